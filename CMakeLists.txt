@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+project(
+  argand
+  VERSION 0.1.0
+  DESCRIPTION "Neural-network layers in which complex and 16-bit numbers are first-class"
+  LANGUAGES CXX)
+
+option(ARGAND_WITH_ONEDNN "Use oneDNN for real convolution and GEMM, if it is found" ON)
+option(ARGAND_BUILD_CLI "Build the argand command" ${PROJECT_IS_TOP_LEVEL})
+option(ARGAND_BUILD_TESTS "Build the tests, if GoogleTest is found" ${PROJECT_IS_TOP_LEVEL})
+option(ARGAND_BUILD_BENCHMARKS "Build the benchmark worker" ${PROJECT_IS_TOP_LEVEL})
+option(ARGAND_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+set(ARGAND_SANITIZERS "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+argand_add_library(argand)
+argand_install_headers(argand.hpp)
+foreach(folder IN ITEMS core kernels tensor ops init layers optim io)
+  add_subdirectory(${folder})
+endforeach()
+
+if(ARGAND_BUILD_CLI OR ARGAND_BUILD_TESTS)
+  add_subdirectory(models)
+endif()
+if(ARGAND_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
+if(ARGAND_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
+if(ARGAND_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+include(cmake/Package.cmake)

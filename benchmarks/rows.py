@@ -1,0 +1,95 @@
+"""What the benchmark measures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    op: str
+    shapes: tuple[Shape, ...]
+    kernel: int = 1
+    stride: int = 1
+    groups: int = 1
+    dtype: str = "cf32"
+    backward: bool = False
+
+    @property
+    def is_complex(self) -> bool:
+        return self.dtype.startswith("c")
+
+    @property
+    def numpy_dtype(self) -> np.dtype[Any]:
+        """The dtype in which the peers run, and in which values are exchanged."""
+        wide = self.dtype.endswith("64")
+        return np.dtype(f"complex{128 if wide else 64}" if self.is_complex else f"float{64 if wide else 32}")
+
+    @property
+    def layouts(self) -> tuple[bool, ...]:
+        """Whether the activations are channels-last: each side tries both."""
+        return (False,) if self.op == "dense" else (False, True)
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One side of a comparison in one memory layout."""
+
+    side: str
+    # The result and then any gradients, as PyTorch defines them.
+    results: Callable[[], list[Array]]
+    # Seconds for each of so many calls.
+    time: Callable[[int], float]
+
+
+def conv(name: str, batch: int, channels: tuple[int, int], size: Shape, kernel: int, **options: Any) -> Row:
+    weight = (channels[1], channels[0] // options.get("groups", 1), *(kernel for _ in size))
+    return Row(name, "conv", ((batch, channels[0], *size), weight, (channels[1],)), kernel, **options)
+
+
+def dense(name: str, batch: int, features: int) -> Row:
+    return Row(name, "dense", ((batch, features), (features, features), (features,)))
+
+
+CONVOLUTIONS = [
+    conv("conv2d-3x3-64", 16, (64, 64), (56, 56), 3),
+    conv("conv2d-3x3-256", 16, (256, 256), (14, 14), 3),
+    conv("conv2d-mri", 1, (32, 32), (320, 320), 3),
+    conv("conv2d-5x5-s2", 8, (32, 64), (128, 100), 5, stride=2),
+    conv("conv2d-1x1", 16, (128, 128), (28, 28), 1),
+    conv("conv2d-depthwise", 16, (64, 64), (56, 56), 3, groups=64),
+    conv("conv1d-radio", 64, (32, 32), (1024,), 7),
+    conv("conv1d-long", 16, (8, 16), (4096,), 129),
+    conv("conv3d-3", 2, (16, 16), (32, 32, 32), 3),
+]
+DENSE = [dense("dense-1024", 1024, 1024), dense("dense-batch1", 1, 4096)]
+
+
+def varied(rows: list[Row], **changes: Any) -> list[Row]:
+    return [replace(row, **changes) for row in rows]
+
+
+# Each table ends in the geometric mean of its ratios.
+TABLES = {
+    "complex-forward": CONVOLUTIONS,
+    "complex-backward": varied(CONVOLUTIONS, backward=True),
+    "real-forward": varied(CONVOLUTIONS + DENSE, dtype="f32"),
+    "real-backward": varied(CONVOLUTIONS + DENSE, dtype="f32", backward=True),
+    "16-bit": varied(CONVOLUTIONS, dtype="cf16") + varied(CONVOLUTIONS, dtype="cbf16"),
+    "other": [
+        *DENSE,
+        replace(DENSE[0], dtype="cf64"),
+        replace(DENSE[1], dtype="cf16"),
+        conv("conv1d-tiny", 2, (1, 2), (10,), 3),
+        Row("meanpool-5x5", "meanpool", ((10, 3, 64, 64),), kernel=5),
+        Row("maxpool-2x2", "maxpool", ((16, 64, 56, 56),), kernel=2, stride=2),
+        Row("modrelu", "modrelu", ((16, 64, 56, 56), (64,))),
+    ],
+}

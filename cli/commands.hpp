@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace argand::cli {
+
+/// The flags of `argand train`, the same for every model.
+struct TrainFlags {
+  std::optional<std::string> data;
+  std::string dtype = "cf32";
+  std::string device = "best";
+  std::uint64_t seed = 0;
+  std::optional<std::int64_t> steps;
+  std::optional<std::string> plot;
+  bool json = false;
+};
+
+void train_amplifier(const TrainFlags& flags);
+void print_info();
+
+}  // namespace argand::cli

@@ -1,0 +1,59 @@
+#include <argand/cli/commands.hpp>
+#include <argand/kernels/runtime.hpp>
+
+#include <CLI/CLI.hpp>
+
+#include <cstdio>
+
+namespace {
+
+void add_train_flags(CLI::App& command, argand::cli::TrainFlags& flags) {
+  command.add_option("--data", flags.data, "The folder with the data set; without it, the data is simulated")
+      ->type_name("DIR");
+  command.add_option("--dtype", flags.dtype, "The precision; parameters stay complex with either spelling")
+      ->check(CLI::IsMember({"cf16", "cbf16", "cf32", "cf64", "f16", "bf16", "f32", "f64"}))
+      ->capture_default_str();
+  command.add_option("--device", flags.device, "cpu, cuda, cuda:N or best")->capture_default_str();
+  command.add_option("--seed", flags.seed, "Seeds the weights and the order of the batches")
+      ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()).description(""))
+      ->capture_default_str();
+  command.add_option("--steps", flags.steps, "How many optimizer steps to take")
+      ->check(CLI::Range(1, 1'000'000'000).description(""));
+  command.add_option("--plot", flags.plot, "Where to write the SVG (default: MODEL.svg)")->type_name("FILE");
+  command.add_flag("--json", flags.json, "End the output with one JSON object of results");
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Neural networks in which complex and 16-bit numbers are first-class.", "argand");
+  app.set_version_flag("--version", argand::runtime_info().version);
+  app.require_subcommand(1);
+  app.add_subcommand("info", "Print the back ends, SIMD target, threads and devices")
+      ->callback(argand::cli::print_info);
+
+  argand::cli::TrainFlags flags;
+  CLI::App& train = *app.add_subcommand("train", "Train one of the included models");
+  train.add_option("model", "amplifier: a power amplifier's behaviour, from {train,val,test}_{input,output}.csv")
+      ->check(CLI::IsMember({"amplifier"}))
+      ->required();
+  add_train_flags(train, flags);
+  train.callback([&] { argand::cli::train_amplifier(flags); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "argand: %s\n", error.what());
+    return 1;
+  }
+}

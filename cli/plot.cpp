@@ -1,0 +1,124 @@
+#include <argand/cli/plot.hpp>
+#include <argand/core/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+#include <system_error>
+
+namespace argand::cli {
+namespace {
+
+constexpr double chart_width = 540;
+constexpr double chart_height = 400;
+constexpr double left = 70;
+constexpr double right = chart_width - 24;
+constexpr double top = 64;
+constexpr double bottom = chart_height - 54;
+// Distinguishable with any kind of colour vision.
+constexpr std::array colours = {"#0072b2", "#e69f00", "#cc79a7", "#009e73"};
+
+/// Maps data onto pixels, from a round number to a round number.
+class Axis {
+ public:
+  Axis(const Chart& chart, std::vector<double> Curve::* coordinate, double from_pixel, double to_pixel)
+      : from_pixel_(from_pixel), to_pixel_(to_pixel) {
+    std::vector<double> values;
+    for (const Curve& curve : chart.curves) {
+      std::ranges::copy_if(curve.*coordinate, std::back_inserter(values), [](double v) { return std::isfinite(v); });
+    }
+    if (values.empty()) values = {0};
+    auto [low, high] = std::ranges::minmax(values);
+    if (low == high) high = low + 1;
+    constexpr double most_ticks = 10;
+    const double decade = std::pow(10, std::floor(std::log10((high - low) / most_ticks)));
+    for (const double factor : {10, 5, 2, 1}) {
+      if ((high - low) / (factor * decade) <= most_ticks) step_ = factor * decade;
+    }
+    first_ = static_cast<long>(std::floor(low / step_));
+    last_ = static_cast<long>(std::ceil(high / step_));
+  }
+
+  std::vector<double> ticks() const {
+    std::vector<double> values;
+    for (long i = first_; i <= last_; ++i) values.push_back(static_cast<double>(i) * step_);
+    return values;
+  }
+
+  double pixel(double value) const {
+    const double share = (value / step_ - static_cast<double>(first_)) / static_cast<double>(last_ - first_);
+    return from_pixel_ + share * (to_pixel_ - from_pixel_);
+  }
+
+ private:
+  double from_pixel_;
+  double to_pixel_;
+  double step_ = 1;
+  long first_ = 0;
+  long last_ = 1;
+};
+
+std::string label(double x, double y, std::string_view anchor, std::string_view text, std::string_view style = "") {
+  return fmt::format("<text x='{:.1f}' y='{:.1f}' text-anchor='{}' {}>{}</text>\n", x, y, anchor, style, text);
+}
+
+std::string line(double x1, double y1, double x2, double y2, std::string_view style) {
+  return fmt::format("<path d='M{:.1f} {:.1f}L{:.1f} {:.1f}' {}/>\n", x1, y1, x2, y2, style);
+}
+
+std::string draw(const Chart& chart) {
+  const Axis x(chart, &Curve::x, left, right);
+  const Axis y(chart, &Curve::y, bottom, top);
+  constexpr std::string_view grid = "stroke='#ddd'";
+  std::string svg = label(left, 24, "start", chart.title, "font-size='15' font-weight='bold'");
+  svg += label((left + right) / 2, bottom + 40, "middle", chart.x_label);
+  svg += label(-(top + bottom) / 2, 24, "middle", chart.y_label, "transform='rotate(-90)'");
+  for (const double tick : x.ticks()) {
+    svg += line(x.pixel(tick), top, x.pixel(tick), bottom, grid);
+    svg += label(x.pixel(tick), bottom + 18, "middle", fmt::format("{:g}", tick));
+  }
+  for (const double tick : y.ticks()) {
+    svg += line(left, y.pixel(tick), right, y.pixel(tick), grid);
+    svg += label(left - 8, y.pixel(tick) + 4, "end", fmt::format("{:g}", tick));
+  }
+  for (std::size_t i = 0; i < chart.curves.size(); ++i) {
+    const Curve& curve = chart.curves[i];
+    const std::string style = fmt::format("fill='none' stroke='{}' stroke-width='2'{}", colours[i % colours.size()],
+                                          curve.dashed ? " stroke-dasharray='5 4'" : "");
+    std::string points;
+    for (std::size_t k = 0; k < curve.x.size(); ++k) {
+      if (std::isfinite(curve.y[k])) points += fmt::format("{:.1f},{:.1f} ", x.pixel(curve.x[k]), y.pixel(curve.y[k]));
+    }
+    const double legend = left + 120 * static_cast<double>(i);
+    svg += fmt::format("<polyline points='{}' {}/>\n", points, style);
+    svg += line(legend, 44, legend + 24, 44, style);
+    svg += label(legend + 30, 48, "start", curve.name);
+  }
+  return svg;
+}
+
+}  // namespace
+
+void write_svg(const std::filesystem::path& path, const std::vector<Chart>& charts) {
+  std::ofstream file(path);
+  file << fmt::format(
+      "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' font-family='sans-serif' "
+      "font-size='12'>\n<rect width='100%' height='100%' fill='white'/>\n",
+      chart_width * static_cast<double>(charts.size()), chart_height);
+  for (std::size_t i = 0; i < charts.size(); ++i) {
+    file << fmt::format("<g transform='translate({})'>\n{}</g>\n", chart_width * static_cast<double>(i),
+                        draw(charts[i]));
+  }
+  file << "</svg>\n";
+  file.close();
+  if (!file) {
+    throw FileError(
+        fmt::format("{}: cannot write the plot: {}", path.string(), std::generic_category().message(errno)));
+  }
+}
+
+}  // namespace argand::cli

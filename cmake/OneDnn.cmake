@@ -1,0 +1,20 @@
+# Defines argand::onednn if a oneDNN that threads with OpenMP is found. Its own CMake package is not used, since
+# Debian's requires OpenCL.
+function(argand_find_onednn)
+  find_path(ARGAND_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
+  find_library(ARGAND_ONEDNN_LIBRARY dnnl)
+  if(TARGET argand::onednn OR NOT ARGAND_ONEDNN_INCLUDE_DIR OR NOT ARGAND_ONEDNN_LIBRARY)
+    return()
+  endif()
+  set(headers "${ARGAND_ONEDNN_INCLUDE_DIR}/oneapi/dnnl")
+  file(STRINGS "${headers}/dnnl_config.h" openmp REGEX "define DNNL_CPU_THREADING_RUNTIME DNNL_RUNTIME_OMP")
+  file(STRINGS "${headers}/dnnl_version.h" version REGEX "define DNNL_VERSION_M(AJ|IN)OR")
+  string(REGEX REPLACE "[^0-9]*([0-9]+)[^0-9]+([0-9]+).*" "\\1.\\2" version "${version}")
+  if(NOT openmp OR version VERSION_LESS 2.6)
+    message(STATUS "Argand: oneDNN ${version} is not usable; it must be 2.6 or later and built for OpenMP")
+    return()
+  endif()
+  add_library(argand::onednn UNKNOWN IMPORTED)
+  set_target_properties(argand::onednn PROPERTIES IMPORTED_LOCATION "${ARGAND_ONEDNN_LIBRARY}"
+                                                  INTERFACE_INCLUDE_DIRECTORIES "${ARGAND_ONEDNN_INCLUDE_DIR}")
+endfunction()

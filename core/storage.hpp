@@ -1,0 +1,63 @@
+#pragma once
+
+#include <argand/core/allocator.hpp>
+#include <argand/core/view.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+namespace argand::detail {
+
+/// The memory behind a tensor and its views, and what is known about writes to it.
+class Storage {
+ public:
+  Storage(int64_t bytes, Device device) : buffer_(bytes, device), bytes_(bytes) {}
+  /// Stands for a user's memory, which `owner` keeps alive.
+  explicit Storage(std::shared_ptr<void> owner) : owner_(std::move(owner)), exposed_(true) {}
+
+  /// Null for a user's memory.
+  std::byte* data() const { return buffer_.data(); }
+
+  /// Counts the writes that the library has made.
+  int64_t version() const { return version_; }
+  void note_write() { ++version_; }
+
+  /// Whether a user holds a pointer, so that the contents may change without the version.
+  bool exposed() const { return exposed_; }
+  void expose();
+
+ private:
+  friend class WriteWatch;
+
+  Buffer buffer_;
+  int64_t bytes_ = 0;
+  std::shared_ptr<void> owner_;
+  std::atomic<int64_t> version_ = 0;
+  std::atomic<int64_t> watches_ = 0;
+  std::atomic<bool> exposed_ = false;
+  std::once_flag exposure_;
+  std::uint64_t checksum_at_exposure_ = 0;
+};
+
+/// Tells whether a view was written to since this was made: by the version or, where users hold a pointer, by a
+/// checksum.
+class WriteWatch {
+ public:
+  WriteWatch(std::shared_ptr<Storage> storage, const View& view);
+  WriteWatch(WriteWatch&&) = default;
+  WriteWatch& operator=(WriteWatch&&) = delete;
+  ~WriteWatch();
+
+  bool written() const;
+
+ private:
+  std::shared_ptr<Storage> storage_;
+  Extent extent_;
+  int64_t version_;
+  bool exposed_at_start_;
+  std::uint64_t checksum_ = 0;
+};
+
+}  // namespace argand::detail

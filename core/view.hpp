@@ -1,0 +1,54 @@
+#pragma once
+
+#include <argand/core/device.hpp>
+#include <argand/core/dtype.hpp>
+#include <argand/core/geometry.hpp>
+
+#include <cstddef>
+
+namespace argand::detail {
+
+/// Strided elements that someone else owns: what kernels work on. Strides count elements and may be zero or negative.
+/// Nothing here checks its arguments.
+struct View {
+  std::byte* data = nullptr;
+  DType dtype = f32;
+  Device device{};
+  Shape shape{};
+  Shape strides{};
+
+  /// False for an absent optional operand, and for one without elements.
+  explicit operator bool() const { return data != nullptr; }
+  int rank() const { return shape.size(); }
+  int64_t count() const { return product(shape); }
+  Shape order() const { return memory_order(shape, strides); }
+  bool is_dense(const Shape& in_order) const { return detail::is_dense(shape, strides, in_order); }
+
+  /// `length` entries of `dim`, from `start`, `step` apart.
+  View slice(int dim, int64_t start, int64_t length, int64_t step = 1) const;
+  /// Entry `index` of `dim`, without that dimension.
+  View select(int dim, int64_t index) const;
+  View permute(const Shape& dims) const;
+  View transpose(int a, int b) const;
+  View unsqueeze(int dim) const;
+  /// Replaces `dim` by two dimensions, the outer of size `outer`.
+  View split(int dim, int64_t outer) const;
+  View broadcast_to(const Shape& target) const;
+  /// The real (0) or imaginary (1) plane. A real view is its own plane 0.
+  View plane(int index) const;
+  /// A complex view as a real one with a last dimension of 2.
+  View as_real() const;
+};
+
+View dense_view(void* data, DType dtype, Device device, const Shape& shape, const Shape& order);
+
+/// The bytes from a view's lowest address to its highest.
+struct Extent {
+  explicit Extent(const View& view);
+  bool overlaps(const Extent& other) const;
+
+  std::byte* begin;
+  std::byte* end;
+};
+
+}  // namespace argand::detail

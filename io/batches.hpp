@@ -1,0 +1,43 @@
+#pragma once
+
+#include <argand/tensor/tensor.hpp>
+
+#include <cstdint>
+#include <vector>
+
+namespace argand {
+
+/// The windows of a signal [..., L] that start every `hop` samples, as [count, ..., length]. A last, shorter one is
+/// left out. The result shares the signal's memory, but not its history.
+Tensor windows(const Tensor& signal, int64_t length, int64_t hop);
+
+/// Serves aligned rows of several tensors, epoch after epoch, in a new order each time.
+class Batches {
+ public:
+  struct Options {
+    bool shuffle = true;
+    /// Leaves out an epoch's last batch if it is smaller.
+    bool drop_last = false;
+    std::uint64_t seed = 0;
+  };
+
+  /// The tensors have the same first dimension.
+  Batches(std::vector<Tensor> tensors, int64_t batch_size, const Options& options);
+  Batches(std::vector<Tensor> tensors, int64_t batch_size) : Batches(std::move(tensors), batch_size, Options()) {}
+
+  /// The number of batches in an epoch.
+  int64_t size() const;
+  /// A copy of the next rows of each tensor.
+  std::vector<Tensor> next();
+
+ private:
+  void start_epoch();
+
+  std::vector<Tensor> tensors_;
+  int64_t batch_size_;
+  Options options_;
+  Tensor order_;
+  int64_t served_ = 0;
+};
+
+}  // namespace argand

@@ -1,0 +1,51 @@
+set(sources
+    # The slowest to compile come first.
+    cpu/formula_kernels.cpp
+    cpu/convert.cpp
+    cpu/micro_kernels.cpp
+    cpu/pool.cpp
+    cpu/backend.cpp
+    cpu/conv_depthwise.cpp
+    cpu/conv_im2col.cpp
+    cpu/copy.cpp
+    cpu/correlation.cpp
+    cpu/elementwise.cpp
+    cpu/gemm.cpp
+    cpu/index.cpp
+    cpu/parallel.cpp
+    cpu/pool_rows.cpp
+    cpu/product.cpp
+    cpu/random.cpp
+    cpu/reduce.cpp
+    cpu/targets.cpp
+    cpu/walk.cpp
+    dispatch.cpp
+    doubled_weight.cpp
+    runtime.cpp)
+
+# Each instruction set is another copy of every kernel, so x86 gets three: AVX-512, AVX2 and the baseline. Lanes are
+# kept in structs, which the sizeless vectors of SVE and RVV cannot be.
+set(skipped_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_SVE HWY_SVE2 HWY_SVE_256 HWY_SVE2_128 HWY_RVV)
+if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.5)
+  list(APPEND skipped_targets HWY_AVX3_ZEN4 HWY_AVX3_SPR)
+endif()
+if(hwy_VERSION VERSION_GREATER_EQUAL 1.3.0)
+  list(APPEND skipped_targets HWY_AVX10_2)
+endif()
+list(JOIN skipped_targets "|" skipped_targets)
+set(definitions "HWY_DISABLED_TARGETS=(${skipped_targets})" ARGAND_VERSION="${PROJECT_VERSION}")
+
+if(ARGAND_HAS_ONEDNN)
+  list(APPEND sources cpu/conv_onednn.cpp cpu/gemm_onednn.cpp cpu/onednn.cpp)
+  # Only this file asks, so that builds with and without oneDNN share the other objects through ccache.
+  set_property(SOURCE cpu/backend.cpp TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_DEFINITIONS ARGAND_HAS_ONEDNN)
+  target_link_libraries(argand PRIVATE argand::onednn)
+endif()
+
+target_sources(argand PRIVATE ${sources})
+target_link_libraries(argand PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_DEFINITIONS ${definitions})
+# Neither maths flag changes a result; they let loops with comparisons vectorise. Kernels view raw bytes as numbers.
+set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_OPTIONS -fno-math-errno
+                                                                       -fno-trapping-math -fno-strict-aliasing)
+argand_install_headers(runtime.hpp)

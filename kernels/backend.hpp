@@ -1,0 +1,48 @@
+#pragma once
+
+#include <argand/kernels/conv.hpp>
+#include <argand/kernels/copy.hpp>
+#include <argand/kernels/elementwise.hpp>
+#include <argand/kernels/gemm.hpp>
+#include <argand/kernels/index.hpp>
+#include <argand/kernels/pool.hpp>
+#include <argand/kernels/random.hpp>
+#include <argand/kernels/reduce.hpp>
+
+#include <string_view>
+#include <vector>
+
+namespace argand::kernels {
+
+/// One way to solve a family's problems. It is never given an empty result, nor a convolution or GEMM with no terms.
+template <class Problem>
+struct Implementation {
+  std::string_view name;
+  void (*run)(const Problem&);
+  /// Null if it solves every problem.
+  bool (*supports)(const Problem&) = nullptr;
+  /// Whether it is expected to beat those after it; null if always. Never decided by timing, so that runs repeat.
+  bool (*pays)(const Problem&) = nullptr;
+};
+
+/// The first implementation that supports a problem and pays is run. The last is general.
+template <class Problem>
+using Family = std::vector<Implementation<Problem>>;
+
+struct Backend {
+  Family<CopyProblem> copy;
+  Family<FillProblem> fill;
+  Family<ElementwiseProblem> elementwise;
+  Family<ReduceProblem> reduce;
+  Family<IndexProblem> gather;
+  Family<IndexProblem> scatter_add;
+  Family<GemmProblem> gemm;
+  Family<ConvProblem> conv;
+  Family<PoolProblem> pool;
+  Family<RandomProblem> random;
+};
+
+/// Throws DeviceError if this build has none for the device.
+const Backend& backend(Device device);
+
+}  // namespace argand::kernels

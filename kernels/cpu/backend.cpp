@@ -1,0 +1,40 @@
+#include <argand/kernels/cpu/backend.hpp>
+
+#ifdef ARGAND_HAS_ONEDNN
+#include <argand/kernels/cpu/onednn.hpp>
+#endif
+
+#include <fmt/core.h>
+#include <hwy/highway.h>
+
+namespace argand::kernels::cpu {
+
+Backend make_backend() {
+  Backend kernels{
+      .copy = {{"blocks", copy_elements}},
+      .fill = {{"blocks", fill_elements}},
+      .elementwise = {{"blocks", apply_formula}},
+      .reduce = {{"tiles", reduce_tiles}},
+      .gather = {{"direct", gather_elements}},
+      .scatter_add = {{"direct", scatter_add_elements}},
+      .gemm = {{"packed", gemm_packed}},
+      .conv = {{"depthwise", conv_depthwise, is_depthwise}, {"im2col", conv_im2col}},
+      .pool = {{"rows", pool_rows}},
+      .random = {{"philox", draw_random}},
+  };
+#ifdef ARGAND_HAS_ONEDNN
+  kernels.gemm.insert(kernels.gemm.begin(), onednn_gemm());
+  kernels.conv.insert(kernels.conv.begin(), {onednn_conv(), doubled_conv()});
+#endif
+  return kernels;
+}
+
+std::vector<std::string> libraries() {
+  std::vector<std::string> names = {fmt::format("Highway {}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH), "OpenMP"};
+#ifdef ARGAND_HAS_ONEDNN
+  names.push_back("oneDNN " + onednn::version());
+#endif
+  return names;
+}
+
+}  // namespace argand::kernels::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <argand/kernels/backend.hpp>
+
+#include <string>
+#include <vector>
+
+namespace argand::kernels::cpu {
+
+Backend make_backend();
+
+/// The libraries that the CPU kernels use, with their versions.
+std::vector<std::string> libraries();
+
+// Its implementations.
+void copy_elements(const CopyProblem& problem);
+void fill_elements(const FillProblem& problem);
+void apply_formula(const ElementwiseProblem& problem);
+void reduce_tiles(const ReduceProblem& problem);
+void gather_elements(const IndexProblem& problem);
+void scatter_add_elements(const IndexProblem& problem);
+void pool_rows(const PoolProblem& problem);
+void draw_random(const RandomProblem& problem);
+void gemm_packed(const GemmProblem& problem);
+void conv_im2col(const ConvProblem& problem);
+bool is_depthwise(const ConvProblem& problem);
+void conv_depthwise(const ConvProblem& problem);
+
+// Defined only in a build with oneDNN.
+Implementation<GemmProblem> onednn_gemm();
+Implementation<ConvProblem> onednn_conv();
+Implementation<ConvProblem> doubled_conv();
+
+}  // namespace argand::kernels::cpu

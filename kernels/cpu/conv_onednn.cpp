@@ -1,0 +1,205 @@
+// Real convolution on oneDNN, and complex convolution as a real one with doubled channels. Activations that are not
+// yet channels-last in oneDNN's dtype are staged a few samples at a time.
+#include <argand/core/precision.hpp>
+#include <argand/kernels/cpu/backend.hpp>
+#include <argand/kernels/cpu/onednn.hpp>
+#include <argand/kernels/cpu/parallel.hpp>
+#include <argand/kernels/doubled_weight.hpp>
+#include <argand/kernels/staging.hpp>
+
+#include <optional>
+
+namespace argand::kernels::cpu {
+namespace {
+
+using detail::Buffer;
+using detail::parts;
+
+constexpr int64_t largest_tensor = (int64_t{1} << 31) - 1;  // in bytes: oneDNN's kernels use 32-bit offsets
+constexpr int64_t cached_staging_bytes = 8 << 20;
+
+class ChunkedConv {
+ public:
+  explicit ChunkedConv(const ConvProblem& problem)
+      : problem_(problem), order_(detail::channels_last_order(5)), batch_{0, problem.input.shape[0]} {
+    const auto is_bf16 = [&](ConvOperand operand, const View& view) {
+      return operand == problem.computed || real_dtype(view.dtype) == bf16;
+    };
+    const bool native = is_bf16(ConvOperand::input, problem.input) && is_bf16(ConvOperand::weight, problem.weight) &&
+                        is_bf16(ConvOperand::output, problem.output) && onednn::has_native_bf16();
+    usable_ = (native && prepare(bf16)) || prepare(f32);
+  }
+
+  bool usable() const { return usable_; }
+  bool is_brgemm() const { return usable_ && plan_->is_brgemm(); }
+
+  void run() const {
+    if (problem_.computed == ConvOperand::weight) return compute_weight();
+    const bool doubled = is_complex(problem_.weight.dtype);
+    const Buffer expanded(doubled ? weight_count() * element_size(read_dtype_) : 0);
+    const Staged weight(doubled ? real_weight(expanded, read_dtype_) : problem_.weight, read_dtype_, row_major());
+    doubled ? expand_weight(problem_, weight.view()) : weight.load();
+    std::optional<Staged> bias;
+    if (problem_.bias) {
+      bias.emplace(problem_.bias, detail::with_domain(f32, is_complex(problem_.result().dtype)), Shape{0});
+      bias->load();
+    }
+    for (int64_t i = 0; i < batch_.pieces(chunk_); ++i) run_chunk(i, weight.view(), bias ? bias->view() : View());
+  }
+
+ private:
+  static Shape row_major() { return detail::row_major_order(5); }
+  int64_t weight_count() const { return detail::product(doubled_weight_shape(problem_)); }
+  View real_weight(const Buffer& buffer, DType dtype) const {
+    return detail::dense_view(buffer.data(), dtype, {}, doubled_weight_shape(problem_), row_major());
+  }
+
+  DType staged_dtype(ConvOperand operand, const View& view) const {
+    return detail::with_domain(operand == problem_.computed ? f32 : read_dtype_, is_complex(view.dtype));
+  }
+
+  std::shared_ptr<const onednn::Plan> plan_for(int64_t samples) const {
+    const auto real_shape = [&](const View& view) {
+      Shape shape = view.shape;
+      shape[0] = samples;
+      shape[1] *= parts(view.dtype);
+      return shape;
+    };
+    const Shape output = real_shape(problem_.output);
+    const Shape weight = doubled_weight_shape(problem_);
+    const double products =
+        static_cast<double>(detail::product(output)) * static_cast<double>(weight_count() / weight[0]);
+    return onednn::plan({real_shape(problem_.input), weight, output, problem_.axes, problem_.groups, problem_.computed,
+                         read_dtype_, problem_.bias && problem_.computed == ConvOperand::output,
+                         threads_for(products / 8)});
+  }
+
+  bool prepare(DType read_dtype) {
+    read_dtype_ = read_dtype;
+    const auto staged_bytes = [&](ConvOperand operand, const View& view) {
+      return Staged::bytes_needed(view, staged_dtype(operand, view), order_) / batch_.size();
+    };
+    const int64_t staging =
+        staged_bytes(ConvOperand::input, problem_.input) + staged_bytes(ConvOperand::output, problem_.output);
+    const int64_t sample_bytes = std::max(problem_.input.count(), problem_.output.count()) / batch_.size() * 8;
+    const int64_t weight_bytes = weight_count() * element_size(f32);
+    // A chunk should stay in the cache from staging to use, yet outweigh the reordering of the weight.
+    const int64_t budget = std::min(std::max(cached_staging_bytes, 8 * weight_bytes), conv_workspace_limit / 4);
+    const int64_t most =
+        std::min(std::max<int64_t>(1, budget / std::max<int64_t>(staging, 1)), largest_tensor / sample_bytes);
+    if (staging == 0 && sample_bytes * batch_.size() <= largest_tensor) {
+      chunk_ = batch_.size();
+    } else if (most > 0) {
+      chunk_ = detail::ceil_div(batch_.size(), batch_.pieces(most));
+    } else {
+      return false;
+    }
+    plan_ = plan_for(chunk_);
+    last_plan_ = batch_.size() % chunk_ == 0 ? plan_ : plan_for(batch_.size() % chunk_);
+    if (!plan_ || !last_plan_) return false;
+    const int64_t workspace =
+        staging * chunk_ + 2 * weight_bytes + std::max(plan_->workspace_bytes(), last_plan_->workspace_bytes());
+    return workspace <= conv_workspace_limit / 8 * 7;  // the allocator rounds up by as much as an eighth
+  }
+
+  void run_chunk(int64_t index, const View& weight, const View& bias) const {
+    const Range samples = batch_.piece(index, chunk_);
+    const auto stage = [&](ConvOperand operand, const View& view) {
+      Staged staged(view.slice(0, samples.begin, samples.size()), staged_dtype(operand, view), order_);
+      if (operand != problem_.computed) staged.load();
+      return staged;
+    };
+    const Staged input = stage(ConvOperand::input, problem_.input);
+    const Staged output = stage(ConvOperand::output, problem_.output);
+    const bool forward = problem_.computed == ConvOperand::output;
+    (samples.size() == chunk_ ? plan_ : last_plan_)
+        ->run(input.view().data, weight.data, output.view().data, forward ? bias.data : nullptr);
+    if (forward) output.store();
+    if (problem_.computed != ConvOperand::input) return;
+    const View channels_last = input.view().permute(order_);
+    if (bias) elementwise(Formula::Add, {channels_last, bias}, channels_last);
+    input.store();
+  }
+
+  void compute_weight() const {
+    const bool doubled = is_complex(problem_.weight.dtype);
+    const int64_t bytes = weight_count() * element_size(f32);
+    const Buffer unfolded(doubled ? bytes : 0);
+    const Staged total(doubled ? real_weight(unfolded, f32) : problem_.weight, f32, row_major());
+    run_chunk(0, total.view(), {});
+    const Buffer share(batch_.pieces(chunk_) > 1 ? bytes : 0);
+    for (int64_t i = 1; i < batch_.pieces(chunk_); ++i) {
+      run_chunk(i, real_weight(share, f32), {});
+      elementwise(Formula::Add, {total.view(), real_weight(share, f32)}, total.view());
+    }
+    doubled ? fold_weight(problem_, total.view()) : total.store();
+  }
+
+  const ConvProblem& problem_;
+  Shape order_;
+  Range batch_;
+  DType read_dtype_ = f32;
+  int64_t chunk_ = 1;
+  std::shared_ptr<const onednn::Plan> plan_;
+  std::shared_ptr<const onednn::Plan> last_plan_;
+  bool usable_ = false;
+};
+
+/// Windows that lie wholly in the padding, and sizes beyond 32 bits, are outside what oneDNN's kernels are built for.
+bool has_plain_geometry(const ConvProblem& problem) {
+  // Its 1x1 kernels write past their scratch memory when they compact a strided input (seen in 2.6).
+  const bool pointwise = detail::product(detail::part(problem.weight.shape, 2, 5)) == 1;
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto [stride, dilation, padding] = problem.axes[axis];
+    const int64_t size = problem.input.shape[2 + axis];
+    const int64_t extent = (problem.weight.shape[2 + axis] - 1) * dilation + 1;
+    const int64_t last_start = (problem.output.shape[2 + axis] - 1) * stride - padding;
+    if (padding < 0 || padding >= extent || last_start >= size || last_start + extent + stride <= size) return false;
+    if (std::max({stride, dilation, extent}) > 1 << 20 || dilation > size || (pointwise && stride > 1)) return false;
+  }
+  return true;
+}
+
+bool suits_onednn(const ConvProblem& problem, bool doubled) {
+  const auto is_double = [](const View& view) { return real_dtype(view.dtype) == f64; };
+  const bool complex_activations = is_complex(problem.input.dtype) || is_complex(problem.output.dtype);
+  return !is_double(problem.input) && !is_double(problem.weight) && !is_double(problem.output) &&
+         is_complex(problem.weight.dtype) == doubled && complex_activations == doubled && has_plain_geometry(problem);
+}
+
+template <bool Doubled>
+bool supports(const ConvProblem& problem) {
+  return suits_onednn(problem, Doubled) && ChunkedConv(problem).usable();
+}
+
+/// Where oneDNN 2.6 and 3.13 were measured to beat our own kernels, on AVX2.
+template <bool Doubled>
+bool pays(const ConvProblem& problem) {
+  const Shape& weight = problem.weight.shape;
+  const int64_t positions = problem.output.count() / weight[0];
+  // Below this many products, the call costs more than the arithmetic.
+  if (static_cast<double>(positions) * static_cast<double>(problem.weight.count()) < 50'000) return false;
+  if (is_depthwise(problem)) return !Doubled;
+  const bool computes_input = problem.computed == ConvOperand::input;
+  const int64_t group_outputs = weight[0] / problem.groups;
+  // It pads the channels that it computes to a whole vector, and unrolls along the last axis of the kernel.
+  if ((computes_input ? weight[1] : group_outputs) < 8 || weight[4] > 32) return false;
+  if (!Doubled) {
+    // It packs weights faster than we do, which decides when few positions share them.
+    if (positions <= 4 * group_outputs) return true;
+    const bool pointwise = detail::product(detail::part(weight, 2, 5)) == 1;
+    const bool few_channels = (computes_input ? group_outputs : weight[1]) < 32 && weight[4] <= 16;
+    if (problem.computed != ConvOperand::weight && (pointwise || few_channels)) return true;
+  }
+  // Its older kernels were written for blocked layouts, and fall behind on many channels-last channels.
+  return suits_onednn(problem, Doubled) && ChunkedConv(problem).is_brgemm();
+}
+
+void run(const ConvProblem& problem) { ChunkedConv(problem).run(); }
+
+}  // namespace
+
+Implementation<ConvProblem> onednn_conv() { return {"onednn", run, supports<false>, pays<false>}; }
+Implementation<ConvProblem> doubled_conv() { return {"doubled", run, supports<true>, pays<true>}; }
+
+}  // namespace argand::kernels::cpu

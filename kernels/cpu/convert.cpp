@@ -1,0 +1,163 @@
+#include <argand/core/precision.hpp>
+#include <argand/kernels/cpu/convert.hpp>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "argand/kernels/cpu/convert.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include <argand/kernels/cpu/numbers-inl.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace argand::kernels::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Copies at least `Chunk` bytes a row, inline, since a call to memcpy costs more than a short row does.
+template <int64_t Chunk>
+void move_rows(Strided from, Strided to, int64_t bytes, int64_t rows) {
+  const auto move_chunk = [](const std::byte* source, std::byte* target) HWY_ATTR {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2  // memcpy would use vectors of half this width
+    const hwy::HWY_NAMESPACE::CappedTag<std::uint8_t, Chunk> tag;
+    StoreU(LoadU(tag, reinterpret_cast<const std::uint8_t*>(source)), tag, reinterpret_cast<std::uint8_t*>(target));
+#else
+    std::memcpy(target, source, Chunk);
+#endif
+  };
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* source = from.data + row * from.row_step;
+    std::byte* target = to.data + row * to.row_step;
+    HWY_UNROLL(2)
+    for (int64_t i = 0; i < bytes - Chunk; i += Chunk) move_chunk(source + i, target + i);
+    move_chunk(source + bytes - Chunk, target + bytes - Chunk);
+  }
+}
+
+template <int64_t Size>
+void move_elements(Strided from, Strided to, int64_t count, int64_t rows) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* HWY_RESTRICT source = from.data + row * from.row_step;
+    std::byte* HWY_RESTRICT target = to.data + row * to.row_step;
+    // Constant steps let the compiler vectorise a broadcast and the read of one plane.
+    if (from.step == 0 && to.step == Size) {
+      for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * Size, source, Size);
+    } else if (from.step == 2 * Size && to.step == Size) {
+      for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * Size, source + 2 * i * Size, Size);
+    } else {
+      HWY_UNROLL(4)
+      for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * to.step, source + i * from.step, Size);
+    }
+  }
+}
+
+/// `convert` between equal dtypes.
+void move(Strided from, Strided to, int64_t count, int64_t rows) {
+  const int64_t size = element_size(to.dtype);
+  if (const int64_t bytes = count * size; from.step == size && to.step == size && bytes >= 16) {
+    if (bytes < 32) return move_rows<16>(from, to, bytes, rows);
+    if (bytes < 2048) return move_rows<32>(from, to, bytes, rows);
+    for (int64_t row = 0; row < rows; ++row) std::memcpy(to.at(row, 0).data, from.at(row, 0).data, bytes);
+    return;
+  }
+  if (count < 8 && rows > count) {
+    from = from.transposed();
+    to = to.transposed();
+    std::swap(count, rows);
+  }
+  switch (size) {
+    case 1: return move_elements<1>(from, to, count, rows);
+    case 2: return move_elements<2>(from, to, count, rows);
+    case 4: return move_elements<4>(from, to, count, rows);
+    case 8: return move_elements<8>(from, to, count, rows);
+    default: return move_elements<16>(from, to, count, rows);
+  }
+}
+
+template <class Bits>
+void add_zero_imaginary_parts(const std::byte* HWY_RESTRICT from, std::byte* HWY_RESTRICT to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    reinterpret_cast<Bits*>(to)[2 * i] = reinterpret_cast<const Bits*>(from)[i];
+    reinterpret_cast<Bits*>(to)[2 * i + 1] = 0;
+  }
+}
+
+constexpr int64_t chunk = 256;
+
+/// Converts at most a chunk of one row through packed buffers.
+void convert_chunk(Strided from, Strided to, int64_t count) {
+  alignas(64) std::byte gathered[chunk * 16];
+  alignas(64) std::byte converted[chunk * 16];
+  std::byte* current = from.data;
+  if (from.step != element_size(from.dtype)) {
+    move(from, packed(gathered, from.dtype), count, 1);
+    current = gathered;
+  }
+  if (real_dtype(from.dtype) != real_dtype(to.dtype)) {
+    number_converter(real_dtype(from.dtype), real_dtype(to.dtype))(current, converted,
+                                                                   count * detail::parts(from.dtype));
+    current = converted;
+  }
+  if (is_complex(to.dtype) && !is_complex(from.dtype)) {
+    std::byte* spare = current == gathered ? converted : gathered;
+    switch (element_size(to.dtype)) {
+      case 4: add_zero_imaginary_parts<std::uint16_t>(current, spare, count); break;
+      case 8: add_zero_imaginary_parts<std::uint32_t>(current, spare, count); break;
+      default: add_zero_imaginary_parts<std::uint64_t>(current, spare, count);
+    }
+    current = spare;
+  }
+  move(packed(current, to.dtype), to, count, 1);
+}
+
+void convert_rows(const Strided& source, const Strided& target, int64_t count, int64_t rows) {
+  Strided from = source;
+  Strided to = target;
+  if (!is_complex(to.dtype)) from.dtype = real_dtype(from.dtype);
+  const auto both_packed = [&](int64_t from_step, int64_t to_step) {
+    return from_step == element_size(from.dtype) && to_step == element_size(to.dtype);
+  };
+  if (count == 1 || (rows > 1 && both_packed(from.row_step, to.row_step))) {
+    from = from.transposed();
+    to = to.transposed();
+    std::swap(count, rows);
+  }
+  if (from.row_step == count * from.step && to.row_step == count * to.step) count *= std::exchange(rows, 1);
+  if (from.dtype == to.dtype) return move(from, to, count, rows);
+
+  if (is_complex(from.dtype) == is_complex(to.dtype) && both_packed(from.step, to.step)) {
+    const NumberConverter converter = number_converter(real_dtype(from.dtype), real_dtype(to.dtype));
+    const int64_t numbers = count * detail::parts(to.dtype);
+    for (int64_t row = 0; row < rows; ++row) converter(from.at(row, 0).data, to.at(row, 0).data, numbers);
+    return;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < count; i += chunk)
+      convert_chunk(from.at(row, i), to.at(row, i), std::min(chunk, count - i));
+  }
+}
+
+}  // namespace
+}  // namespace argand::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace argand::kernels::cpu {
+
+HWY_EXPORT(convert_rows);
+
+void convert(const Strided& from, const Strided& to, int64_t count, int64_t rows) {
+  if (count > 0 && rows > 0) HWY_DYNAMIC_DISPATCH(convert_rows)(from, to, count, rows);
+}
+
+void set_to_zero(const Strided& to, int64_t count, int64_t rows) {
+  alignas(16) std::byte zero[16] = {};
+  if (to.row_step == element_size(to.dtype)) return convert({zero, to.dtype, 0, 0}, to.transposed(), rows, count);
+  convert({zero, to.dtype, 0, 0}, to, count, rows);
+}
+
+}  // namespace argand::kernels::cpu
+#endif

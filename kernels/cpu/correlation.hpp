@@ -1,0 +1,72 @@
+#pragma once
+
+#include <argand/kernels/conv.hpp>
+#include <argand/kernels/cpu/product.hpp>
+
+#include <functional>
+
+namespace argand::kernels::cpu {
+
+/// result = signal cross-correlated with weight, with the groups made explicit.
+struct Correlation {
+  View signal;  ///< [N, G, C, D, H, W]
+  View weight;  ///< [G, O, C, d, h, w]
+  View result;  ///< [N, G, O, D', H', W']
+  /// Broadcast to the result's shape, if there is one.
+  View bias;
+  std::array<ConvAxis, 3> axes;
+};
+
+/// The problem's operands as they stand, whichever it computes.
+Correlation grouped(const ConvProblem& problem);
+
+/// Expresses a problem that computes its output or its input as correlations. A data gradient is one for each phase of
+/// the stride, with the taps that reach that phase reversed; so every result is gathered, and no zeros are multiplied.
+void for_each_correlation(const ConvProblem& problem, const std::function<void(const Correlation&)>& run);
+
+/// The im2col matrix of each group: a row for each result position (n, d, h, w), a column for each (tap, channel).
+class Patches final : public Factor {
+ public:
+  Patches(const Correlation& correlation, bool conjugate);
+
+  int64_t depth() const { return taps_[0] * taps_[1] * taps_[2] * channels_; }
+  bool runs_along_depth() const override;
+  std::optional<Strided> in_place(int64_t group, Range rows, Range depth) const override;
+  void read(int64_t group, Range rows, Range depth, const Strided& buffer) const override;
+
+ private:
+  using Triple = std::array<int64_t, 3>;
+
+  /// Result positions that follow one another along the last axis.
+  struct Segment {
+    std::byte* sample;
+    /// The signal position that tap 0 meets at the first of them.
+    Triple origin;
+    int64_t length;
+  };
+
+  Segment segment_at(int64_t group, int64_t row, int64_t end) const;
+  /// The signal's row under one line of taps, or null in the padding.
+  std::byte* line_start(const Segment& segment, int64_t line) const;
+  /// The segment's positions at which a tap along the last axis lies inside the signal.
+  Range inside(const Segment& segment, int64_t tap) const;
+  Strided source(std::byte* line, const Segment& segment, int64_t position, int64_t tap, int64_t channel) const;
+  void read_line(const Segment& segment, std::byte* line, Range columns, const Strided& buffer) const;
+  void read_taps(const Segment& segment, std::byte* line, Range positions, Range columns, const Strided& buffer) const;
+
+  std::byte* data_;
+  std::array<ConvAxis, 3> axes_;
+  int64_t channels_;
+  Triple signal_size_{};
+  Triple result_size_{};
+  Triple taps_{};
+  // In bytes.
+  int64_t sample_step_;
+  int64_t group_step_;
+  int64_t channel_step_;
+  Triple steps_{};
+  /// Whether a whole line of taps and channels is evenly spaced, as in a channels-last signal without dilation.
+  bool lines_are_even_;
+};
+
+}  // namespace argand::kernels::cpu

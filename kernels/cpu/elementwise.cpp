@@ -1,0 +1,120 @@
+// Runs a formula block by block. Operands that are packed in the arithmetic type are used where they lie; the others
+// pass through buffers in the L1 cache, which is what makes one kernel serve every dtype and layout.
+#include <argand/core/precision.hpp>
+#include <argand/kernels/cpu/backend.hpp>
+#include <argand/kernels/cpu/formula_kernels.hpp>
+#include <argand/kernels/cpu/walk.hpp>
+
+#include <cstring>
+#include <numeric>
+
+namespace argand::kernels::cpu {
+namespace {
+
+constexpr int64_t buffer_bytes = 4096;
+
+struct Operand {
+  /// Has no data for an unwanted output.
+  Sequence elements;
+  DType arithmetic = f32;
+  /// The number of elements after which an input repeats itself, or 0.
+  int64_t period = 0;
+};
+
+int64_t period_of(const Walk& walk) {
+  if (walk.is_even()) return walk.step() == 0 ? 1 : 0;
+  return walk.run_step() == 0 && walk.run_length() * walk.runs_in_line() == walk.count() ? walk.run_length() : 0;
+}
+
+class BlockRunner {
+ public:
+  explicit BlockRunner(const ElementwiseProblem& problem)
+      : problem_(problem), kernel_(find_formula_kernel(problem)), input_count_(std::ssize(problem.inputs)) {
+    const View& result = problem.first_output();
+    const Shape order = result.order();
+    count_ = result.count();
+    const auto arithmetic = [&](unsigned complexes, int i) {
+      return detail::with_domain(problem.arithmetic, (complexes >> i & 1) != 0);
+    };
+    for (int i = 0; i < input_count_; ++i) {
+      const Input& input = problem.inputs[i];
+      constants_[i] = Constant(input.constant);
+      const View view = (input.view != nullptr ? *input.view : constants_[i].view()).broadcast_to(result.shape);
+      inputs_[i] = {Sequence(view, order), arithmetic(kernel_.complex_inputs, i)};
+      inputs_[i].period = period_of(inputs_[i].elements.walk);
+    }
+    for (int i = 0; i < kernel_.outputs; ++i) {
+      outputs_[i].arithmetic = arithmetic(kernel_.complex_outputs, i);
+      if (problem.outputs[i] != nullptr) outputs_[i].elements = Sequence(*problem.outputs[i], order);
+    }
+    choose_block();
+  }
+
+  void run() const {
+    const double cycles_per_element = (kernel_.complex_inputs != 0 ? 0.5 : 0.2) * static_cast<double>(input_count_ + 1);
+    parallel_ranges(count_, block_, threads_for(cycles_per_element * static_cast<double>(count_)),
+                    [this](Range range) { run(range); });
+  }
+
+ private:
+  /// A block that is a multiple of an input's period, such as a bias's channel count, lets it be read only once.
+  void choose_block() {
+    const int64_t capacity = buffer_bytes / (2 * element_size(problem_.arithmetic));
+    int64_t unit = widest_vector;
+    for (Operand& input : inputs_) {
+      if (input.period > capacity || (input.period > 0 && std::lcm(unit, input.period) > capacity)) input.period = 0;
+      if (input.period > 0) unit = std::lcm(unit, input.period);
+    }
+    block_ = capacity / unit * unit;
+  }
+
+  void run(Range range) const {
+    alignas(64) std::byte input_buffers[max_inputs][buffer_bytes];
+    alignas(64) std::byte output_buffers[max_outputs][buffer_bytes];
+    std::array<void*, max_inputs> from{};
+    std::array<void*, max_outputs> to{};
+    for (int64_t begin = range.begin; begin < range.end; begin += block_) {
+      const Range block{begin, std::min(begin + block_, range.end)};
+      const int64_t padded = detail::round_up(block.size(), widest_vector);
+      const auto in_place = [&](const Operand& operand) {
+        const bool usable = padded == block.size() && operand.elements.data != nullptr;
+        return usable ? operand.elements.in_place(block, operand.arithmetic) : nullptr;
+      };
+      for (int i = 0; i < input_count_; ++i) {
+        const Operand& input = inputs_[i];
+        if (input.period > 0 && from[i] == input_buffers[i]) continue;
+        from[i] = in_place(input);
+        if (from[i] != nullptr) continue;
+        from[i] = input_buffers[i];
+        input.elements.read(block, from[i], input.arithmetic);
+        const int64_t size = element_size(input.arithmetic);
+        std::memset(input_buffers[i] + block.size() * size, 0, (padded - block.size()) * size);
+      }
+      for (int i = 0; i < kernel_.outputs; ++i) {
+        std::byte* direct = in_place(outputs_[i]);
+        to[i] = direct != nullptr ? direct : output_buffers[i];
+      }
+      kernel_.run(from.data(), to.data(), problem_.coefficients, padded);
+      for (int i = 0; i < kernel_.outputs; ++i) {
+        const Operand& output = outputs_[i];
+        if (to[i] != output_buffers[i] || output.elements.data == nullptr) continue;
+        output.elements.write(block, to[i], output.arithmetic);
+      }
+    }
+  }
+
+  const ElementwiseProblem& problem_;
+  FormulaKernel kernel_;
+  int64_t input_count_;
+  int64_t count_ = 0;
+  int64_t block_ = 0;
+  std::array<Constant, max_inputs> constants_;
+  std::array<Operand, max_inputs> inputs_;
+  std::array<Operand, max_outputs> outputs_;
+};
+
+}  // namespace
+
+void apply_formula(const ElementwiseProblem& problem) { BlockRunner(problem).run(); }
+
+}  // namespace argand::kernels::cpu

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <argand/kernels/elementwise.hpp>
+
+namespace argand::kernels::cpu {
+
+/// One overload of a formula, on packed arrays of its arithmetic type.
+struct FormulaKernel {
+  /// `count` is a multiple of `widest_vector`.
+  void (*run)(void* const* inputs, void* const* outputs, const Coefficients& coefficients, int64_t count) = nullptr;
+  /// Bit i is set if operand i is complex.
+  unsigned complex_inputs = 0;
+  unsigned complex_outputs = 0;
+  int outputs = 0;
+};
+
+/// The overload that makes the fewest real inputs complex.
+FormulaKernel find_formula_kernel(const ElementwiseProblem& problem);
+
+}  // namespace argand::kernels::cpu

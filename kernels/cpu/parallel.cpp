@@ -1,0 +1,51 @@
+#include <argand/kernels/cpu/parallel.hpp>
+
+#include <omp.h>
+
+#include <atomic>
+#include <exception>
+
+namespace argand::kernels::cpu {
+namespace {
+
+std::atomic<int>& limit() {
+  static std::atomic<int> count = omp_get_max_threads();
+  return count;
+}
+
+}  // namespace
+
+int thread_limit() { return limit(); }
+void set_thread_limit(int count) { limit() = count; }
+
+int threads_for(double cycles) {
+  // Waking a thread and moving its share of the data to another core's cache costs several microseconds.
+  constexpr double cycles_per_thread = 20'000;
+  if (cycles < 2 * cycles_per_thread || omp_in_parallel() != 0) return 1;
+  return static_cast<int>(std::min<double>(cycles / cycles_per_thread, thread_limit()));
+}
+
+void run_in_parallel(int64_t tasks, int threads, void (*call)(const void*, int64_t), const void* context) {
+  if (threads == 1 || tasks <= 1) {
+    for (int64_t i = 0; i < tasks; ++i) call(context, i);
+    return;
+  }
+  std::exception_ptr failure;
+  // Neighbouring tasks share data, so a thread takes several at once; small batches let a slow core catch up.
+  const int64_t batch = std::max<int64_t>(1, tasks / (int64_t{16} * threads));
+#pragma omp parallel for schedule(dynamic, batch) num_threads(threads)
+  for (int64_t i = 0; i < tasks; ++i) {
+    try {
+      call(context, i);
+    } catch (...) {
+#pragma omp critical(argand_failure)
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+TeamSizeScope::TeamSizeScope(int threads) : outer_(omp_get_max_threads()) { omp_set_num_threads(threads); }
+TeamSizeScope::~TeamSizeScope() { omp_set_num_threads(outer_); }
+
+}  // namespace argand::kernels::cpu

@@ -1,0 +1,135 @@
+#include <argand/core/check.hpp>
+#include <argand/core/precision.hpp>
+#include <argand/kernels/backend.hpp>
+#include <argand/kernels/cpu/backend.hpp>
+#include <argand/kernels/dispatch.hpp>
+
+#include <chrono>
+#include <cstdlib>
+#include <utility>
+
+namespace argand::kernels {
+namespace {
+
+thread_local DispatchScope* active_scope = nullptr;
+
+bool verbose() {
+  static const bool enabled = [] {
+    const char* value = std::getenv("ARGAND_VERBOSE");
+    return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+  }();
+  return enabled;
+}
+
+template <class Problem>
+const Implementation<Problem>& choose(const Family<Problem>& family, const Problem& problem) {
+  const auto holds = [&](bool (*condition)(const Problem&)) { return condition == nullptr || condition(problem); };
+  if (active_scope != nullptr) {
+    for (const auto& candidate : family) {
+      if (candidate.name == active_scope->forced() && holds(candidate.supports)) return candidate;
+    }
+  }
+  for (const auto& candidate : family) {
+    if (holds(candidate.pays) && holds(candidate.supports)) return candidate;
+  }
+  return family.back();
+}
+
+template <class Problem>
+void dispatch(std::string_view name, Family<Problem> Backend::* family, const Problem& problem, const View& result) {
+  if (result.count() == 0) return;
+  const Implementation<Problem>& chosen = choose(backend(result.device).*family, problem);
+  if (active_scope != nullptr) active_scope->ran().insert(fmt::format("{}/{}", name, chosen.name));
+  if (!verbose()) return chosen.run(problem);
+  const auto start = std::chrono::steady_clock::now();
+  chosen.run(problem);
+  const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+  fmt::print(stderr, "argand: {}/{} on {} -> {} {} in {:.4f} ms\n", name, chosen.name, result.device, result.dtype,
+             result.shape, elapsed.count());
+}
+
+/// A sum of no products leaves the bias, along `dim`, or zero.
+void fill_with_bias(const View& result, const View& bias, int dim) {
+  if (!bias) return fill(result, 0);
+  copy(bias, result.transpose(dim, result.rank() - 1));
+}
+
+}  // namespace
+
+const Backend& backend(Device device) {
+  if (!device.is_cpu()) detail::fail_missing_device(device);
+  static const Backend* const host = new Backend(cpu::make_backend());  // never destroyed: usable during exit
+  return *host;
+}
+
+std::vector<std::string> implementations(Device device) {
+  std::vector<std::string> names;
+  const auto list = [&](std::string_view name, const auto& family) {
+    for (const auto& implementation : family) names.push_back(fmt::format("{}/{}", name, implementation.name));
+  };
+  const auto& [copies, fills, elementwises, reduces, gathers, scatters, gemms, convs, pools, randoms] = backend(device);
+  list("copy", copies);
+  list("fill", fills);
+  list("elementwise", elementwises);
+  list("reduce", reduces);
+  list("gather", gathers);
+  list("scatter_add", scatters);
+  list("gemm", gemms);
+  list("conv", convs);
+  list("pool", pools);
+  list("random", randoms);
+  return names;
+}
+
+DispatchScope::DispatchScope(std::string forced)
+    : forced_(std::move(forced)), outer_(std::exchange(active_scope, this)) {}
+DispatchScope::~DispatchScope() { active_scope = outer_; }
+
+void copy(const View& source, const View& target) { dispatch("copy", &Backend::copy, {source, target}, target); }
+
+void fill(const View& target, const Scalar& value) { dispatch("fill", &Backend::fill, {value, target}, target); }
+
+const View& ElementwiseProblem::first_output() const {
+  return **std::ranges::find_if(outputs, [](const View* output) { return output != nullptr; });
+}
+
+void elementwise(const ElementwiseProblem& problem) {
+  dispatch("elementwise", &Backend::elementwise, problem, problem.first_output());
+}
+
+void elementwise(Formula formula, std::initializer_list<Input> inputs, const View& output) {
+  const std::array outputs = {&output};
+  elementwise({.formula = formula,
+               .arithmetic = real_dtype(detail::widened(output.dtype)),
+               .inputs = {inputs.begin(), inputs.size()},
+               .outputs = outputs});
+}
+
+void reduce(const ReduceProblem& problem) {
+  if (problem.input.count() == 0) return fill(problem.output, 0 / problem.divisor);  // an empty mean is NaN
+  dispatch("reduce", &Backend::reduce, problem, problem.output);
+}
+
+void gather(const IndexProblem& problem) { dispatch("gather", &Backend::gather, problem, problem.values); }
+
+void scatter_add(const IndexProblem& problem) {
+  dispatch("scatter_add", &Backend::scatter_add, problem, problem.values);
+}
+
+void gemm(const GemmProblem& problem) {
+  if (problem.a.count() == 0) return fill_with_bias(problem.c, problem.bias, problem.c.rank() - 1);
+  dispatch("gemm", &Backend::gemm, problem, problem.c);
+}
+
+void conv(const ConvProblem& problem) {
+  if (problem.input.count() == 0 || problem.weight.count() == 0 || problem.output.count() == 0) {
+    return fill_with_bias(problem.result(), problem.bias, 1);
+  }
+  dispatch("conv", &Backend::conv, problem, problem.result());
+}
+
+void pool(const PoolProblem& problem) { dispatch("pool", &Backend::pool, problem, problem.output); }
+
+void random(const RandomProblem& problem) { dispatch("random", &Backend::random, problem, problem.output); }
+
+}  // namespace argand::kernels

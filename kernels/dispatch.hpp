@@ -1,0 +1,33 @@
+#pragma once
+
+#include <argand/core/device.hpp>
+
+#include <set>
+#include <string>
+#include <vector>
+
+// How tests and benchmarks steer and observe the choice of kernels.
+namespace argand::kernels {
+
+/// Every implementation on the device, as "family/name".
+std::vector<std::string> implementations(Device device);
+
+/// While it lives, this thread runs the implementations called `forced` wherever they support the problem.
+class DispatchScope {
+ public:
+  explicit DispatchScope(std::string forced = {});
+  DispatchScope(const DispatchScope&) = delete;
+  DispatchScope& operator=(const DispatchScope&) = delete;
+  ~DispatchScope();
+
+  const std::string& forced() const { return forced_; }
+  /// What has run, as "family/name".
+  std::set<std::string>& ran() { return ran_; }
+
+ private:
+  std::string forced_;
+  std::set<std::string> ran_;
+  DispatchScope* outer_;
+};
+
+}  // namespace argand::kernels

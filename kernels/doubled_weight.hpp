@@ -1,0 +1,19 @@
+#pragma once
+
+#include <argand/kernels/conv.hpp>
+
+// A channels-last complex tensor is a real one with twice the channels, and multiplying by a + ib is multiplying by
+// the block [[a, -b], [b, a]]. So one real convolution with a doubled weight does a complex one. Where the input or
+// the output is real, the block keeps only its first column or row.
+namespace argand::kernels {
+
+/// [O * output parts, C / groups * input parts, d, h, w].
+Shape doubled_weight_shape(const ConvProblem& problem);
+
+/// Fills the real, row-major `doubled` from a weight that the problem reads.
+void expand_weight(const ConvProblem& problem, const View& doubled);
+
+/// Folds the real gradient `doubled` into the weight that the problem computes.
+void fold_weight(const ConvProblem& problem, const View& doubled);
+
+}  // namespace argand::kernels

@@ -1,0 +1,63 @@
+// The element-wise formulas, written once for every back end.
+//
+// A back end includes this file inside a namespace of its own (on the CPU, one for each instruction set), after it
+// has defined ARGAND_LANE, the qualifier of a function on lanes, and a lane type L with: arithmetic and comparison
+// operators; construction from a constant; `Real<L>`, its number type; and select, fma, abs, copysign, sqrt, exp, log,
+// log1p, pow, sin, cos and atan2, each right for every argument.
+//
+// A formula is a struct with `value(operands...)` and perhaps `gradient(cotangent, operands...)`, overloaded on which
+// operands are complex. Gradients are dL/dRe + i dL/dIm.
+
+#include <argand/kernels/math/complex.inl>
+
+/// The defaults that a formula may override.
+template <int Operands>
+struct Takes {
+  static constexpr int operands = Operands;
+  /// How many data members the formula has.
+  static constexpr int coefficients = 0;
+  /// Whether it also works on integer lanes.
+  static constexpr bool integers = false;
+};
+
+template <int Operands>
+struct TakesIntegers : Takes<Operands> {
+  static constexpr bool integers = true;
+};
+
+/// Several results of one formula.
+template <class First, class... Rest>
+struct Results {
+  First first;
+  Results<Rest...> rest;
+};
+
+template <class Last>
+struct Results<Last> {
+  Last first;
+};
+
+template <class First, class... Rest>
+ARGAND_LANE Results<First, Rest...> results(First first, Rest... rest) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return {first};
+  } else {
+    return {first, results(rest...)};
+  }
+}
+
+/// Joins the results for the real parts with those for the imaginary parts.
+template <class L, class... Rest>
+ARGAND_LANE Results<Complex<L>, Complex<Rest>...> paired(Results<L, Rest...> re, Results<L, Rest...> im) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return {{re.first, im.first}};
+  } else {
+    return {{re.first, im.first}, paired(re.rest, im.rest)};
+  }
+}
+
+#include <argand/kernels/math/activations.inl>
+#include <argand/kernels/math/arithmetic.inl>
+#include <argand/kernels/math/elementary.inl>
+#include <argand/kernels/math/optimizer_steps.inl>
+#include <argand/kernels/math/polar_form.inl>

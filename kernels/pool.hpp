@@ -1,0 +1,33 @@
+#pragma once
+
+#include <argand/core/view.hpp>
+#include <argand/kernels/math/pool_window.hpp>
+
+#include <array>
+#include <cstdint>
+
+namespace argand::kernels {
+
+using detail::View;
+
+enum class Pooling : std::uint8_t {
+  average,
+  /// Computes `input` as the gradient, from the cotangent in `output`.
+  average_gradient,
+  /// Copies the largest element, by modulus if complex. NaN wins, and the first wins a tie.
+  max,
+};
+
+/// There are always three spatial axes; unused leading ones have size 1. No window is empty.
+struct PoolProblem {
+  Pooling pooling{};
+  View input{};   ///< [N, C, D, H, W]
+  View output{};  ///< [N, C, D', H', W'], in the input's dtype
+  /// Optional, for max: i64 with the output's shape and strides; the row-major position within [D, H, W].
+  View indices{};
+  std::array<PoolAxis, 3> axes{};
+};
+
+void pool(const PoolProblem& problem);
+
+}  // namespace argand::kernels

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <argand/core/view.hpp>
+
+#include <cstdint>
+
+namespace argand::kernels {
+
+using detail::View;
+
+enum class Distribution : std::uint8_t { uniform, normal, integer };
+
+/// Fills a row-major view. Each real number depends only on the seed, the stream and its position, so neither the
+/// device nor the thread count matters. The parts of a complex element are drawn independently.
+struct RandomProblem {
+  Distribution distribution;
+  const View& output;
+  std::uint64_t seed = 0;
+  std::uint64_t stream = 0;
+  /// Floating results are this times a number that is uniform in [0, 1) or standard normal.
+  double scale = 1;
+  /// Integer results (i64) lie in [low, low + range).
+  int64_t low = 0;
+  std::uint64_t range = 1;
+};
+
+void random(const RandomProblem& problem);
+
+}  // namespace argand::kernels

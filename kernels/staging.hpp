@@ -1,0 +1,37 @@
+#pragma once
+
+#include <argand/core/allocator.hpp>
+#include <argand/kernels/copy.hpp>
+
+namespace argand::kernels {
+
+/// A view as a kernel needs it, dense in some dtype and order: itself if it is so, else temporary memory.
+class Staged {
+ public:
+  Staged(const View& original, DType dtype, const Shape& order)
+      : original_(original),
+        buffer_(bytes_needed(original, dtype, order), original.device),
+        view_(detail::dense_view(is_copy() ? buffer_.data() : original.data, dtype, original.device, original.shape,
+                                 order)) {}
+
+  static int64_t bytes_needed(const View& original, DType dtype, const Shape& order) {
+    return original.dtype == dtype && original.is_dense(order) ? 0 : original.count() * element_size(dtype);
+  }
+
+  const View& view() const { return view_; }
+  void load() const {
+    if (is_copy()) copy(original_, view_);
+  }
+  void store() const {
+    if (is_copy()) copy(view_, original_);
+  }
+
+ private:
+  bool is_copy() const { return buffer_.data() != nullptr; }
+
+  View original_;
+  detail::Buffer buffer_;
+  View view_;
+};
+
+}  // namespace argand::kernels

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <argand/layers/weighted.hpp>
+#include <argand/ops/conv.hpp>
+
+namespace argand {
+
+struct ConvLayerOptions {
+  Dims stride = 1;
+  Padding padding{};
+  Dims dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;
+  PadMode padding_mode = PadMode::zeros;
+  Device device{};
+  DType dtype = f32;
+  Init init = Init::standard;
+};
+
+/// conv1d, conv2d or conv3d with its own weight [out, in / groups, kernel...] and bias.
+template <int Axes>
+class Conv : public detail::WeightedLayer {
+ public:
+  using Options = ConvLayerOptions;
+
+  Conv(int64_t in_channels, int64_t out_channels, const Dims& kernel_size, const Options& options = {});
+
+  Tensor forward(const Tensor& x) const override;
+  Conv clone() const { return argand::clone(*this); }
+
+ private:
+  ConvOptions options_;
+};
+
+using Conv1d = Conv<1>;
+using Conv2d = Conv<2>;
+using Conv3d = Conv<3>;
+
+struct ConvTransposeLayerOptions {
+  Dims stride = 1;
+  Padding padding{};
+  Dims output_padding = 0;
+  int64_t groups = 1;
+  bool bias = true;
+  Dims dilation = 1;
+  PadMode padding_mode = PadMode::zeros;
+  Device device{};
+  DType dtype = f32;
+  Init init = Init::standard;
+};
+
+/// The transposed convolution, with its own weight [in, out / groups, kernel...] and bias.
+template <int Axes>
+class ConvTranspose : public detail::WeightedLayer {
+ public:
+  using Options = ConvTransposeLayerOptions;
+
+  ConvTranspose(int64_t in_channels, int64_t out_channels, const Dims& kernel_size, const Options& options = {});
+
+  Tensor forward(const Tensor& x) const override;
+  ConvTranspose clone() const { return argand::clone(*this); }
+
+ private:
+  ConvTransposeOptions options_;
+};
+
+using ConvTranspose1d = ConvTranspose<1>;
+using ConvTranspose2d = ConvTranspose<2>;
+using ConvTranspose3d = ConvTranspose<3>;
+
+}  // namespace argand

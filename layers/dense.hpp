@@ -1,0 +1,26 @@
+#pragma once
+
+#include <argand/layers/weighted.hpp>
+
+namespace argand {
+
+/// x W^T + b over the last dimension, with weight [out, in].
+class Dense : public detail::WeightedLayer {
+ public:
+  struct Options {
+    bool bias = true;
+    Device device{};
+    DType dtype = f32;
+    Init init = Init::standard;
+  };
+
+  Dense(int64_t in_features, int64_t out_features, const Options& options);
+  Dense(int64_t in_features, int64_t out_features) : Dense(in_features, out_features, Options()) {}
+
+  Tensor forward(const Tensor& x) const override;
+  Dense clone() const { return argand::clone(*this); }
+};
+
+using Linear = Dense;
+
+}  // namespace argand

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <argand/layers/module.hpp>
+
+namespace argand {
+
+/// Merges dimensions in logical order; by default all but the batch.
+class Flatten : public Module {
+ public:
+  struct Options {
+    int64_t start_dim = 1;
+    int64_t end_dim = -1;
+  };
+
+  explicit Flatten(const Options& options) : Module("Flatten"), options_(options) {}
+  Flatten() : Flatten(Options()) {}
+
+  Tensor forward(const Tensor& x) const override { return x.flatten(options_.start_dim, options_.end_dim); }
+
+ private:
+  Options options_;
+};
+
+}  // namespace argand

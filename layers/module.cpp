@@ -1,0 +1,176 @@
+#include <argand/core/clone_scope.hpp>
+#include <argand/core/precision.hpp>
+#include <argand/layers/module_state.hpp>
+#include <argand/tensor/autograd.hpp>
+#include <argand/tensor/impl.hpp>
+
+#include <unordered_set>
+
+namespace argand {
+
+using namespace detail;
+
+namespace {
+
+/// Every tensor of a module once, under its first full name.
+std::vector<ModuleState::Entry> all_tensors(ModuleState& root) {
+  std::vector<ModuleState::Entry> entries;
+  std::unordered_set<const TensorImpl*> seen;
+  root.for_each([&](const ModuleState& state, const std::string& prefix) {
+    for (const auto& [name, tensor, is_parameter] : state.tensors) {
+      if (seen.insert(TensorImpl::of(tensor).get()).second) entries.push_back({prefix + name, tensor, is_parameter});
+    }
+  });
+  return entries;
+}
+
+/// Gives every tensor and gradient new contents under the same handle. Nothing changes if a conversion throws.
+template <class Convert>
+void convert_in_place(ModuleState& root, const Convert& convert) {
+  const NoGrad no_grad;
+  const std::vector<ModuleState::Entry> entries = all_tensors(root);
+  std::vector<std::pair<Tensor, Tensor>> replacements;
+  for (const ModuleState::Entry& entry : entries) {
+    const Tensor grad = entry.tensor.grad();
+    replacements.emplace_back(convert(entry.tensor), grad.defined() ? convert(grad) : grad);
+  }
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    TensorImpl& impl = *TensorImpl::of(entries[i].tensor);
+    impl.storage = TensorImpl::of(replacements[i].first)->storage;
+    impl.view = view_of(replacements[i].first);
+    impl.grad = replacements[i].second;
+  }
+}
+
+void check_name(std::string_view op, const ModuleState& state, const std::string& name) {
+  if (name.empty() || name.find('.') != std::string::npos) {
+    fail(op, "a name cannot be empty or hold a dot, but is '{}'", name);
+  }
+  const auto is_taken = [&](const auto& entry) { return entry.name == name; };
+  if (std::ranges::any_of(state.tensors, is_taken) || std::ranges::any_of(state.children, is_taken)) {
+    fail(op, "{} already has a member named '{}'", state.description, name);
+  }
+}
+
+Tensor add_tensor(std::string_view op, ModuleState& state, const std::string& name, const Tensor& value,
+                  bool is_parameter) {
+  check_name(op, state, name);
+  const Tensor leaf = impl_of(op, value).node ? value.detach() : value;
+  if (is_parameter) {
+    require_floating(op, leaf.dtype());
+    leaf.requires_grad_();
+  }
+  return state.tensors.emplace_back(ModuleState::Entry{name, leaf, is_parameter}).tensor;
+}
+
+}  // namespace
+
+Module::Module(std::string description) : state_(std::make_shared<ModuleState>()) {
+  state_->description = std::move(description);
+}
+
+Tensor Module::forward(const Tensor& /*x*/) const {
+  fail<TypeError>(state_->description, "the module does not override Tensor forward(const Tensor&) const");
+}
+
+std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
+  std::vector<std::pair<std::string, Tensor>> named;
+  for (const auto& [name, tensor, is_parameter] : all_tensors(*state_.get())) {
+    if (is_parameter) named.emplace_back(name, tensor);
+  }
+  return named;
+}
+
+std::vector<Tensor> Module::parameters() const {
+  std::vector<Tensor> tensors;
+  for (const auto& named : named_parameters()) tensors.push_back(named.second);
+  return tensors;
+}
+
+int64_t Module::real_parameter_count() const {
+  int64_t count = 0;
+  for (const Tensor& parameter : parameters()) count += parameter.numel() * parts(parameter.dtype());
+  return count;
+}
+
+void Module::zero_grad() {
+  for (const Tensor& parameter : parameters()) parameter.set_grad({});
+}
+
+void Module::train(bool training) {
+  state_->for_each([&](ModuleState& state, const std::string& /*prefix*/) { state.training = training; });
+}
+
+bool Module::is_training() const { return state_->training; }
+
+void Module::to(Device device) {
+  allocator(device);  // throws if the device is missing, also for a module without tensors
+  convert_in_place(*state_.get(), [&](const Tensor& tensor) { return tensor.to(device); });
+  state_->for_each([&](ModuleState& state, const std::string& /*prefix*/) { state.device = device; });
+}
+
+void Module::to(DType dtype) {
+  require_floating("Module::to", dtype);
+  convert_in_place(*state_.get(), [&](const Tensor& tensor) {
+    return is_floating(tensor.dtype()) ? tensor.to(with_domain(dtype, is_complex(tensor.dtype()))) : tensor;
+  });
+}
+
+Device Module::device() const {
+  const std::vector<ModuleState::Entry> entries = all_tensors(*state_.get());
+  return entries.empty() ? state_->device : entries.front().tensor.device();
+}
+
+Tensor Module::register_parameter(const std::string& name, const Tensor& value) {
+  return add_tensor("register_parameter", *state_.get(), name, value, true);
+}
+
+Tensor Module::register_buffer(const std::string& name, const Tensor& value) {
+  return add_tensor("register_buffer", *state_.get(), name, value, false);
+}
+
+void Module::add_child(const std::string& name, const Module& module, ModuleCopier copier) {
+  check_name("register_module", *state_.get(), name);
+  module.state_->for_each([&](const ModuleState& state, const std::string& /*prefix*/) {
+    if (&state == state_.get()) fail("register_module", "{} cannot contain itself", state.description);
+  });
+  state_->children.push_back({name, copier(module), copier});
+}
+
+int64_t Module::child_count() const { return std::ssize(state_->children); }
+
+Module& Module::child(int64_t index) const {
+  const int64_t count = child_count();
+  if (index < -count || index >= count) {
+    fail(state_->description, "the index {} is out of range for {} modules", index, count);
+  }
+  return *state_->children[index < 0 ? index + count : index].module;
+}
+
+void detail::require_exact_type(const char* op, const Module& module, const std::type_info& type) {
+  if (typeid(module) != type) {
+    fail<TypeError>(op, "{} is passed as one of its base classes, which a copy would cut it down to; pass its own type",
+                    ModuleState::of(module).description);
+  }
+}
+
+std::shared_ptr<Module> detail::clone_module(const Module& module, ModuleCopier copier) {
+  ModuleState& root = ModuleState::of(module);
+  Clones clones;
+  for (const ModuleState::Entry& entry : all_tensors(root)) {
+    const Tensor copy = entry.tensor.detach().clone().requires_grad_(entry.tensor.requires_grad());
+    clones[TensorImpl::of(entry.tensor).get()] = TensorImpl::of(copy);
+  }
+  root.for_each([&](const ModuleState& state, const std::string& /*prefix*/) {
+    clones[&state] = std::make_shared<ModuleState>();
+  });
+  const CloneScope scope(clones);
+  root.for_each([&](const ModuleState& state, const std::string& /*prefix*/) {
+    ModuleState& copy = *static_cast<ModuleState*>(clones.at(&state).get());
+    copy = state;
+    for (ModuleState::Child& child : copy.children) child.module = child.copier(*child.module);
+  });
+  return copier(module);
+}
+
+}  // namespace argand

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <argand/core/handle.hpp>
+#include <argand/tensor/tensor.hpp>
+
+#include <concepts>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <typeinfo>
+#include <utility>
+#include <vector>
+
+namespace argand {
+
+class Module;
+
+namespace detail {
+
+struct ModuleState;
+
+/// Copies a module as its own type.
+using ModuleCopier = std::shared_ptr<Module> (*)(const Module&);
+
+template <class M>
+std::shared_ptr<Module> copy_module(const Module& module) {
+  return std::make_shared<M>(static_cast<const M&>(module));
+}
+
+std::shared_ptr<Module> clone_module(const Module& module, ModuleCopier copier);
+/// Throws if copying the module as `type` would cut it down to a base class.
+void require_exact_type(const char* op, const Module& module, const std::type_info& type);
+
+}  // namespace detail
+
+/// The base of every layer. A module is a handle: copies share parameters, children and mode; `clone` does not.
+/// Several threads may run `forward` at once.
+class Module {
+ public:
+  Module(const Module&) = default;
+  Module& operator=(const Module&) = default;
+  virtual ~Module() = default;
+
+  virtual Tensor forward(const Tensor& x) const;
+  Tensor operator()(const Tensor& x) const { return forward(x); }
+
+  /// Its own and its children's, named as in PyTorch ("0.weight"). A shared one is listed once.
+  std::vector<std::pair<std::string, Tensor>> named_parameters() const;
+  std::vector<Tensor> parameters() const;
+  /// A complex parameter counts twice.
+  int64_t real_parameter_count() const;
+  void zero_grad();
+
+  void train(bool training = true);
+  void eval() { train(false); }
+  bool is_training() const;
+
+  // Both convert in place, so an optimizer made earlier stays valid.
+  void to(Device device);
+  /// Takes only the precision from `dtype`: complex parameters stay complex, and real ones real.
+  void to(DType dtype);
+  Device device() const;
+
+ protected:
+  /// The summary shows `description`.
+  explicit Module(std::string description = "Module");
+
+  // Each returns a handle to keep as a member. Names are unique within a module, and have no dot.
+  Tensor register_parameter(const std::string& name, const Tensor& value);
+  /// A tensor that follows `to` and `clone`, but is not trained.
+  Tensor register_buffer(const std::string& name, const Tensor& value);
+  template <std::derived_from<Module> M>
+  M register_module(const std::string& name, const M& child) {
+    detail::require_exact_type("register_module", child, typeid(M));
+    add_child(name, child, detail::copy_module<M>);
+    return child;
+  }
+
+  int64_t child_count() const;
+  Module& child(int64_t index) const;
+
+ private:
+  friend struct detail::ModuleState;
+
+  void add_child(const std::string& name, const Module& module, detail::ModuleCopier copier);
+
+  detail::Handle<detail::ModuleState> state_;
+};
+
+/// A module of the same type with parameters of its own. Parameters that were tied stay tied to each other.
+template <std::derived_from<Module> M>
+M clone(const M& module) {
+  detail::require_exact_type("clone", module, typeid(M));
+  return static_cast<const M&>(*detail::clone_module(module, detail::copy_module<M>));
+}
+
+/// A table of the layers with their parameters.
+std::string to_string(const Module& module);
+std::ostream& operator<<(std::ostream& stream, const Module& module);
+
+}  // namespace argand

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <argand/layers/module.hpp>
+#include <argand/ops/pool.hpp>
+
+// The pooling functions as layers.
+namespace argand {
+
+template <int Axes>
+class AvgPool : public Module {
+ public:
+  using Options = AvgPoolOptions;
+
+  explicit AvgPool(const Dims& kernel_size, const Options& options = {});
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  Dims kernel_size_;
+  Options options_;
+};
+
+using AvgPool1d = AvgPool<1>;
+using AvgPool2d = AvgPool<2>;
+using AvgPool3d = AvgPool<3>;
+
+template <int Axes>
+class MaxPool : public Module {
+ public:
+  using Options = MaxPoolOptions;
+
+  explicit MaxPool(const Dims& kernel_size, const Options& options = {});
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  Dims kernel_size_;
+  Options options_;
+};
+
+using MaxPool1d = MaxPool<1>;
+using MaxPool2d = MaxPool<2>;
+using MaxPool3d = MaxPool<3>;
+
+template <int Axes>
+class AdaptiveAvgPool : public Module {
+ public:
+  explicit AdaptiveAvgPool(const Dims& output_size);
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  Dims output_size_;
+};
+
+using AdaptiveAvgPool1d = AdaptiveAvgPool<1>;
+using AdaptiveAvgPool2d = AdaptiveAvgPool<2>;
+using AdaptiveAvgPool3d = AdaptiveAvgPool<3>;
+
+template <int Axes>
+class AdaptiveMaxPool : public Module {
+ public:
+  using Options = AdaptiveMaxPoolOptions;
+
+  explicit AdaptiveMaxPool(const Dims& output_size, const Options& options = {});
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  Dims output_size_;
+  Options options_;
+};
+
+using AdaptiveMaxPool1d = AdaptiveMaxPool<1>;
+using AdaptiveMaxPool2d = AdaptiveMaxPool<2>;
+using AdaptiveMaxPool3d = AdaptiveMaxPool<3>;
+
+}  // namespace argand

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <argand/argand.hpp>
+#include <argand/models/amplifier_data.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+namespace argand::models {
+
+/// A behavioural model of a power amplifier, from complex [N, 1, L] to the same: a linear filter for the memory, beside
+/// a residual convolutional network for the distortion. Without biases, and with modReLU, turning the input's phase
+/// turns the output's alike, as it does in the device.
+class AmplifierNet : public Module {
+ public:
+  /// How far an output sees to each side.
+  static constexpr int64_t reach = 19;
+
+  AmplifierNet();
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  Conv1d linear_;
+  Sequential first_;
+  Sequential second_;
+  Sequential third_;
+  Conv1d last_;
+};
+
+struct AmplifierTraining {
+  /// Only its precision matters.
+  DType dtype = cf32;
+  Device device{};
+  std::uint64_t seed = 0;
+  int64_t steps = 12'000;
+  /// Called now and then with the steps done and the latest training NMSE in dB.
+  std::function<void(int64_t, double)> on_progress{};
+};
+
+struct LossPoint {
+  int64_t step;
+  double training_nmse_db;
+  double validation_nmse_db;
+};
+
+struct TrainedAmplifier {
+  /// The modelled output for an input [L] in the recording's units, as cf64 on the host.
+  Tensor predict(const Tensor& input) const;
+
+  AmplifierNet net;
+  DType dtype = cf32;
+  /// The network works on signals divided by these, which gives them unit power.
+  double input_scale = 1;
+  double output_scale = 1;
+  std::vector<LossPoint> history;
+};
+
+/// Learns from the training split, and reports on the validation split. It never reads the test split.
+TrainedAmplifier train_amplifier(const AmplifierData& data, const AmplifierTraining& training);
+
+/// Leaves out `unscored_samples` at each end.
+Tensor scored(const Tensor& signal);
+
+/// The error's power over the measured signal's, in dB, on the scored samples.
+double nmse_db(const Tensor& modelled, const Tensor& measured);
+
+}  // namespace argand::models

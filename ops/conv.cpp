@@ -1,0 +1,204 @@
+#include <argand/core/precision.hpp>
+#include <argand/kernels/conv.hpp>
+#include <argand/ops/arithmetic.hpp>
+#include <argand/ops/borders.hpp>
+#include <argand/ops/conv_settings.hpp>
+#include <argand/ops/spatial.hpp>
+#include <argand/ops/weighted.hpp>
+#include <argand/tensor/autograd.hpp>
+
+namespace argand {
+
+using namespace detail;
+using kernels::ConvOperand;
+
+ConvSettings::ConvSettings(std::string_view op, int axes, const ConvOptions& options)
+    : stride(per_axis(op, "the stride", options.stride, axes, 1)),
+      dilation(per_axis(op, "the dilation", options.dilation, axes, 1)),
+      output_padding(repeated(axes, 0)),
+      rule(options.padding.rule()),
+      before(rule == Padding::Rule::given ? per_axis(op, "the padding", options.padding.before(), axes, 0)
+                                          : output_padding),
+      after(rule == Padding::Rule::given ? per_axis(op, "the padding", options.padding.after(), axes, 0)
+                                         : output_padding),
+      groups(options.groups),
+      mode(options.padding_mode) {
+  if (groups < 1) fail(op, "groups must be at least 1, but is {}", groups);
+}
+
+ConvSettings::ConvSettings(std::string_view op, int axes, const ConvTransposeOptions& options)
+    : ConvSettings(
+          op, axes,
+          ConvOptions{options.stride, options.padding, options.dilation, options.groups, options.padding_mode}) {
+  transposed = true;
+  output_padding = per_axis(op, "output_padding", options.output_padding, axes, 0);
+  for (int axis = 0; axis < axes; ++axis) {
+    if (output_padding[axis] >= std::max(stride[axis], dilation[axis])) {
+      fail(op, "output_padding {} must be below the stride {} or the dilation {}", output_padding, stride, dilation);
+    }
+  }
+}
+
+namespace {
+
+/// All that the kernels need besides the operands.
+struct Geometry {
+  std::array<kernels::ConvAxis, 3> axes;
+  int64_t groups;
+  bool transposed;
+
+  /// `x` and `y` are the operation's input and output, which a transposed convolution's kernels see swapped.
+  void run(ConvOperand computed, ConvOperand conjugated, const Tensor& x, const Tensor& weight, const Tensor& y,
+           const Tensor& bias = {}) const {
+    const auto role = [&](ConvOperand operand) {
+      if (!transposed || operand == ConvOperand::none || operand == ConvOperand::weight) return operand;
+      return operand == ConvOperand::input ? ConvOperand::output : ConvOperand::input;
+    };
+    kernels::conv({with_three_axes(view_of(transposed ? y : x)), with_three_axes(view_of(weight)),
+                   with_three_axes(view_of(transposed ? x : y)), view_of(bias), axes, groups, role(computed),
+                   role(conjugated)});
+  }
+};
+
+/// A convolution with zero padding, whose arguments have been checked.
+Tensor convolve(std::string_view op, const Geometry& geometry, const Tensor& x, const Tensor& weight,
+                const Tensor& bias, const Shape& shape, DType dtype) {
+  Tensor y = allocate(op, shape, dtype, x.device(), channels_last_order(shape.size()));
+  geometry.run(ConvOperand::output, ConvOperand::none, x, weight, y, bias);
+  if (!needs_record(x, weight, bias)) return y;
+  return record_op(op, std::move(y), {x, weight, bias}, factors_to_save(x, weight),
+                   [op, geometry, x_shape = x.shape(), x_dtype = x.dtype(), weight_shape = weight.shape(),
+                    weight_dtype = weight.dtype()](const Backward& back) {
+                     const Tensor& grad = back.grad();
+                     Gradients gradients(3);
+                     if (back.needs(0)) {
+                       gradients[0] = allocate(op, x_shape, x_dtype, grad.device(), channels_last_order(grad.dim()));
+                       geometry.run(ConvOperand::input, ConvOperand::weight, gradients[0], back.saved(0), grad);
+                     }
+                     if (back.needs(1)) {
+                       gradients[1] = allocate(op, weight_shape, weight_dtype, grad.device());
+                       geometry.run(ConvOperand::weight, ConvOperand::input, back.saved(1), gradients[1], grad);
+                     }
+                     if (back.needs(2)) gradients[2] = grad.transpose(1, -1);
+                     return gradients;
+                   });
+}
+
+/// The number of output channels, once the weight is known to fit the input.
+int64_t checked_channels(std::string_view op, const Shape& input, const Shape& weight, const ConvSettings& settings) {
+  const int64_t groups = settings.groups;
+  if (weight.size() != input.size() || product(part(weight, 2, weight.size())) == 0) {
+    fail(op, "the weight must be {} and then {} positive kernel sizes, but has shape {}",
+         settings.transposed ? "[in, out / groups]" : "[out, in / groups]", input.size() - 2, weight);
+  }
+  if (weight[0] % groups != 0) {
+    fail(op, "groups {} must divide the weight's {} {} channels (shape {})", groups, weight[0],
+         settings.transposed ? "input" : "output", weight);
+  }
+  const int64_t grouped = checked_multiply(op, weight[1], groups);
+  const int64_t expected = settings.transposed ? weight[0] : grouped;
+  if (input[1] != expected) {
+    fail(op, "the input has {} channels (shape {}) but the weight expects {} (shape {}, groups {})", input[1], input,
+         expected, weight, groups);
+  }
+  return settings.transposed ? grouped : weight[0];
+}
+
+/// Turns `same` and `causal` into amounts. A transposed convolution may crop a negative amount from its end.
+void resolve_padding(ConvSettings& settings, int axis, int64_t size, int64_t extent) {
+  if (settings.rule == Padding::Rule::given) return;
+  const int64_t stride = settings.stride[axis];
+  const bool centred = settings.rule == Padding::Rule::same;
+  int64_t total = extent - stride;
+  if (!settings.transposed) total = centred ? std::max<int64_t>(extent - 1 - (size - 1) % stride, 0) : extent - 1;
+  const int64_t causal_before = settings.transposed ? 0 : total;
+  settings.before[axis] = centred ? std::max<int64_t>(total, 0) / 2 : causal_before;
+  settings.after[axis] = total - settings.before[axis];
+}
+
+int64_t output_size(std::string_view op, const ConvSettings& settings, int axis, const Shape& input, int64_t extent) {
+  const int64_t size = input[2 + axis];
+  const int64_t padding = settings.before[axis] + settings.after[axis];
+  if (!settings.transposed) {
+    if (size + padding < extent) {
+      fail(op, "the kernel spans {} positions, but dimension {} of the input (shape {}) has only {} with its padding",
+           extent, 2 + axis, input, size + padding);
+    }
+    return (size + padding - extent) / settings.stride[axis] + 1;
+  }
+  const int64_t full = checked_multiply(op, size - 1, settings.stride[axis]) + extent + settings.output_padding[axis];
+  if (full <= padding) {
+    fail(op, "the padding crops {} positions, but dimension {} of the output has only {} (input shape {})", padding,
+         2 + axis, full, input);
+  }
+  return full - padding;
+}
+
+Tensor convolution(std::string_view op, const Tensor& x, const Tensor& given_weight, const Tensor& bias,
+                   ConvSettings settings) {
+  const int axes = settings.stride.size();
+  if (is_unbatched(op, x, axes)) return convolution(op, x.unsqueeze(0), given_weight, bias, settings).squeeze(0);
+  const Shape& input = x.shape();
+  const Shape& filters = view_of(op, given_weight).shape;
+  Shape shape = {input[0], checked_channels(op, input, filters, settings)};
+  const DType dtype = weighted_dtype(op, x, given_weight, bias, shape[1]);
+  const Tensor weight = weight_for_bias(x, given_weight, bias);
+
+  const bool pads_zeros = settings.mode == PadMode::zeros;
+  Geometry geometry{{}, settings.groups, settings.transposed};
+  Borders borders{{0, 0}, {0, 0}, settings.mode};
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t extent = kernel_extent(op, filters[2 + axis], settings.dilation[axis]);
+    resolve_padding(settings, axis, input[2 + axis], extent);
+    shape.push_back(output_size(op, settings, axis, input, extent));
+    geometry.axes[3 - axes + axis] = {settings.stride[axis], settings.dilation[axis],
+                                      pads_zeros ? settings.before[axis] : 0};
+    borders.before.push_back(settings.before[axis]);
+    borders.after.push_back(std::max<int64_t>(settings.after[axis], 0));
+  }
+  if (pads_zeros) return convolve(op, geometry, x, weight, bias, shape, dtype);
+  if (!settings.transposed) return convolve(op, geometry, add_borders(op, x, borders), weight, bias, shape, dtype);
+
+  for (int dim = 2; dim < shape.size(); ++dim) shape[dim] += borders.before[dim] + borders.after[dim];
+  const Tensor folded = fold_borders(op, convolve(op, geometry, x, weight, {}, shape, widened(dtype)), borders);
+  return (bias.defined() ? folded + bias.reshape(joined({-1}, repeated(axes, 1))) : folded).to(dtype);
+}
+
+template <class Options>
+Tensor convolution(std::string_view op, int axes, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                   const Options& options) {
+  return convolution(op, x, weight, bias, ConvSettings(op, axes, options));
+}
+
+}  // namespace
+
+std::string to_string(const Padding& padding) {
+  if (padding.rule() != Padding::Rule::given) return padding.rule() == Padding::Rule::same ? "same" : "causal";
+  if (padding.before() == padding.after()) return to_string(padding.before());
+  return fmt::format("{} before and {} after", padding.before(), padding.after());
+}
+
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  return convolution("conv1d", 1, x, weight, bias, options);
+}
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  return convolution("conv2d", 2, x, weight, bias, options);
+}
+Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  return convolution("conv3d", 3, x, weight, bias, options);
+}
+
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvTransposeOptions& options) {
+  return convolution("conv_transpose1d", 1, x, weight, bias, options);
+}
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvTransposeOptions& options) {
+  return convolution("conv_transpose2d", 2, x, weight, bias, options);
+}
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvTransposeOptions& options) {
+  return convolution("conv_transpose3d", 3, x, weight, bias, options);
+}
+
+}  // namespace argand

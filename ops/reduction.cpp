@@ -1,0 +1,168 @@
+#include <argand/core/precision.hpp>
+#include <argand/kernels/reduce.hpp>
+#include <argand/ops/arithmetic.hpp>
+#include <argand/ops/compare.hpp>
+#include <argand/ops/complex.hpp>
+#include <argand/ops/gather.hpp>
+#include <argand/ops/pointwise.hpp>
+#include <argand/ops/reduction.hpp>
+
+#include <cmath>
+
+namespace argand {
+
+using namespace detail;
+using kernels::Reducer;
+
+namespace {
+
+/// The shapes of a reduction over some dimensions.
+struct Reduced {
+  Reduced(std::string_view name, const Tensor& x, const Dims& dims, bool keepdim)
+      : op(name), input(view_of(op, x).shape) {
+    Shape chosen = repeated(input.size(), dims.empty() ? 1 : 0);
+    for (const int64_t dim : dims) {
+      if (chosen[checked_dim(op, dim, input.size())]++ > 0) fail(op, "the dimensions {} name one twice", dims);
+    }
+    for (int dim = 0; dim < input.size(); ++dim) {
+      kept.push_back(chosen[dim] != 0 ? 1 : input[dim]);
+      if (chosen[dim] != 0) count *= input[dim];
+      if (chosen[dim] == 0 || keepdim) result.push_back(kept[dim]);
+    }
+  }
+
+  /// Without history, in the shape `kept`.
+  Tensor apply(Reducer reducer, const Tensor& x, DType dtype, double divisor = 1) const {
+    Tensor output = allocate(op, kept, dtype, x.device(), view_of(x).order());
+    kernels::reduce({reducer, view_of(x), view_of(output), divisor});
+    return output;
+  }
+
+  std::string_view op;
+  Shape input;
+  /// With size 1 in the reduced dimensions.
+  Shape kept;
+  Shape result;
+  int64_t count = 1;
+};
+
+Tensor divided_sum(const Reduced& shapes, const Tensor& x, double divisor) {
+  Tensor result =
+      shapes.apply(Reducer::sum, x, is_floating(x.dtype()) ? x.dtype() : i64, divisor).reshape(shapes.result);
+  if (!needs_record(x)) return result;
+  return record_op(shapes.op, std::move(result), {x}, {}, [shapes, divisor](const Backward& back) {
+    const Tensor grad = back.grad().reshape(shapes.kept);
+    return Gradients{(divisor == 1 ? grad : grad / divisor).expand(shapes.input)};
+  });
+}
+
+/// |x| in 32 bits or more, without history.
+Tensor wide_modulus(std::string_view op, const Tensor& x) { return evaluate({op, Formula::Abs, Yields::loss}, {x}); }
+
+/// Shares `grad` evenly among the elements whose `key` equals `best`.
+Tensor shared_among_ties(const Reduced& shapes, const Tensor& grad, const Tensor& key, const Tensor& best) {
+  const Tensor ties = logical_or(key == best, ne(key, key));
+  const Tensor count = shapes.apply(Reducer::sum, ties, real_dtype(widened(grad.dtype())));
+  return where(ties, grad.reshape(shapes.kept).to(widened(grad.dtype())) / count, 0);
+}
+
+/// The position of each extreme, in the shape `kept`.
+Tensor extreme_positions(const Reduced& shapes, Reducer reducer, const Tensor& x) {
+  if (shapes.count == 0) fail(shapes.op, "there is nothing to choose from, since the shape is {}", shapes.input);
+  return shapes.apply(reducer, is_complex(x.dtype()) ? wide_modulus(shapes.op, x) : x, i64);
+}
+
+Tensor arg_extreme(std::string_view op, Reducer reducer, const Tensor& x, const Dims& dims, bool keepdim) {
+  const Reduced shapes(op, x, dims, keepdim);
+  return extreme_positions(shapes, reducer, x).reshape(shapes.result);
+}
+
+ValuesAndIndices extreme_along(std::string_view op, Reducer reducer, const Tensor& x, int64_t dim, bool keepdim) {
+  const Reduced shapes(op, x, dim, keepdim);
+  const Tensor indices = extreme_positions(shapes, reducer, x);
+  return {gather(op, x, checked_dim(op, dim, x.dim()), indices).reshape(shapes.result), indices.reshape(shapes.result)};
+}
+
+Tensor extreme(std::string_view op, Reducer reducer, const Tensor& x) {
+  const Reduced shapes(op, x, {}, false);
+  const Tensor position = extreme_positions(shapes, reducer, x).reshape({1});
+  if (is_complex(x.dtype())) return gather(op, x.flatten(), 0, position).reshape({});
+  // Equal real values are interchangeable, so they share the gradient.
+  const Tensor best = gather(op, x.detach().flatten(), 0, position).reshape({});
+  return record_op(op, best, {x}, {x, best}, [shapes](const Backward& back) {
+    return Gradients{shared_among_ties(shapes, back.grad(), back.saved(0), back.saved(1))};
+  });
+}
+
+Tensor norm_gradient(const Reduced& shapes, double p, const Tensor& grad, const Tensor& x, const Tensor& norm) {
+  const Tensor direction = sgn(x.to(widened(x.dtype())));
+  if (p == 1) return direction * grad.reshape(shapes.kept);
+  const Tensor modulus = wide_modulus("norm", x);
+  if (std::isinf(p)) return direction * shared_among_ties(shapes, grad, modulus, norm);
+  const Tensor share = p == 2 ? modulus / norm : pow(modulus / norm, p - 1);
+  return direction * where(modulus == 0, 0, share * grad.reshape(shapes.kept));
+}
+
+}  // namespace
+
+Tensor sum(const Tensor& x, const Dims& dims, const ReduceOptions& options) {
+  return divided_sum(Reduced("sum", x, dims, options.keepdim), x, 1);
+}
+
+Tensor mean(const Tensor& x, const Dims& dims, const ReduceOptions& options) {
+  const Reduced shapes("mean", x, dims, options.keepdim);
+  require_floating("mean", x.dtype());
+  return divided_sum(shapes, x, static_cast<double>(shapes.count));
+}
+
+Tensor var(const Tensor& x, const Dims& dims, const VarOptions& options) {
+  const Reduced shapes("var", x, dims, options.keepdim);
+  require_floating("var", x.dtype());
+  // The deviations sum to zero, so the mean's own gradient vanishes and it needs no history.
+  const auto count = static_cast<double>(shapes.count);
+  const Tensor centre = shapes.apply(Reducer::sum, x, widened(x.dtype()), count);
+  const Tensor squares = differentiable({"var", Formula::SquaredDistance, Yields::loss}, {x, centre});
+  return divided_sum(shapes, squares, std::max(count - options.correction, 0.0)).to(real_dtype(x.dtype()));
+}
+
+Tensor norm(const Tensor& x, const NormOptions& options) {
+  const Reduced shapes("norm", x, options.dim, options.keepdim);
+  require_floating("norm", x.dtype());
+  const double p = options.p;
+  if (!(p > 0)) fail("norm", "p must be positive, but is {}", p);
+  const Tensor modulus = wide_modulus("norm", x);
+  const DType wide = modulus.dtype();
+  Tensor result = shapes.apply(p == 1 ? Reducer::sum : Reducer::max, modulus, wide);
+  if (p != 1 && !std::isinf(p)) {
+    // Powers are taken relative to the largest modulus, so that they stay in range.
+    const Tensor unit = where(logical_and(result > 0, result < INFINITY), result, 1);
+    result = unit * pow(shapes.apply(Reducer::sum, pow(modulus / unit, p), wide), 1 / p);
+  }
+  return record_op("norm", result.reshape(shapes.result), {x}, {x, result},
+                   [shapes, p](const Backward& back) {
+                     return Gradients{norm_gradient(shapes, p, back.grad(), back.saved(0), back.saved(1))};
+                   })
+      .to(real_dtype(x.dtype()));
+}
+
+Tensor max(const Tensor& x) { return extreme("max", Reducer::argmax, x); }
+Tensor min(const Tensor& x) { return extreme("min", Reducer::argmin, x); }
+
+ValuesAndIndices max(const Tensor& x, int64_t dim, const ReduceOptions& options) {
+  return extreme_along("max", Reducer::argmax, x, dim, options.keepdim);
+}
+ValuesAndIndices min(const Tensor& x, int64_t dim, const ReduceOptions& options) {
+  return extreme_along("min", Reducer::argmin, x, dim, options.keepdim);
+}
+
+Tensor argmax(const Tensor& x) { return arg_extreme("argmax", Reducer::argmax, x, {}, false); }
+Tensor argmin(const Tensor& x) { return arg_extreme("argmin", Reducer::argmin, x, {}, false); }
+
+Tensor argmax(const Tensor& x, int64_t dim, const ReduceOptions& options) {
+  return arg_extreme("argmax", Reducer::argmax, x, dim, options.keepdim);
+}
+Tensor argmin(const Tensor& x, int64_t dim, const ReduceOptions& options) {
+  return arg_extreme("argmin", Reducer::argmin, x, dim, options.keepdim);
+}
+
+}  // namespace argand

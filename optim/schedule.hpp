@@ -1,0 +1,66 @@
+#pragma once
+
+#include <argand/optim/optimizer.hpp>
+
+#include <functional>
+
+namespace argand {
+
+/// Sets an optimizer's learning rate when it is made, and again at each `step()`. The optimizer must outlive it.
+class Schedule {
+ public:
+  /// A schedule of your own, from the rate for each count of steps taken.
+  Schedule(Optimizer& optimizer, const std::function<double(int64_t)>& lr);
+
+  void step() { apply_(++steps_); }
+
+ protected:
+  explicit Schedule(std::function<void(int64_t)> apply) : apply_(std::move(apply)) { apply_(0); }
+
+ private:
+  std::function<void(int64_t)> apply_;
+  int64_t steps_ = 0;
+};
+
+/// Multiplies the rate by gamma every `step_size` steps.
+class StepLR : public Schedule {
+ public:
+  struct Options {
+    double gamma = 0.1;
+  };
+
+  StepLR(Optimizer& optimizer, int64_t step_size, const Options& options);
+  StepLR(Optimizer& optimizer, int64_t step_size) : StepLR(optimizer, step_size, Options()) {}
+};
+
+/// A cosine from the optimizer's rate that reaches eta_min after `t_max` steps.
+class CosineAnnealingLR : public Schedule {
+ public:
+  struct Options {
+    double eta_min = 0;
+  };
+
+  CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const Options& options);
+  CosineAnnealingLR(Optimizer& optimizer, int64_t t_max) : CosineAnnealingLR(optimizer, t_max, Options()) {}
+};
+
+/// A cosine up from max_lr / div_factor to max_lr, then down to the first rate / final_div_factor, where it stays.
+/// The momentum moves the opposite way.
+class OneCycleLR : public Schedule {
+ public:
+  struct Options {
+    /// The share of the steps that go up.
+    double pct_start = 0.3;
+    bool cycle_momentum = true;
+    double base_momentum = 0.85;
+    double max_momentum = 0.95;
+    double div_factor = 25;
+    double final_div_factor = 1e4;
+  };
+
+  OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps, const Options& options);
+  OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps)
+      : OneCycleLR(optimizer, max_lr, total_steps, Options()) {}
+};
+
+}  // namespace argand

@@ -1,0 +1,144 @@
+#include <argand/core/precision.hpp>
+#include <argand/kernels/copy.hpp>
+#include <argand/kernels/elementwise.hpp>
+#include <argand/kernels/reduce.hpp>
+#include <argand/tensor/node.hpp>
+
+#include <map>
+#include <mutex>
+
+namespace argand {
+
+using namespace detail;
+
+namespace {
+
+/// Whether the tensor alone covers its memory, so that it can be changed or kept.
+bool is_disposable(const Tensor& tensor) {
+  const std::shared_ptr<TensorImpl>& impl = TensorImpl::of(tensor);
+  return impl.use_count() == 1 && impl->storage.use_count() == 1 && !impl->storage->exposed() && !impl->requires_grad &&
+         impl->view.data == impl->storage->data() && impl->view.is_dense(impl->view.order());
+}
+
+/// Undoes a broadcast.
+Tensor summed_to(Tensor gradient, const Shape& shape) {
+  const View& view = view_of(gradient);
+  if (view.shape == shape) return gradient;
+  const Shape aligned = joined(repeated(view.rank() - shape.size(), 1), shape);
+  const Tensor sum = allocate("backward", aligned, widened(view.dtype), view.device, view.order());
+  kernels::reduce({kernels::Reducer::sum, view, view_of(sum)});
+  return sum.reshape(shape);
+}
+
+/// Shares of a 16-bit gradient are added in 32 bits.
+Tensor added(Tensor total, const Tensor& share, DType dtype) {
+  if (!total.defined()) return share;
+  const bool reuse = total.dtype() == widened(dtype) && is_disposable(total);
+  Tensor sum = reuse ? total : allocate_like(view_of(total), widened(dtype));
+  kernels::elementwise(kernels::Formula::Add, {view_of(total), view_of(share)}, view_of(sum));
+  return sum;
+}
+
+class BackwardPass {
+ public:
+  void send(std::string_view op, const Edge& edge, Tensor gradient) {
+    const Shape& shape = edge.node ? edge.node->shape : edge.leaf->view.shape;
+    const DType dtype = edge.node ? edge.node->dtype : edge.leaf->view.dtype;
+    const Device device = edge.node ? edge.node->device : edge.leaf->view.device;
+    if (!broadcasts_to(shape, gradient.shape())) {
+      fail<GradientError>(op, "the gradient has shape {}, but its input has shape {}", gradient.shape(), shape);
+    }
+    if (gradient.device() != device) {
+      fail<DeviceError>(op, "the gradient is on {}, but its input is on {}", gradient.device(), device);
+    }
+    if (!is_complex(dtype)) gradient = gradient.real();
+    Pending& pending = edge.node ? nodes_.try_emplace(edge.node->number, edge).first->second
+                                 : leaves_.try_emplace(edge.leaf.get(), edge).first->second;
+    pending.gradient = added(std::move(pending.gradient), summed_to(std::move(gradient), shape), dtype);
+  }
+
+  void run(bool retain_graph) {
+    while (!nodes_.empty()) {
+      auto entry = nodes_.extract(std::prev(nodes_.end()));
+      Node& node = *entry.mapped().edge.node;
+      Gradients gradients = node.run(std::exchange(entry.mapped().gradient, {}).to(node.dtype));
+      if (gradients.size() != node.inputs.size()) {
+        fail<GradientError>(node.name, "the operation has {} inputs, but returned {} gradients", node.inputs.size(),
+                            gradients.size());
+      }
+      if (!retain_graph && !node.saved.empty()) {
+        node.saved.clear();
+        node.saved_released = true;
+      }
+      for (std::size_t i = 0; i < gradients.size(); ++i) {
+        if (node.inputs[i] && gradients[i].defined()) send(node.name, node.inputs[i], std::move(gradients[i]));
+      }
+    }
+    // Leaves change last, so that a pass that throws leaves every gradient as it was.
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    for (auto& [leaf, pending] : leaves_) {
+      if (leaf->requires_grad) accumulate(*leaf, std::move(pending.gradient));
+    }
+  }
+
+ private:
+  struct Pending {
+    explicit Pending(Edge target) : edge(std::move(target)) {}
+    Edge edge;
+    Tensor gradient;
+  };
+
+  static void accumulate(TensorImpl& leaf, Tensor gradient) {
+    const bool keep = !leaf.grad.defined() && gradient.dtype() == leaf.view.dtype && is_disposable(gradient) &&
+                      view_of(gradient).is_dense(leaf.view.order());
+    if (keep) {
+      leaf.grad = std::move(gradient);
+      return;
+    }
+    Tensor total = allocate_like(leaf.view, leaf.view.dtype);
+    if (leaf.grad.defined()) {
+      kernels::elementwise(kernels::Formula::Add, {view_of(leaf.grad), view_of(gradient)}, view_of(total));
+    } else {
+      kernels::copy(view_of(gradient), view_of(total));
+    }
+    leaf.grad = std::move(total);
+  }
+
+  std::map<std::uint64_t, Pending> nodes_;
+  std::map<TensorImpl*, Pending> leaves_;
+};
+
+Tensor seed_for(const View& root, const Tensor& gradient) {
+  if (gradient.defined()) {
+    if (gradient.shape() != root.shape) {
+      fail("backward", "the gradient has shape {}, but the tensor {}", gradient.shape(), root.shape);
+    }
+    require_convertible("backward", gradient.dtype(), root.dtype);
+    return gradient.detach();
+  }
+  if (is_complex(root.dtype) || root.count() != 1) {
+    fail<GradientError>("backward",
+                        "only a real scalar needs no gradient argument, but this is {} of shape {}; pass one, or "
+                        "reduce to a real loss with abs and mean",
+                        root.dtype, root.shape);
+  }
+  Tensor one = allocate_like(root, root.dtype);
+  kernels::fill(view_of(one), 1);
+  return one;
+}
+
+}  // namespace
+
+void Tensor::backward(const Tensor& gradient, bool retain_graph) const {
+  const View& root = view_of("backward", *this);
+  if (!requires_grad()) {
+    fail<GradientError>("backward", "the tensor does not depend on any that requires a gradient, or NoGrad was active");
+  }
+  const NoGrad no_grad;
+  BackwardPass pass;
+  pass.send("backward", Edge(*this), seed_for(root, gradient));
+  pass.run(retain_graph);
+}
+
+}  // namespace argand

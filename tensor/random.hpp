@@ -1,0 +1,41 @@
+#pragma once
+
+#include <argand/tensor/tensor.hpp>
+
+#include <cstdint>
+#include <memory>
+
+namespace argand {
+
+namespace detail {
+struct GeneratorAccess;
+}
+
+/// A seeded source of random numbers, the same for any thread count. Copies share it; it is thread-safe.
+class Generator {
+ public:
+  /// The process's default generator, whose seed starts at 0.
+  Generator();
+  explicit Generator(std::uint64_t seed);
+
+  void manual_seed(std::uint64_t seed) const;
+
+ private:
+  friend struct detail::GeneratorAccess;
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// Seeds the default generator.
+void manual_seed(std::uint64_t seed);
+
+/// Uniform in [0, 1); for a complex dtype, each part is.
+Tensor rand(const Shape& shape, DType dtype = f32, Device device = {}, const Generator& generator = Generator());
+/// Normal with mean 0 and E|z|^2 = 1.
+Tensor randn(const Shape& shape, DType dtype = f32, Device device = {}, const Generator& generator = Generator());
+/// i64, uniform in [0, high) or [low, high).
+Tensor randint(int64_t high, const Shape& shape, Device device = {}, const Generator& generator = Generator());
+Tensor randint(int64_t low, int64_t high, const Shape& shape, Device device = {},
+               const Generator& generator = Generator());
+
+}  // namespace argand

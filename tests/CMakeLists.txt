@@ -1,0 +1,71 @@
+find_package(GTest)
+if(NOT GTest_FOUND)
+  message(STATUS "Argand: GoogleTest was not found, so the tests are not built")
+  return()
+endif()
+
+add_library(argand_test_support STATIC support/guarded_memory.cpp support/testing.cpp)
+argand_configure(argand_test_support)
+target_link_libraries(argand_test_support PUBLIC argand_models fmt::fmt GTest::gtest_main)
+target_compile_definitions(argand_test_support PRIVATE ARGAND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# Test code builds much faster this way. Only the references, below, are worth optimising further.
+target_compile_options(argand_test_support PUBLIC -O1)
+
+function(argand_add_test_program name)
+  add_executable(${name} ${ARGN})
+  argand_configure(${name})
+  target_link_libraries(${name} PRIVATE argand_test_support)
+endfunction()
+
+# One process, since the last check needs to know what all rows have reached.
+argand_add_test_program(
+  argand_conformance
+  conformance/conformance_test.cpp
+  conformance/conv_rows.cpp
+  conformance/expectation.cpp
+  conformance/loss_rows.cpp
+  conformance/matmul_rows.cpp
+  conformance/pointwise_rows.cpp
+  conformance/pool_rows.cpp
+  conformance/random_test.cpp
+  conformance/reduction_rows.cpp
+  conformance/runner.cpp
+  conformance/shape_rows.cpp)
+set_source_files_properties(conformance/conv_rows.cpp conformance/matmul_rows.cpp PROPERTIES COMPILE_OPTIONS -O2)
+add_test(NAME conformance COMMAND argand_conformance)
+set_tests_properties(conformance PROPERTIES TIMEOUT 3000)
+
+argand_add_test_program(
+  argand_tests
+  core/allocator_test.cpp
+  core/dtype_test.cpp
+  init/init_test.cpp
+  io/io_test.cpp
+  kernels/convert_test.cpp
+  kernels/scale_test.cpp
+  layers/layers_test.cpp
+  layers/module_test.cpp
+  models/amplifier_test.cpp
+  ops/extremes_test.cpp
+  ops/hard_cases_test.cpp
+  optim/optimizer_test.cpp
+  project/layout_test.cpp
+  tensor/autograd_test.cpp
+  tensor/tensor_test.cpp)
+if(TARGET argand_cli)
+  find_package(nlohmann_json 3 REQUIRED)
+  target_sources(argand_tests PRIVATE cli/cli_test.cpp)
+  target_link_libraries(argand_tests PRIVATE nlohmann_json::nlohmann_json)
+  set_source_files_properties(cli/cli_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                          ARGAND_COMMAND="${PROJECT_BINARY_DIR}/argand")
+  add_dependencies(argand_tests argand_cli)
+endif()
+include(GoogleTest)
+gtest_discover_tests(argand_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                     PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)
+
+add_test(NAME Slow.InstalledPackageBuildsTheDocsExamples
+         COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
+                 -DWORK=${CMAKE_CURRENT_BINARY_DIR}/installed -DGENERATOR=${CMAKE_GENERATOR}
+                 -DCOMPILER=${CMAKE_CXX_COMPILER} -DONEDNN=${ARGAND_ONEDNN_LIBRARY} -P
+                 ${CMAKE_CURRENT_SOURCE_DIR}/project/installed_package.cmake)

@@ -1,0 +1,110 @@
+#include <argand/tests/support/testing.hpp>
+
+#include <sys/wait.h>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+namespace argand::testing {
+namespace {
+
+struct Outcome {
+  int status;
+  std::string out;
+  std::string err;
+
+  nlohmann::json last_line() const { return nlohmann::json::parse(out.substr(out.rfind('\n', out.size() - 2) + 1)); }
+};
+
+class Command : public ::testing::Test {
+ protected:
+  Outcome run(const std::string& arguments, const std::string& environment = "") const {
+    const std::string command =
+        "cd '" + folder.path().string() + "' && " + environment + " '" ARGAND_COMMAND "' " + arguments + " >out 2>err";
+    const int status = std::system(command.c_str());
+    return {WEXITSTATUS(status), read_file(folder.path() / "out"), read_file(folder.path() / "err")};
+  }
+
+  void write_recordings(int samples) const {
+    std::string table = "I,Q\n";
+    for (const Number z : randn({samples}, cf32).to_vector<Number>()) {
+      table += std::to_string(z.real()) + "," + std::to_string(z.imag()) + "\n";
+    }
+    for (const std::string split : {"train", "val", "test"}) {
+      folder.write(split + "_input.csv", table);
+      folder.write(split + "_output.csv", table);
+    }
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_F(Command, InfoDescribesTheMachine) {
+  const Outcome info = run("info", "OMP_NUM_THREADS=3");
+  EXPECT_EQ(info.status, 0);
+  EXPECT_TRUE(mentions(
+      info.out, {"Highway", "SIMD target: " + runtime_info().simd_target, "threads:     3", "devices:     cpu"}));
+}
+
+TEST_F(Command, SimulatesWithoutDataAndSaysSo) {
+  const Outcome training = run("train amplifier --steps 20 --dtype cbf16 --seed 3 --device cpu --json");
+  ASSERT_EQ(training.status, 0) << training.err;
+  EXPECT_EQ(training.err, "");  // no progress bar, since this is no terminal
+  EXPECT_TRUE(mentions(training.out, {"is simulated"}));
+  const nlohmann::json report = training.last_line();
+  EXPECT_LT(report.at("test_nmse_db"), 0);
+  EXPECT_LE(report.at("real_parameters"), 2751);
+  EXPECT_GT(report.at("seconds"), 0);
+  EXPECT_EQ(report.at("dtype"), "cbf16");
+  const std::string svg = read_file(folder.path() / "amplifier.svg");
+  EXPECT_TRUE(mentions(svg, {"<svg", "validation", "measured", "modelled", "error", "</svg>"}));
+  EXPECT_FALSE(mentions(svg, {"nan"}));
+}
+
+TEST_F(Command, VerboseNamesTheKernels) {
+  write_recordings(300);
+  EXPECT_TRUE(mentions(run("train amplifier --data . --steps 1", "ARGAND_VERBOSE=1").err, {"conv/im2col", " ms"}));
+}
+
+TEST_F(Command, NamesWhatIsWrongWithTheData) {
+  const auto refusal = [&] {
+    const Outcome outcome = run("train amplifier --data . --steps 1");
+    EXPECT_EQ(outcome.status, 1);
+    return outcome.err;
+  };
+  EXPECT_TRUE(mentions(refusal(), {"train_input.csv", "No such file"}));
+  write_recordings(100);
+  EXPECT_TRUE(mentions(refusal(), {"train_input.csv", "at least", "100"}));
+  write_recordings(300);
+  const std::string table = read_file(folder.path() / "val_output.csv");
+  folder.write("val_output.csv", table + "1,1\n");
+  EXPECT_TRUE(mentions(refusal(), {"val_output.csv", "301", "300"}));
+  folder.write("val_output.csv", table + "1;1\n");
+  EXPECT_TRUE(mentions(refusal(), {"val_output.csv, line 302", "1;1"}));
+}
+
+TEST_F(Command, RefusesBadFlags) {
+  for (const auto& [arguments, phrase] : {std::pair("train", "model"),
+                                          {"train radar", "radar"},
+                                          {"train amplifier --dtype i32", "i32"},
+                                          {"train amplifier --seed -1", "-1"},
+                                          {"train amplifier --steps 0", "--steps"},
+                                          {"train amplifier --device cuda:99", "cuda:99"},
+                                          {"train amplifier --plot missing/a.svg", "missing/a.svg"}}) {
+    const Outcome outcome = run(arguments);
+    EXPECT_NE(outcome.status, 0) << arguments;
+    EXPECT_TRUE(mentions(outcome.err, {phrase}));
+  }
+}
+
+using Slow = Command;
+
+TEST_F(Slow, TheMeasuredAmplifierIsModelledToItsTarget) {
+  const std::filesystem::path data = data_path("amplifier");
+  if (data.empty()) GTEST_SKIP() << "ARGAND_DATA has no amplifier folder";
+  const Outcome training = run("train amplifier --json --data '" + std::filesystem::absolute(data).string() + "'");
+  ASSERT_EQ(training.status, 0) << training.err;
+  EXPECT_LE(training.last_line().at("test_nmse_db"), -39.0);
+}
+
+}  // namespace
+}  // namespace argand::testing

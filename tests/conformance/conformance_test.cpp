@@ -1,0 +1,81 @@
+#include <argand/kernels/dispatch.hpp>
+#include <argand/tests/conformance/runner.hpp>
+#include <argand/tests/support/testing.hpp>
+
+#include <fstream>
+#include <regex>
+
+namespace argand::conformance {
+namespace {
+
+const Rows& table() {
+  static const Rows rows = [] {
+    Rows all;
+    for (const auto part : {shape_rows, pointwise_rows, reduction_rows, loss_rows, matmul_rows, conv_rows, pool_rows}) {
+      std::ranges::move(part(), std::back_inserter(all));
+    }
+    return all;
+  }();
+  return rows;
+}
+
+class Conformance : public ::testing::TestWithParam<std::size_t> {};
+
+TEST_P(Conformance, Holds) { check_row(table()[GetParam()]); }
+
+INSTANTIATE_TEST_SUITE_P(Table, Conformance, ::testing::Range<std::size_t>(0, table().size()),
+                         [](const auto& row) { return table()[row.param].name; });
+
+TEST(Table, HasARowForEveryPublicOperation) {
+  const std::string umbrella = testing::read_file(testing::source_folder() / "argand.hpp");
+  const std::regex header(R"(<argand/(ops/\w+\.hpp)>)");
+  const std::regex declaration(R"(\n(?:Tensor|ValuesAndIndices) (\w+)\()");
+  int declared = 0;
+  for (std::sregex_iterator file(umbrella.begin(), umbrella.end(), header), end; file != end; ++file) {
+    const std::string source = testing::read_file(testing::source_folder() / file->str(1));
+    for (std::sregex_iterator match(source.begin(), source.end(), declaration); match != end; ++match, ++declared) {
+      EXPECT_EQ(std::ranges::count(table(), match->str(1), &Row::name), 1) << match->str(1) << " needs a row";
+    }
+  }
+  EXPECT_GT(declared, 50);
+}
+
+std::string support_table() {
+  std::string markdown = "| Operation |";
+  for (const DType dtype : testing::floating_dtypes) markdown.append(" ").append(to_string(dtype)).append(" |");
+  markdown += " Gradient |\n|---|:-:|:-:|:-:|:-:|:-:|:-:|:-:|:-:|:-:|\n";
+  for (const Row& row : table()) {
+    markdown += "| `" + row.name + "` |";
+    for (const DType dtype : testing::floating_dtypes) {
+      markdown += row.domain == (is_complex(dtype) ? Domain::real_only : Domain::complex_only) ? " error |" : " ✓ |";
+    }
+    markdown += row.result == Result::boolean || row.result == Result::index ? " none |\n" : " ✓ |\n";
+  }
+  return markdown;
+}
+
+TEST(Table, IsWhatTheDocsShow) {
+  const std::filesystem::path page = testing::source_folder() / "docs/support.md";
+  const std::string current = testing::read_file(page);
+  const std::string wanted = current.substr(0, current.find("| Operation |")) + support_table();
+  if (std::getenv("ARGAND_UPDATE_DOCS") != nullptr) std::ofstream(page) << wanted;
+  EXPECT_EQ(testing::read_file(page), wanted) << "run this test with ARGAND_UPDATE_DOCS=1";
+}
+
+/// Runs last, and only after the whole table.
+class EveryImplementationIsReached : public ::testing::Environment {
+  void TearDown() override {
+    const ::testing::UnitTest& tests = *::testing::UnitTest::GetInstance();
+    if (tests.test_to_run_count() < tests.total_test_count()) return;
+    for (const Device device : Device::available()) {
+      for (const std::string& name : kernels::implementations(device)) {
+        EXPECT_TRUE(reached_implementations().contains(name)) << "no sample reaches " << name;
+      }
+    }
+  }
+};
+
+const auto* const coverage = ::testing::AddGlobalTestEnvironment(new EveryImplementationIsReached);
+
+}  // namespace
+}  // namespace argand::conformance

@@ -1,0 +1,219 @@
+#include <argand/tests/conformance/expectation.hpp>
+
+#include <cmath>
+
+namespace argand::conformance {
+namespace {
+
+struct Precision {
+  int digits;
+  /// The spacing of the subnormal numbers is 2 to this power.
+  int least_exponent;
+
+  double unit_roundoff() const { return std::ldexp(1.0, -digits); }
+  double round(double x) const {
+    const int exponent = x == 0 ? 0 : std::max(std::ilogb(x) - digits + 1, least_exponent);
+    return std::ldexp(std::nearbyint(std::ldexp(x, -exponent)), exponent);
+  }
+};
+
+Precision precision_of(DType dtype) {
+  switch (real_dtype(dtype)) {
+    case f16: return {11, -24};
+    case bf16: return {8, -133};
+    case f32: return {24, -149};
+    default: return {53, -1074};
+  }
+}
+
+DType result_dtype(Result result, DType promoted) {
+  switch (result) {
+    case Result::real: return real_dtype(promoted);
+    case Result::complex: return complex_dtype(promoted);
+    case Result::loss: return promote_types(real_dtype(promoted), f32);
+    case Result::boolean: return boolean;
+    case Result::index: return i64;
+    default: return promoted;
+  }
+}
+
+Number random_number(const Input& input, bool is_complex, Dice& dice) {
+  if (input.values == Values::mask) return dice.one_in(2) ? 1 : 0;
+  if (input.values == Values::integer) return std::floor(dice.uniform(input.low, input.high));
+  if (input.values == Values::real) return dice.uniform(input.low, input.high);
+  const double modulus = dice.one_in(2) ? dice.uniform(0.25, 0.5) : dice.uniform(1, 2);
+  const auto sign = [&] { return dice.one_in(2) ? 1.0 : -1.0; };
+  if (!is_complex) return input.values == Values::positive ? modulus : modulus * sign();
+  const double angle = dice.uniform(0.1, 1.47);
+  return {modulus * std::cos(angle) * sign(), modulus * std::sin(angle) * sign()};
+}
+
+Array to_array(const Tensor& x) {
+  Array array(Index(x.shape().begin(), x.shape().end()));
+  x.copy_to(array.values);
+  return array;
+}
+
+/// Keys stay, so that the same elements are chosen.
+Array moduli(Array array) {
+  for (Number& value : array.values) value = std::abs(value);
+  return array;
+}
+
+Arrays moduli(Arrays arrays) {
+  for (Array& array : arrays) array = moduli(array);
+  return arrays;
+}
+
+Array modulus_plus(const Array& array, double floor) {
+  Array result = moduli(array);
+  for (Number& value : result.values) value += floor;
+  return result;
+}
+
+/// Re <a, b>, the real inner product.
+double inner(const Array& a, const Array& b) {
+  double sum = 0;
+  for (std::size_t i = 0; i < a.values.size(); ++i) sum += std::real(std::conj(a.values[i]) * b.values[i]);
+  return sum;
+}
+
+/// The library's gradients in double precision; empty for inputs that have none.
+Arrays double_gradients(const Sample& sample, const Arrays& inputs, const std::vector<DType>& dtypes,
+                        const Array& cotangent) {
+  Tensors leaves;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const bool floating = is_floating(dtypes[i]);
+    leaves.push_back(
+        to_tensor(inputs[i], floating ? promote_types(dtypes[i], f64) : dtypes[i]).requires_grad_(floating));
+  }
+  const Tensor result = sample.call(leaves);
+  result.backward(to_tensor(cotangent, result.dtype()));
+  Arrays gradients;
+  for (const Tensor& leaf : leaves) gradients.push_back(leaf.requires_grad() ? to_array(leaf.grad()) : Array());
+  return gradients;
+}
+
+/// Compares a gradient with finite differences along a random real and a random imaginary direction. Either weighs
+/// every element, so an error in any one shows.
+void check_against_differences(const Row& row, const Sample& sample, const Expectation& expected, std::size_t input,
+                               const Array& gradient, Dice& dice) {
+  for (const Number unit : {Number(1), Number(0, 1)}) {
+    if (unit.imag() != 0 && !is_complex(expected.dtypes[input])) continue;
+    Array direction = random_array({gradient.shape}, f64, dice);
+    for (Number& value : direction.values) value *= unit;
+    const auto loss_at = [&](double step) {
+      Arrays nudged = expected.inputs;
+      for (std::size_t i = 0; i < direction.values.size(); ++i) nudged[input].values[i] += step * direction.values[i];
+      return inner(expected.cotangent, sample.reference(nudged));
+    };
+    constexpr double h = 0x1p-15;
+    const bool linear = row.accuracy != Accuracy::smooth;
+    const double slope = linear ? loss_at(1) - inner(expected.cotangent, expected.value.exact)
+                                : (8 * (loss_at(h) - loss_at(-h)) - (loss_at(2 * h) - loss_at(-2 * h))) / (12 * h);
+    const double size = inner(moduli(gradient), moduli(direction)) +
+                        inner(moduli(expected.cotangent), modulus_plus(expected.value.exact, linear ? 0 : 1));
+    EXPECT_NEAR(inner(gradient, direction), slope, (linear ? 1e-12 : 1e-9) * size)
+        << "the gradient of input " << input << " along " << unit;
+  }
+}
+
+/// The rounding to `dtype`, plus `relative` times each element's `scale`.
+Bounded bounded(DType dtype, Array exact, const Array& scale, double relative) {
+  std::vector<double> bounds(exact.values.size());
+  const Precision precision = precision_of(dtype);
+  for (std::size_t i = 0; is_floating(dtype) && i < bounds.size(); ++i) {
+    bounds[i] = precision.unit_roundoff() * std::abs(exact.values[i]) + std::ldexp(1.0, precision.least_exponent) +
+                relative * std::abs(scale.values[i]);
+  }
+  return {dtype, std::move(exact), std::move(bounds)};
+}
+
+}  // namespace
+
+Tensor to_tensor(const Array& array, DType dtype) {
+  const Tensor exact = tensor(array.values, array.shape);
+  return (is_complex(dtype) ? exact : exact.real()).to(dtype).contiguous();
+}
+
+Array random_array(const Input& input, DType dtype, Dice& dice) {
+  Array array(input.shape);
+  array.is_complex = is_complex(dtype);
+  const Precision precision = precision_of(dtype);
+  for (Number& value : array.values) {
+    const Number drawn = random_number(input, array.is_complex, dice);
+    value = {precision.round(drawn.real()), precision.round(drawn.imag())};
+    array.keys.push_back(array.is_complex ? std::norm(value) : value.real());
+  }
+  return array;
+}
+
+::testing::AssertionResult Bounded::admits(const Tensor& actual) const {
+  if (actual.dtype() != dtype || actual.shape() != Shape(exact.shape)) {
+    return ::testing::AssertionFailure() << actual.dtype() << " " << actual.shape() << " should be " << dtype << " "
+                                         << text(exact.shape);
+  }
+  const std::vector<Number> values = actual.to_vector<Number>();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (std::norm(values[i] - exact.values[i]) <= bounds[i] * bounds[i]) continue;
+    return ::testing::AssertionFailure() << "element " << i << " is " << values[i] << ", not " << exact.values[i]
+                                         << ": off by " << std::abs(values[i] - exact.values[i]) << ", where "
+                                         << bounds[i] << " is allowed";
+  }
+  return ::testing::AssertionSuccess();
+}
+
+Expectation::Expectation(const Row& row, const Sample& sample, const std::vector<DType>& input_dtypes, Dice& dice)
+    : dtypes(input_dtypes) {
+  DType promoted = boolean;
+  for (std::size_t i = 0; i < dtypes.size(); ++i) {
+    inputs.push_back(random_array(sample.inputs[i], dtypes[i], dice));
+    promoted = promote_types(promoted, dtypes[i]);
+  }
+  const bool smooth = row.accuracy == Accuracy::smooth;
+  const double epsilon = 2 * precision_of(promote_types(promoted, f32)).unit_roundoff();
+  const auto relative = [&](DType stored) {
+    return (smooth ? 8 : 4) * epsilon + (sample.rounds_twice ? precision_of(stored).unit_roundoff() : 0);
+  };
+
+  const Array exact = sample.reference(inputs);
+  const DType dtype = result_dtype(row.result, promoted);
+  if (row.accuracy == Accuracy::exact) {
+    value = {dtype, exact, std::vector<double>(exact.values.size())};
+  } else {
+    value = bounded(dtype, exact, smooth ? modulus_plus(exact, 1) : sample.reference(moduli(inputs)), relative(dtype));
+  }
+  if (!is_floating(dtype)) return;
+
+  cotangent = random_array({exact.shape}, dtype, dice);
+  const Arrays exact_gradients = double_gradients(sample, inputs, dtypes, cotangent);
+  // An operation that only moves elements has a gradient that does not depend on their values.
+  Array magnitudes = moduli(cotangent);
+  if (row.accuracy == Accuracy::exact && is_complex(dtype)) {
+    for (Number& magnitude : magnitudes.values) magnitude *= Number(1, 1);
+  }
+  Arrays scales;
+  if (!smooth)
+    scales = double_gradients(sample, row.accuracy == Accuracy::sums ? moduli(inputs) : inputs, dtypes, magnitudes);
+  if (smooth) {
+    // A real input takes the real part of a complex gradient, whose modulus is what the error is relative to.
+    std::vector<DType> unprojected = dtypes;
+    for (std::size_t i = 0; is_complex(promoted) && i < dtypes.size(); ++i) {
+      if (follows_dtype(sample.inputs[i])) unprojected[i] = cf64;
+    }
+    scales = double_gradients(sample, inputs, unprojected, cotangent);
+  }
+  gradients.resize(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_floating(dtypes[i])) continue;
+    const Array& gradient = exact_gradients[i];
+    check_against_differences(row, sample, *this, i, gradient, dice);
+    // The gradient of a broadcast input sums this many terms.
+    const int64_t terms = std::max<int64_t>(1, count_of(exact.shape) / std::max<int64_t>(1, count_of(gradient.shape)));
+    gradients[i] =
+        bounded(dtypes[i], gradient, smooth ? modulus_plus(scales[i], static_cast<double>(terms)) : scales[i],
+                relative(dtypes[i]));
+  }
+}
+
+}  // namespace argand::conformance

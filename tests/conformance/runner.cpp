@@ -1,0 +1,171 @@
+#include <argand/kernels/dispatch.hpp>
+#include <argand/tests/conformance/expectation.hpp>
+#include <argand/tests/conformance/runner.hpp>
+#include <argand/tests/support/guarded_memory.hpp>
+#include <argand/tests/support/testing.hpp>
+
+namespace argand::conformance {
+namespace {
+
+using Dtypes = std::vector<DType>;
+
+enum class Layout : std::uint8_t { row_major, channels_last, reversed_with_gaps };
+constexpr std::array layouts = {Layout::row_major, Layout::channels_last, Layout::reversed_with_gaps};
+
+/// The gaps hold NaN, so a kernel that reads them fails.
+Tensor laid_out(const Array& array, DType dtype, Layout layout, Device device) {
+  const Tensor values = to_tensor(array, dtype).to(device);
+  const int rank = array.rank();
+  if (layout == Layout::row_major || rank == 0) return values;
+  Index order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  const int64_t step = layout == Layout::channels_last ? 1 : 2;
+  if (layout == Layout::channels_last) {
+    std::rotate(order.begin() + (rank > 2 ? 1 : 0), order.begin() + std::min(rank - 1, 2), order.end());
+  } else {
+    std::ranges::reverse(order);
+  }
+  Index stored;
+  Index inverse(rank);
+  for (int i = 0; i < rank; ++i) {
+    stored.push_back(array.shape[order[i]]);
+    inverse[order[i]] = i;
+  }
+  stored.back() *= step;
+  return empty(stored, dtype, device).slice(-1, step - 1, stored.back(), step).permute(inverse).copy_(values);
+}
+
+Dtypes uniform_dtypes(const Sample& sample, DType dtype) {
+  Dtypes dtypes;
+  for (const Input& input : sample.inputs) {
+    const DType fixed = input.values == Values::mask ? boolean : i64;
+    const DType floating = follows_dtype(input) ? dtype : real_dtype(dtype);
+    dtypes.push_back(follows_dtype(input) || input.values == Values::real ? floating : fixed);
+  }
+  return dtypes;
+}
+
+/// Each input real among complex ones, and the reverse; and the first in 16 bits among 32-bit ones.
+std::set<Dtypes> mixed_dtypes(const Sample& sample, DType dtype) {
+  std::set<Dtypes> mixes;
+  if (std::ranges::count_if(sample.inputs, follows_dtype) < 2) return mixes;
+  for (std::size_t i = 0; is_complex(dtype) && i < sample.inputs.size(); ++i) {
+    if (!follows_dtype(sample.inputs[i])) continue;
+    for (const bool alone_complex : {false, true}) {
+      Dtypes mix = uniform_dtypes(sample, alone_complex ? real_dtype(dtype) : dtype);
+      mix[i] = alone_complex ? dtype : real_dtype(dtype);
+      mixes.insert(mix);
+    }
+  }
+  const bool has_scalar = std::ranges::any_of(sample.inputs, [](const Input& input) { return input.shape.empty(); });
+  if (real_dtype(dtype) == f32 && !has_scalar && follows_dtype(sample.inputs[0])) {
+    Dtypes mix = uniform_dtypes(sample, dtype);
+    mix[0] = is_complex(dtype) ? cf16 : bf16;
+    mixes.insert(mix);
+  }
+  return mixes;
+}
+
+Tensors make_inputs(const Expectation& expected, Layout layout, Device device) {
+  Tensors inputs;
+  for (std::size_t i = 0; i < expected.inputs.size(); ++i) {
+    inputs.push_back(laid_out(expected.inputs[i], expected.dtypes[i], layout, device)
+                         .requires_grad_(is_floating(expected.dtypes[i]) && !expected.gradients.empty()));
+  }
+  return inputs;
+}
+
+/// Returns the implementations that ran.
+std::set<std::string> check_run(const Sample& sample, const Expectation& expected, Layout layout, Device device,
+                                const std::string& forced) {
+  const auto where = [&] {
+    return " in layout " + std::to_string(static_cast<int>(layout)) + " on " + to_string(device) + " forcing '" +
+           forced + "'";
+  };
+  const Tensors inputs = make_inputs(expected, layout, device);
+  kernels::DispatchScope scope(forced);
+  const Tensor result = sample.call(inputs);
+  EXPECT_TRUE(expected.value.admits(result)) << "the value" << where();
+  if (!expected.gradients.empty() && result.shape() == Shape(expected.cotangent.shape)) {
+    result.backward(laid_out(expected.cotangent, result.dtype(), layout, device));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i].requires_grad()) continue;
+      EXPECT_TRUE(expected.gradients[i].admits(inputs[i].grad())) << "the gradient of input " << i << where();
+    }
+  }
+  reached_implementations().insert(scope.ran().begin(), scope.ran().end());
+  return scope.ran();
+}
+
+/// The default choice, then every other implementation of the families that it used.
+void check_implementations(const Sample& sample, const Expectation& expected, Layout layout, Device device) {
+  const std::set<std::string> defaults = check_run(sample, expected, layout, device, "");
+  for (const std::string& name : kernels::implementations(device)) {
+    const std::string family = name.substr(0, name.find('/') + 1);
+    const auto is_rival = [&](const std::string& ran) { return ran.starts_with(family) && ran != name; };
+    if (std::ranges::any_of(defaults, is_rival))
+      check_run(sample, expected, layout, device, name.substr(family.size()));
+  }
+}
+
+void check_dtypes(const Row& row, const Sample& sample, const Dtypes& dtypes, bool every_layout, Dice& dice) {
+  std::string names;
+  for (const DType dtype : dtypes) names.append(" ").append(to_string(dtype));
+  SCOPED_TRACE(sample.label + " in" + names);
+  const Expectation expected(row, sample, dtypes, dice);
+  const Layout chosen = layouts[dice.between(0, layouts.size() - 1)];
+  for (const Device device : Device::available()) {
+    testing::for_each_simd_target([&] {
+      for (const Layout layout : layouts) {
+        if (every_layout || layout == chosen) check_implementations(sample, expected, layout, device);
+      }
+    });
+  }
+}
+
+void check_refusal(const Row& row, DType dtype, Dice& dice) {
+  const Sample& sample = row.samples.front();
+  const Dtypes dtypes = uniform_dtypes(sample, dtype);
+  Tensors inputs;
+  for (std::size_t i = 0; i < dtypes.size(); ++i) {
+    inputs.push_back(to_tensor(random_array(sample.inputs[i], dtypes[i], dice), dtypes[i]));
+  }
+  EXPECT_TRUE(
+      testing::throws<TypeError>([&] { sample.call(inputs); }, {row.name + ": ", std::string(to_string(dtype))}));
+}
+
+}  // namespace
+
+std::set<std::string>& reached_implementations() {
+  static std::set<std::string> names;
+  return names;
+}
+
+void check_row(const Row& row) {
+  ASSERT_FALSE(row.samples.empty());
+  for (const BadCall& bad : row.bad_calls) {
+    std::vector<std::string> phrases = bad.phrases;
+    phrases.push_back(row.name + ": ");
+    EXPECT_TRUE(testing::throws<Error>(bad.call, phrases));
+  }
+
+  const testing::GuardedMemory guarded;
+  Dice dice(row.name.size());
+  for (const DType dtype : testing::floating_dtypes) {
+    if (row.domain == (is_complex(dtype) ? Domain::real_only : Domain::complex_only)) {
+      check_refusal(row, dtype, dice);
+      continue;
+    }
+    for (const Sample& sample : row.samples) {
+      // Large samples are there for the edges of tiles and tasks; they take one layout, and mix only in 32 bits.
+      const bool small =
+          std::ranges::all_of(sample.inputs, [](const Input& input) { return count_of(input.shape) < 3000; });
+      check_dtypes(row, sample, uniform_dtypes(sample, dtype), small, dice);
+      if (!small && real_dtype(dtype) != f32) continue;
+      for (const Dtypes& mix : mixed_dtypes(sample, dtype)) check_dtypes(row, sample, mix, false, dice);
+      if (::testing::Test::HasFailure()) return;  // one fault would otherwise be reported thousands of times
+    }
+  }
+}
+
+}  // namespace argand::conformance

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <argand/argand.hpp>
+#include <argand/tests/conformance/array.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+// One row for each operation. runner.cpp crosses its samples with dtypes, implementations, SIMD targets and layouts.
+namespace argand::conformance {
+
+using Tensors = std::vector<Tensor>;
+
+enum class Values : std::uint8_t {
+  /// Complex or real with the dtype under test. Moduli lie in [0.25, 0.5] or [1, 2], and no part is near 0, so that
+  /// no singularity or threshold is near.
+  any,
+  /// The same, but positive if real.
+  positive,
+  /// Always real, in [low, high].
+  real,
+  /// i64 in [low, high).
+  integer,
+  mask,
+};
+
+struct Input {
+  Index shape;
+  Values values = Values::any;
+  double low = 0;
+  double high = 0;
+};
+
+inline bool follows_dtype(const Input& input) {
+  return input.values == Values::any || input.values == Values::positive;
+}
+
+struct Sample {
+  std::string label;
+  std::vector<Input> inputs;
+  std::function<Tensor(const Tensors&)> call;
+  std::function<Array(const Arrays&)> reference;
+  /// Whether a 16-bit intermediate is stored between two operations.
+  bool rounds_twice = false;
+};
+
+/// What is allowed beyond the rounding of the result. All implementations so far are in the element-wise class.
+enum class Accuracy : std::uint8_t {
+  /// Elements are only moved or chosen, so values are exact. Gradients are as for `sums`.
+  exact,
+  /// Linear in each input, with positive coefficients: 4 accumulator epsilons times that element's sum of |a||b|.
+  sums,
+  /// 8 accumulator epsilons times the element's modulus plus 1, the size of the inputs.
+  smooth,
+};
+
+enum class Domain : std::uint8_t { any, real_only, complex_only };
+
+/// The result's dtype, given the promoted dtype of the inputs.
+enum class Result : std::uint8_t { same, real, complex, loss, boolean, index };
+
+struct BadCall {
+  std::function<void()> call;
+  /// What the message says, besides the operation's name.
+  std::vector<std::string> phrases;
+};
+
+struct Row {
+  std::string name;
+  Accuracy accuracy;
+  std::vector<Sample> samples;
+  std::vector<BadCall> bad_calls{};
+  Result result = Result::same;
+  /// The dtypes outside it must be refused with a TypeError.
+  Domain domain = Domain::any;
+};
+
+using Rows = std::vector<Row>;
+
+Rows pointwise_rows();
+Rows reduction_rows();
+Rows shape_rows();
+Rows matmul_rows();
+Rows conv_rows();
+Rows pool_rows();
+Rows loss_rows();
+
+/// Seeded choices for random geometry, the same with every standard library.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+
+  /// Both ends included.
+  int64_t between(int64_t low, int64_t high) { return low + static_cast<int64_t>(engine_() % (high - low + 1)); }
+  bool one_in(int64_t count) { return between(1, count) == 1; }
+  double uniform(double low, double high) {
+    return low + (high - low) * static_cast<double>(engine_() >> 11) * 0x1p-53;
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+inline std::string text(const Index& values) { return to_string(Shape(values)); }
+
+}  // namespace argand::conformance

@@ -1,0 +1,147 @@
+#include <argand/tests/support/testing.hpp>
+
+#include <thread>
+
+namespace argand::testing {
+namespace {
+
+struct Residual : Module {
+  Conv1d conv = register_module("conv", Conv1d(2, 2, 3, {.padding = same, .dtype = cf32}));
+  Tensor gain = register_parameter("gain", ones({1}));
+  Tensor offset = register_buffer("offset", zeros({1}));
+
+  Residual() : Module("Residual") {}
+  Tensor forward(const Tensor& x) const override { return x + gain * conv(x) + offset; }
+
+  using Module::register_parameter;
+};
+
+std::vector<std::string> names_of(const Module& module) {
+  std::vector<std::string> names;
+  for (const auto& named : module.named_parameters()) names.push_back(named.first);
+  return names;
+}
+
+Sequential classifier() {
+  return {Conv1d(1, 4, 5, {.padding = same, .dtype = cf32}), ModReLU(4), AvgPool1d(4), Abs(), Flatten(), Dense(32, 2)};
+}
+
+TEST(Module, NamesParametersAsPyTorchDoes) {
+  const Sequential net{Dense(2, 3), ReLU(), Sequential{Residual(), Conv2d(1, 1, 1, {.bias = false})}};
+  EXPECT_EQ(names_of(net), (std::vector<std::string>{"0.weight", "0.bias", "2.0.gain", "2.0.conv.weight",
+                                                     "2.0.conv.bias", "2.1.weight"}));
+  EXPECT_EQ(net.real_parameter_count(), 9 + 1 + 2 * 14 + 1);
+}
+
+TEST(Module, RefusesBadMembers) {
+  Residual module;
+  Sequential net{module};
+  EXPECT_TRUE(throws([&] { module.register_parameter("conv", ones({1})); }, {"already", "conv"}));
+  EXPECT_TRUE(throws([&] { module.register_parameter("a.b", ones({1})); }, {"dot"}));
+  EXPECT_TRUE(throws([&] { net.push_back(net); }, {"itself"}));
+  EXPECT_TRUE(throws([&] { net[1]; }, {"index 1", "1 modules"}));
+  EXPECT_TRUE(throws<TypeError>([&] { net.push_back(net[0]); }, {"Residual", "base class"}));
+}
+
+TEST(Module, CopiesShareAndClonesDoNot) {
+  const Residual original;
+  Residual copy = original;
+  Residual separate = clone(original);
+  const Tensor x = randn({1, 2, 5}, cf32);
+  const Tensor before = original(x);
+  EXPECT_TRUE(equal(separate(x), before));
+  const NoGrad no_grad;
+  for (const Tensor& parameter : separate.parameters()) parameter.fill_(0);
+  separate.offset.fill_(1);
+  separate.eval();
+  EXPECT_TRUE(equal(separate(x), x + 1));
+  EXPECT_TRUE(equal(original(x), before));
+  EXPECT_TRUE(original.conv.is_training());
+
+  copy.gain.fill_(0);
+  copy.eval();
+  EXPECT_TRUE(equal(original(x), x));
+  EXPECT_FALSE(original.conv.is_training());
+}
+
+TEST(Module, TiedLayersAreListedOnceAndStayTiedInAClone) {
+  const Dense layer(1, 1, {.bias = false});
+  const Sequential twice = Sequential{layer, layer}.clone();
+  ASSERT_EQ(names_of(twice), std::vector<std::string>{"0.weight"});
+  twice.parameters()[0].detach().fill_(3);
+  const Tensor y = twice(ones({1}));
+  y.backward();
+  EXPECT_TRUE(holds(y, {9}));
+  EXPECT_TRUE(holds(twice.parameters()[0].grad(), {6}));
+  EXPECT_FALSE(layer.weight().grad().defined());
+}
+
+TEST(Module, CastingKeepsEachParametersDomain) {
+  Residual module;
+  const Tensor weight = module.conv.weight().clone();
+  sum(abs(module(ones({1, 2, 3})))).backward();
+  for (const DType dtype : {f64, cf64}) {
+    module.to(dtype);
+    EXPECT_TRUE(equal(module.conv.weight(), weight.to(cf64)));
+    EXPECT_EQ(module.gain.dtype(), f64);
+    EXPECT_EQ(module.gain.grad().dtype(), f64);
+    EXPECT_EQ(module.offset.dtype(), f64);
+  }
+  EXPECT_TRUE(throws<TypeError>([&] { module.to(i32); }, {"i32"}));
+}
+
+TEST(Module, PrintsASummary) {
+  EXPECT_EQ(to_string(classifier()),
+            "Sequential\n"
+            "  0: Conv1d(1, 4, 5, padding=same)  weight cf32 [4, 1, 5], bias cf32 [4]\n"
+            "  1: ModReLU(4)                     bias f32 [4]\n"
+            "  2: AvgPool1d(4)\n"
+            "  3: Abs\n"
+            "  4: Flatten\n"
+            "  5: Dense(32, 2)                   weight f32 [2, 32], bias f32 [2]\n"
+            "118 real parameters on cpu\n");
+}
+
+TEST(Module, ServesSeveralThreadsAtOnce) {
+  const Sequential net{Conv2d(8, 16, 3), Conv2d(16, 16, 3, {.dtype = cf32}), MaxPool2d(2), Abs(), Flatten(),
+                       Dense(1024, 32)};
+  const Tensor x = randn({16, 8, 20, 20});
+  const Tensor expected = net(x);
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      const NoGrad no_grad;
+      for (int i = 0; i < 5; ++i) EXPECT_TRUE(equal(net(x), expected));
+    });
+  }
+}
+
+TEST(Module, TakesAnEmptyBatch) {
+  const Sequential net = classifier();
+  const Tensor y = net(zeros({0, 1, 32}, cf32));
+  EXPECT_EQ(y.shape(), Shape({0, 2}));
+  sum(y).backward();
+  for (const Tensor& parameter : net.parameters()) EXPECT_TRUE(equal(parameter.grad(), zeros_like(parameter)));
+}
+
+TEST(Module, LearnsInEveryPrecisionWithAnOptimizerMadeBeforeTheCast) {
+  for (const DType dtype : {cf16, cbf16, cf32, cf64}) {
+    manual_seed(1);
+    Sequential net = classifier();
+    Adam optimizer(net.parameters(), {.lr = 0.02});
+    net.to(dtype);
+    // Tones of opposite frequency and random phase differ only in how their parts relate.
+    const Tensor labels = randint(2, {64});
+    const Tensor x = polar(1, (labels - 0.5).reshape({64, 1, 1}) * arange(32) + 6.28 * rand({64, 1, 1})).to(dtype);
+    for (int step = 0; step < 40; ++step) {
+      net.zero_grad();
+      cross_entropy(net(x), labels).backward();
+      optimizer.step();
+    }
+    EXPECT_EQ(net(x).dtype(), real_dtype(dtype));
+    EXPECT_LT(cross_entropy(net(x), labels).item<double>(), 0.05) << dtype;
+  }
+}
+
+}  // namespace
+}  // namespace argand::testing

@@ -1,0 +1,15 @@
+#pragma once
+
+namespace argand::testing {
+
+/// While it lives, every tensor and workspace starts as NaN between guard bands, which are checked when it is freed.
+/// Under AddressSanitizer, reading a band is caught too.
+class GuardedMemory {
+ public:
+  GuardedMemory();
+  GuardedMemory(const GuardedMemory&) = delete;
+  GuardedMemory& operator=(const GuardedMemory&) = delete;
+  ~GuardedMemory();
+};
+
+}  // namespace argand::testing
