@@ -7,6 +7,11 @@
 
 namespace {
 
+/// CLI11 would read 010 as octal.
+std::string without_leading_zeros(std::string number) {
+  return number.erase(0, std::min(number.find_first_not_of('0'), number.size() - 1));
+}
+
 void add_train_flags(CLI::App& command, argand::cli::TrainFlags& flags) {
   command.add_option("--data", flags.data, "The folder with the data set; without it, the data is simulated")
       ->type_name("DIR");
@@ -15,9 +20,11 @@ void add_train_flags(CLI::App& command, argand::cli::TrainFlags& flags) {
       ->capture_default_str();
   command.add_option("--device", flags.device, "cpu, cuda, cuda:N or best")->capture_default_str();
   command.add_option("--seed", flags.seed, "Seeds the weights and the order of the batches")
+      ->transform(without_leading_zeros)
       ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()).description(""))
       ->capture_default_str();
   command.add_option("--steps", flags.steps, "How many optimizer steps to take")
+      ->transform(without_leading_zeros)
       ->check(CLI::Range(1, 1'000'000'000).description(""));
   command.add_option("--plot", flags.plot, "Where to write the SVG (default: MODEL.svg)")->type_name("FILE");
   command.add_flag("--json", flags.json, "End the output with one JSON object of results");
@@ -26,7 +33,7 @@ void add_train_flags(CLI::App& command, argand::cli::TrainFlags& flags) {
 int run(int argc, char** argv) {
   CLI::App app("Neural networks in which complex and 16-bit numbers are first-class.", "argand");
   app.set_version_flag("--version", argand::runtime_info().version);
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);
   app.add_subcommand("info", "Print the back ends, SIMD target, threads and devices")
       ->callback(argand::cli::print_info);
 
@@ -43,6 +50,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  if (app.get_subcommands().empty()) std::fputs(app.help().c_str(), stdout);
   return 0;
 }
 

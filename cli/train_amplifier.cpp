@@ -52,8 +52,8 @@ void train_amplifier(const TrainFlags& flags) {
       .dtype = parse_dtype(flags.dtype), .device = Device::parse(flags.device), .seed = flags.seed};
   training.steps = flags.steps.value_or(training.steps);
   const std::filesystem::path plot = flags.plot.value_or("amplifier.svg");
-  if (!std::filesystem::is_directory(std::filesystem::absolute(plot).parent_path())) {
-    throw FileError(fmt::format("{}: cannot write the plot: its folder does not exist", plot.string()));
+  if (plot.empty() || is_directory(plot) || !is_directory(absolute(plot).parent_path())) {
+    throw FileError(fmt::format("--plot: '{}' must name a file in a folder that exists", plot.string()));
   }
 
   if (!flags.data) fmt::print("No --data given, so the amplifier is simulated.\n");
@@ -71,16 +71,16 @@ void train_amplifier(const TrainFlags& flags) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   fmt::print("{}NMSE: {:.2f} dB on the test split, {:.2f} dB on the validation split, after {:.1f} s.\n",
              to_string(model.net), test_nmse_db, validation_nmse_db, elapsed.count());
-  write_svg(plot, {loss_chart(model.history), spectra_chart(data.test.output, modelled)});
-  fmt::print("The loss curve and the spectra are in {}.\n", plot.string());
-  if (!flags.json) return;
+  fmt::print("The loss curve and the spectra go to {}.\n", plot.string());
   const nlohmann::ordered_json report = {
       {"test_nmse_db", test_nmse_db},    {"real_parameters", model.net.real_parameter_count()},
       {"seconds", elapsed.count()},      {"validation_nmse_db", validation_nmse_db},
       {"dtype", to_string(model.dtype)}, {"device", to_string(training.device)},
       {"seed", training.seed},           {"steps", training.steps},
       {"simulated", !flags.data}};
-  fmt::print("{}\n", report.dump());
+  if (flags.json) fmt::print("{}\n", report.dump());
+  // Last, so that a full disk does not cost the results.
+  write_svg(plot, {loss_chart(model.history), spectra_chart(data.test.output, modelled)});
 }
 
 }  // namespace argand::cli

@@ -16,6 +16,8 @@ function(argand_configure target)
   endif()
   if(ARGAND_SANITIZERS)
     target_compile_options(${target} PRIVATE -fsanitize=${ARGAND_SANITIZERS} -fno-sanitize-recover=all)
+    # The instrumentation misleads g++ into this warning inside the standard library.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
     target_link_options(${target} PUBLIC -fsanitize=${ARGAND_SANITIZERS})
   endif()
 endfunction()

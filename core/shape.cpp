@@ -5,6 +5,8 @@
 
 namespace argand {
 
+void Shape::throw_out_of_range(int64_t i) const { detail::fail("shape", "{} has no position {}", *this, i); }
+
 void Shape::throw_too_long() { detail::fail("shape", "a tensor has at most {} dimensions", max_rank); }
 
 std::string to_string(const Shape& shape) {

@@ -28,8 +28,9 @@ class Shape {
 
   int size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  int64_t& operator[](int64_t i) { return begin()[i]; }
-  int64_t operator[](int64_t i) const { return begin()[i]; }
+  /// A negative position counts from the end.
+  int64_t& operator[](int64_t i) { return begin()[checked(i)]; }
+  int64_t operator[](int64_t i) const { return begin()[checked(i)]; }
   int64_t& back() { return (*this)[size_ - 1]; }
   int64_t back() const { return (*this)[size_ - 1]; }
   int64_t* begin() { return values_.data(); }
@@ -39,12 +40,17 @@ class Shape {
 
   void push_back(int64_t value) {
     if (size_ == max_rank) throw_too_long();
-    (*this)[size_++] = value;
+    begin()[size_++] = value;
   }
 
   friend bool operator==(const Shape& a, const Shape& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
 
  private:
+  int64_t checked(int64_t i) const {
+    if (i < -size_ || i >= size_) throw_out_of_range(i);
+    return i < 0 ? i + size_ : i;
+  }
+  [[noreturn]] void throw_out_of_range(int64_t i) const;
   [[noreturn]] static void throw_too_long();
 
   std::array<int64_t, max_rank> values_{};
@@ -54,12 +60,12 @@ class Shape {
 /// An argument that is one integer or a list of them: `2` or `{2, 1}`.
 class Dims : public Shape {
  public:
-  using Shape::Shape;
   constexpr Dims() = default;
   Dims(const Shape& values) : Shape(values) {}
-  template <std::integral T>
-    requires(!std::same_as<T, bool>)
-  Dims(T value) : Shape{static_cast<int64_t>(value)} {}
+  // With an initializer_list constructor beside this one, g++ 12 would read options such as {.stride = 2} as sizes.
+  template <std::integral First, std::integral... Rest>
+    requires(!std::same_as<First, bool>)
+  Dims(First first, Rest... rest) : Shape{static_cast<int64_t>(first), static_cast<int64_t>(rest)...} {}
 };
 
 std::string to_string(const Shape& shape);

@@ -28,7 +28,7 @@ enum class Init : std::uint8_t {
 struct InitOptions {
   /// Multiplies every value.
   double gain = 1;
-  Generator generator{};
+  Generator generator = default_generator();
 };
 
 /// Overwrites a weight of two dimensions or more, and returns it.

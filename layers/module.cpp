@@ -55,18 +55,29 @@ void check_name(std::string_view op, const ModuleState& state, const std::string
 Tensor add_tensor(std::string_view op, ModuleState& state, const std::string& name, const Tensor& value,
                   bool is_parameter) {
   check_name(op, state, name);
-  const Tensor leaf = impl_of(op, value).node ? value.detach() : value;
-  if (is_parameter) {
-    require_floating(op, leaf.dtype());
-    leaf.requires_grad_();
+  if (impl_of(op, value).node) {
+    fail<GradientError>(op, "'{}' is computed from other parameters; compute it in forward, or detach() it", name);
   }
-  return state.tensors.emplace_back(ModuleState::Entry{name, leaf, is_parameter}).tensor;
+  if (is_parameter) {
+    require_floating(op, value.dtype());
+    value.requires_grad_();
+  }
+  return state.tensors.emplace_back(ModuleState::Entry{name, value, is_parameter}).tensor;
 }
 
 }  // namespace
 
 Module::Module(std::string description) : state_(std::make_shared<ModuleState>()) {
   state_->description = std::move(description);
+}
+
+Module& Module::operator=(const Module& other) {
+  if (this == &other) return *this;
+  if (state_->copier != nullptr && state_.get() != other.state_.get()) {
+    fail("Module", "{} is a child of another module and cannot be replaced; build a new parent", state_->description);
+  }
+  state_ = other.state_;
+  return *this;
 }
 
 Tensor Module::forward(const Tensor& /*x*/) const {
@@ -134,6 +145,11 @@ void Module::add_child(const std::string& name, const Module& module, ModuleCopi
   module.state_->for_each([&](const ModuleState& state, const std::string& /*prefix*/) {
     if (&state == state_.get()) fail("register_module", "{} cannot contain itself", state.description);
   });
+  ModuleState& adopted = ModuleState::of(module);
+  if (copier == nullptr && adopted.type != nullptr && *adopted.type == typeid(module)) copier = adopted.copier;
+  if (copier == nullptr) fail_wrong_type("register_module", module);
+  adopted.copier = copier;
+  adopted.type = &typeid(module);
   state_->children.push_back({name, copier(module), copier});
 }
 
@@ -147,11 +163,9 @@ Module& Module::child(int64_t index) const {
   return *state_->children[index < 0 ? index + count : index].module;
 }
 
-void detail::require_exact_type(const char* op, const Module& module, const std::type_info& type) {
-  if (typeid(module) != type) {
-    fail<TypeError>(op, "{} is passed as one of its base classes, which a copy would cut it down to; pass its own type",
-                    ModuleState::of(module).description);
-  }
+void detail::fail_wrong_type(const char* op, const Module& module) {
+  fail<TypeError>(op, "{} is needed as its own type, not as a base class or another",
+                  ModuleState::of(module).description);
 }
 
 std::shared_ptr<Module> detail::clone_module(const Module& module, ModuleCopier copier) {
@@ -170,6 +184,9 @@ std::shared_ptr<Module> detail::clone_module(const Module& module, ModuleCopier 
     copy = state;
     for (ModuleState::Child& child : copy.children) child.module = child.copier(*child.module);
   });
+  ModuleState& copy = *static_cast<ModuleState*>(clones.at(&root).get());
+  copy.copier = nullptr;  // the clone is nobody's child
+  copy.type = nullptr;
   return copier(module);
 }
 

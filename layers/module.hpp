@@ -28,8 +28,7 @@ std::shared_ptr<Module> copy_module(const Module& module) {
 }
 
 std::shared_ptr<Module> clone_module(const Module& module, ModuleCopier copier);
-/// Throws if copying the module as `type` would cut it down to a base class.
-void require_exact_type(const char* op, const Module& module, const std::type_info& type);
+[[noreturn]] void fail_wrong_type(const char* op, const Module& module);
 
 }  // namespace detail
 
@@ -38,7 +37,6 @@ void require_exact_type(const char* op, const Module& module, const std::type_in
 class Module {
  public:
   Module(const Module&) = default;
-  Module& operator=(const Module&) = default;
   virtual ~Module() = default;
 
   virtual Tensor forward(const Tensor& x) const;
@@ -64,25 +62,28 @@ class Module {
  protected:
   /// The summary shows `description`.
   explicit Module(std::string description = "Module");
+  /// Throws for a module that is the child of another, which would go on listing the old parameters.
+  Module& operator=(const Module& other);
 
   // Each returns a handle to keep as a member. Names are unique within a module, and have no dot.
   Tensor register_parameter(const std::string& name, const Tensor& value);
-  /// A tensor that follows `to` and `clone`, but is not trained.
+  /// A tensor that follows `to` and `clone`, but is not trained. Update it with `copy_`.
   Tensor register_buffer(const std::string& name, const Tensor& value);
   template <std::derived_from<Module> M>
   M register_module(const std::string& name, const M& child) {
-    detail::require_exact_type("register_module", child, typeid(M));
+    if (typeid(child) != typeid(M)) detail::fail_wrong_type("register_module", child);
     add_child(name, child, detail::copy_module<M>);
     return child;
   }
 
-  int64_t child_count() const;
-  Module& child(int64_t index) const;
-
  private:
+  friend class Sequential;
   friend struct detail::ModuleState;
 
+  /// Without a copier, the module must already be the child of another.
   void add_child(const std::string& name, const Module& module, detail::ModuleCopier copier);
+  int64_t child_count() const;
+  Module& child(int64_t index) const;
 
   detail::Handle<detail::ModuleState> state_;
 };
@@ -90,7 +91,7 @@ class Module {
 /// A module of the same type with parameters of its own. Parameters that were tied stay tied to each other.
 template <std::derived_from<Module> M>
 M clone(const M& module) {
-  detail::require_exact_type("clone", module, typeid(M));
+  if (typeid(module) != typeid(M)) detail::fail_wrong_type("clone", module);
   return static_cast<const M&>(*detail::clone_module(module, detail::copy_module<M>));
 }
 

@@ -28,6 +28,9 @@ struct ModuleState {
   std::string description;
   std::vector<Entry> tensors;
   std::vector<Child> children;
+  /// Set once the module is a child: how to copy it, and the type that this copies.
+  ModuleCopier copier = nullptr;
+  const std::type_info* type = nullptr;
   bool training = true;
   /// Where `to` last moved it; it matters only to a module without tensors.
   Device device;

@@ -5,6 +5,7 @@
 namespace argand {
 
 /// Runs its modules one after another. They are named "0", "1", ...
+/// `Sequential{other}` with one Sequential is a copy of it, as always in C++; to nest it alone, use `push_back`.
 class Sequential : public Module {
  public:
   template <std::derived_from<Module>... Modules>
@@ -14,11 +15,18 @@ class Sequential : public Module {
 
   template <std::derived_from<Module> M>
   void push_back(const M& module) {
-    register_module(std::to_string(size()), module);
+    add_child(std::to_string(size()), module, typeid(module) == typeid(M) ? detail::copy_module<M> : nullptr);
   }
 
   int64_t size() const { return child_count(); }
   Module& operator[](int64_t index) const { return child(index); }
+  /// A module as its own type: `net.at<Dense>(0).weight()`.
+  template <std::derived_from<Module> M>
+  M& at(int64_t index) const {
+    auto* typed = dynamic_cast<M*>(&child(index));
+    if (typed == nullptr) detail::fail_wrong_type("Sequential::at", child(index));
+    return *typed;
+  }
 
   Tensor forward(const Tensor& x) const override {
     Tensor y = x;

@@ -1,19 +1,15 @@
 #pragma once
 
+#include <argand/core/view.hpp>
 #include <argand/ops/pad.hpp>
 
+// What `pad` and padded convolution share.
 namespace argand::detail {
 
-/// Non-negative amounts for every dimension of a tensor.
-struct Borders {
-  Shape before;
-  Shape after;
-  PadMode mode = PadMode::zeros;
-};
+/// Throws unless the mode can continue dimension `dim` of `shape` by `amount`.
+void check_border(std::string_view op, PadMode mode, const Shape& shape, int dim, int64_t amount);
 
-Tensor add_borders(std::string_view op, const Tensor& x, const Borders& borders, const Scalar& value = {});
-
-/// The adjoint: adds each border element to the one that it would be a copy of, in 32 bits or more.
-Tensor fold_borders(std::string_view op, const Tensor& padded, const Borders& borders);
+/// total += terms, summed over the dimensions in which `total` has size 1.
+void add_into(const View& total, const View& terms);
 
 }  // namespace argand::detail

@@ -12,7 +12,7 @@ constexpr std::string_view needs_real_parts = "both operands must be real";
 }  // namespace
 
 Tensor conj(const Tensor& z) {
-  if (!is_complex(view_of("conj", z).dtype)) return z;
+  if (!is_complex(view_of("conj", z).dtype)) return z.clone();
   Tensor result = evaluate({"conj", Formula::Conjugate}, {z});
   if (!needs_record(z)) return result;
   return record_op("conj", std::move(result), {z}, {},

@@ -1,8 +1,6 @@
-#include <argand/core/precision.hpp>
-#include <argand/kernels/conv.hpp>
-#include <argand/ops/arithmetic.hpp>
 #include <argand/ops/borders.hpp>
 #include <argand/ops/conv_settings.hpp>
+#include <argand/ops/padded_conv.hpp>
 #include <argand/ops/spatial.hpp>
 #include <argand/ops/weighted.hpp>
 #include <argand/tensor/autograd.hpp>
@@ -44,6 +42,8 @@ namespace {
 /// All that the kernels need besides the operands.
 struct Geometry {
   std::array<kernels::ConvAxis, 3> axes;
+  std::array<int64_t, 3> padding_after;
+  PadMode mode;
   int64_t groups;
   bool transposed;
 
@@ -54,13 +54,14 @@ struct Geometry {
       if (!transposed || operand == ConvOperand::none || operand == ConvOperand::weight) return operand;
       return operand == ConvOperand::input ? ConvOperand::output : ConvOperand::input;
     };
-    kernels::conv({with_three_axes(view_of(transposed ? y : x)), with_three_axes(view_of(weight)),
-                   with_three_axes(view_of(transposed ? x : y)), view_of(bias), axes, groups, role(computed),
-                   role(conjugated)});
+    padded_conv(
+        {with_three_axes(view_of(transposed ? y : x)), with_three_axes(view_of(weight)),
+         with_three_axes(view_of(transposed ? x : y)), view_of(bias), axes, groups, role(computed), role(conjugated)},
+        mode, padding_after);
   }
 };
 
-/// A convolution with zero padding, whose arguments have been checked.
+/// A convolution whose arguments have been checked.
 Tensor convolve(std::string_view op, const Geometry& geometry, const Tensor& x, const Tensor& weight,
                 const Tensor& bias, const Shape& shape, DType dtype) {
   Tensor y = allocate(op, shape, dtype, x.device(), channels_last_order(shape.size()));
@@ -87,9 +88,11 @@ Tensor convolve(std::string_view op, const Geometry& geometry, const Tensor& x, 
 /// The number of output channels, once the weight is known to fit the input.
 int64_t checked_channels(std::string_view op, const Shape& input, const Shape& weight, const ConvSettings& settings) {
   const int64_t groups = settings.groups;
-  if (weight.size() != input.size() || product(part(weight, 2, weight.size())) == 0) {
+  const int axes = settings.stride.size();
+  const int64_t channels = input[input.size() - axes - 1];
+  if (weight.size() != axes + 2 || product(part(weight, 2, weight.size())) == 0) {
     fail(op, "the weight must be {} and then {} positive kernel sizes, but has shape {}",
-         settings.transposed ? "[in, out / groups]" : "[out, in / groups]", input.size() - 2, weight);
+         settings.transposed ? "[in, out / groups]" : "[out, in / groups]", axes, weight);
   }
   if (weight[0] % groups != 0) {
     fail(op, "groups {} must divide the weight's {} {} channels (shape {})", groups, weight[0],
@@ -97,8 +100,8 @@ int64_t checked_channels(std::string_view op, const Shape& input, const Shape& w
   }
   const int64_t grouped = checked_multiply(op, weight[1], groups);
   const int64_t expected = settings.transposed ? weight[0] : grouped;
-  if (input[1] != expected) {
-    fail(op, "the input has {} channels (shape {}) but the weight expects {} (shape {}, groups {})", input[1], input,
+  if (channels != expected) {
+    fail(op, "the input has {} channels (shape {}) but the weight expects {} (shape {}, groups {})", channels, input,
          expected, weight, groups);
   }
   return settings.transposed ? grouped : weight[0];
@@ -117,19 +120,20 @@ void resolve_padding(ConvSettings& settings, int axis, int64_t size, int64_t ext
 }
 
 int64_t output_size(std::string_view op, const ConvSettings& settings, int axis, const Shape& input, int64_t extent) {
-  const int64_t size = input[2 + axis];
+  const int dim = input.size() - settings.stride.size() + axis;
+  const int64_t size = input[dim];
   const int64_t padding = settings.before[axis] + settings.after[axis];
   if (!settings.transposed) {
     if (size + padding < extent) {
       fail(op, "the kernel spans {} positions, but dimension {} of the input (shape {}) has only {} with its padding",
-           extent, 2 + axis, input, size + padding);
+           extent, dim, input, size + padding);
     }
     return (size + padding - extent) / settings.stride[axis] + 1;
   }
   const int64_t full = checked_multiply(op, size - 1, settings.stride[axis]) + extent + settings.output_padding[axis];
   if (full <= padding) {
     fail(op, "the padding crops {} positions, but dimension {} of the output has only {} (input shape {})", padding,
-         2 + axis, full, input);
+         dim, full, input);
   }
   return full - padding;
 }
@@ -137,31 +141,28 @@ int64_t output_size(std::string_view op, const ConvSettings& settings, int axis,
 Tensor convolution(std::string_view op, const Tensor& x, const Tensor& given_weight, const Tensor& bias,
                    ConvSettings settings) {
   const int axes = settings.stride.size();
-  if (is_unbatched(op, x, axes)) return convolution(op, x.unsqueeze(0), given_weight, bias, settings).squeeze(0);
+  const bool unbatched = is_unbatched(op, x, axes);
   const Shape& input = x.shape();
   const Shape& filters = view_of(op, given_weight).shape;
-  Shape shape = {input[0], checked_channels(op, input, filters, settings)};
+  Shape shape = {unbatched ? 1 : input[0], checked_channels(op, input, filters, settings)};
   const DType dtype = weighted_dtype(op, x, given_weight, bias, shape[1]);
-  const Tensor weight = weight_for_bias(x, given_weight, bias);
 
-  const bool pads_zeros = settings.mode == PadMode::zeros;
-  Geometry geometry{{}, settings.groups, settings.transposed};
-  Borders borders{{0, 0}, {0, 0}, settings.mode};
+  Geometry geometry{{}, {}, settings.mode, settings.groups, settings.transposed};
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t extent = kernel_extent(op, filters[2 + axis], settings.dilation[axis]);
-    resolve_padding(settings, axis, input[2 + axis], extent);
+    resolve_padding(settings, axis, x.size(axis - axes), extent);
     shape.push_back(output_size(op, settings, axis, input, extent));
-    geometry.axes[3 - axes + axis] = {settings.stride[axis], settings.dilation[axis],
-                                      pads_zeros ? settings.before[axis] : 0};
-    borders.before.push_back(settings.before[axis]);
-    borders.after.push_back(std::max<int64_t>(settings.after[axis], 0));
+    geometry.axes[3 - axes + axis] = {settings.stride[axis], settings.dilation[axis], settings.before[axis]};
+    geometry.padding_after[3 - axes + axis] = std::max<int64_t>(settings.after[axis], 0);
   }
-  if (pads_zeros) return convolve(op, geometry, x, weight, bias, shape, dtype);
-  if (!settings.transposed) return convolve(op, geometry, add_borders(op, x, borders), weight, bias, shape, dtype);
-
-  for (int dim = 2; dim < shape.size(); ++dim) shape[dim] += borders.before[dim] + borders.after[dim];
-  const Tensor folded = fold_borders(op, convolve(op, geometry, x, weight, {}, shape, widened(dtype)), borders);
-  return (bias.defined() ? folded + bias.reshape(joined({-1}, repeated(axes, 1))) : folded).to(dtype);
+  const Shape& padded = settings.transposed ? shape : input;
+  for (int axis = 0; axis < axes; ++axis) {
+    check_border(op, settings.mode, padded, padded.size() - axes + axis,
+                 std::max(settings.before[axis], settings.after[axis]));
+  }
+  const Tensor weight = weight_for_bias(x, given_weight, bias);
+  if (unbatched) return convolve(op, geometry, x.unsqueeze(0), weight, bias, shape, dtype).squeeze(0);
+  return convolve(op, geometry, x, weight, bias, shape, dtype);
 }
 
 template <class Options>

@@ -18,7 +18,7 @@ class Padding {
   Padding() : Padding(0) {}
   template <std::integral T>
   Padding(T amount) : Padding(Dims(amount)) {}
-  Padding(std::initializer_list<int64_t> amounts) : Padding(Dims(amounts)) {}
+  Padding(std::initializer_list<int64_t> amounts) : Padding(Shape(amounts)) {}
   Padding(const Shape& amounts) : before_(amounts), after_(amounts) {}
   constexpr explicit Padding(Rule rule) : rule_(rule) {}
 
@@ -40,7 +40,7 @@ class Padding {
 
 /// The output has ceil(size / stride) positions; transposed, size * stride. An odd amount has its extra at the end.
 inline constexpr Padding same(Padding::Rule::same);
-/// The same sizes, with no output depending on a later input.
+/// The same sizes, with no output depending on a later input, unless reflect or circular padding repeats one.
 inline constexpr Padding causal(Padding::Rule::causal);
 
 std::string to_string(const Padding& padding);

@@ -7,21 +7,35 @@
 #include <argand/tensor/impl.hpp>
 
 namespace argand {
-namespace detail {
-namespace {
 
-void check_borders(std::string_view op, const Shape& inner, const Borders& borders) {
-  for (int dim = 0; dim < inner.size(); ++dim) {
-    const int64_t amount = std::max(borders.before[dim], borders.after[dim]);
-    if (amount == 0 || borders.mode == PadMode::zeros) continue;
-    int64_t most = borders.mode == PadMode::reflect ? inner[dim] - 1 : inner[dim];
-    if (borders.mode == PadMode::replicate && inner[dim] > 0) most = max_elements;
-    if (amount > most) {
-      fail(op, "{} padding can add at most {} to an end of dimension {} of the shape {}, not {}",
-           to_string(borders.mode), std::max<int64_t>(most, 0), dim, inner, amount);
-    }
+using namespace detail;
+
+void detail::check_border(std::string_view op, PadMode mode, const Shape& shape, int dim, int64_t amount) {
+  if (amount == 0 || mode == PadMode::zeros || (mode == PadMode::replicate && shape[dim] > 0)) return;
+  const int64_t most = std::max<int64_t>(mode == PadMode::reflect ? shape[dim] - 1 : shape[dim], 0);
+  if (amount > most) {
+    fail(op, "{} padding can add at most {} to an end of dimension {} of the shape {}, not {}", to_string(mode), most,
+         dim, shape, amount);
   }
 }
+
+void detail::add_into(const View& total, const View& terms) {
+  Tensor sums;
+  if (terms.shape != total.shape) {
+    sums = allocate_like(total, total.dtype);
+    kernels::reduce({kernels::Reducer::sum, terms, view_of(sums)});
+  }
+  kernels::elementwise(kernels::Formula::Add, {total, sums.defined() ? view_of(sums) : terms}, total);
+}
+
+namespace {
+
+/// Non-negative amounts for every dimension of a tensor.
+struct Borders {
+  Shape before;
+  Shape after;
+  PadMode mode;
+};
 
 /// The padded view without the borders of dimension `first` and later.
 View without_borders(View view, const Borders& borders, int first) {
@@ -47,48 +61,35 @@ void for_each_end(const View& padded, const Borders& borders, int dim, const Vis
   if (after > 0) visit(view.slice(dim, end, after), origin(after, end - 1, end - 2, before));
 }
 
-}  // namespace
+/// Adds each border element to the one that it is a copy of, in 32 bits or more.
+Tensor fold_borders(const Tensor& padded, const Borders& borders) {
+  const bool copies = borders.mode != PadMode::zeros;
+  const Tensor sums = copies ? converted(view_of(padded), widened(padded.dtype())) : padded;
+  for (int dim = padded.dim() - 1; copies && dim >= 0; --dim) {
+    for_each_end(view_of(sums), borders, dim, [](const View& border, const View& origin) { add_into(origin, border); });
+  }
+  return alias(sums, without_borders(view_of(sums), borders, 0));
+}
 
-Tensor add_borders(std::string_view op, const Tensor& x, const Borders& borders, const Scalar& value) {
+Tensor add_borders(const Tensor& x, const Borders& borders, const Scalar& value) {
   const View& inner = view_of(x);
-  check_borders(op, inner.shape, borders);
   Shape shape = inner.shape;
-  for (int dim = 0; dim < shape.size(); ++dim) shape[dim] += borders.before[dim] + borders.after[dim];
-  Tensor result = allocate(op, shape, inner.dtype, inner.device, inner.order());
+  for (int dim = 0; dim < shape.size(); ++dim) {
+    check_border("pad", borders.mode, inner.shape, dim, std::max(borders.before[dim], borders.after[dim]));
+    shape[dim] += borders.before[dim] + borders.after[dim];
+  }
+  Tensor result = allocate("pad", shape, inner.dtype, inner.device, inner.order());
   kernels::copy(inner, without_borders(view_of(result), borders, 0));
   for (int dim = 0; dim < shape.size(); ++dim) {
     for_each_end(view_of(result), borders, dim, [&](const View& border, const View& origin) {
       borders.mode == PadMode::zeros ? kernels::fill(border, value) : kernels::copy(origin, border);
     });
   }
-  if (!needs_record(x)) return result;
-  return record_op(op, std::move(result), {x}, {},
-                   [op, borders](const Backward& back) { return Gradients{fold_borders(op, back.grad(), borders)}; });
+  return record_op("pad", std::move(result), {x}, {},
+                   [borders](const Backward& back) { return Gradients{fold_borders(back.grad(), borders)}; });
 }
 
-Tensor fold_borders(std::string_view op, const Tensor& padded, const Borders& borders) {
-  check_borders(op, without_borders(view_of(padded), borders, 0).shape, borders);
-  Tensor sums = padded;
-  if (borders.mode != PadMode::zeros) {
-    sums = converted(view_of(padded), widened(padded.dtype()));
-    for (int dim = padded.dim() - 1; dim >= 0; --dim) {
-      for_each_end(view_of(sums), borders, dim, [](const View& border, const View& origin) {
-        Tensor total;
-        if (border.shape != origin.shape) {
-          total = allocate_like(origin, origin.dtype);
-          kernels::reduce({kernels::Reducer::sum, border, view_of(total)});
-        }
-        kernels::elementwise(kernels::Formula::Add, {origin, total.defined() ? view_of(total) : border}, origin);
-      });
-    }
-  }
-  return record_op(op, alias(sums, without_borders(view_of(sums), borders, 0)), {padded}, {},
-                   [op, borders](const Backward& back) { return Gradients{add_borders(op, back.grad(), borders)}; });
-}
-
-}  // namespace detail
-
-using namespace detail;
+}  // namespace
 
 std::string_view to_string(PadMode mode) {
   switch (mode) {
@@ -129,8 +130,8 @@ Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options) {
     return tensor;
   };
   // As in PyTorch, what is cropped can still be reflected, but does not wrap around.
-  if (options.mode == PadMode::circular) return add_borders("pad", cropped(x), borders);
-  return cropped(add_borders("pad", x, borders, options.value));
+  if (options.mode == PadMode::circular) return add_borders(cropped(x), borders, 0);
+  return cropped(add_borders(x, borders, options.value));
 }
 
 }  // namespace argand

@@ -20,9 +20,9 @@ namespace {
 struct Reduced {
   Reduced(std::string_view name, const Tensor& x, const Dims& dims, bool keepdim)
       : op(name), input(view_of(op, x).shape) {
-    Shape chosen = repeated(input.size(), dims.empty() ? 1 : 0);
+    Shape chosen = repeated(std::max(input.size(), 1), dims.empty() ? 1 : 0);
     for (const int64_t dim : dims) {
-      if (chosen[checked_dim(op, dim, input.size())]++ > 0) fail(op, "the dimensions {} name one twice", dims);
+      if (chosen[checked_dim(op, dim, chosen.size())]++ > 0) fail(op, "the dimensions {} name one twice", dims);
     }
     for (int dim = 0; dim < input.size(); ++dim) {
       kept.push_back(chosen[dim] != 0 ? 1 : input[dim]);

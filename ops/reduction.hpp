@@ -42,6 +42,9 @@ Tensor max(const Tensor& x);
 Tensor min(const Tensor& x);
 ValuesAndIndices max(const Tensor& x, int64_t dim, const ReduceOptions& options = {});
 ValuesAndIndices min(const Tensor& x, int64_t dim, const ReduceOptions& options = {});
+// The second argument is a dimension; to bound the values, use clamp.
+void max(const Tensor& x, std::floating_point auto bound) = delete;
+void min(const Tensor& x, std::floating_point auto bound) = delete;
 /// The row-major position.
 Tensor argmax(const Tensor& x);
 Tensor argmin(const Tensor& x);

@@ -33,10 +33,10 @@ class Optimizer {
   double momentum() const { return momentum_; }
   void set_momentum(double momentum);
 
- protected:
-  Optimizer(const char* name, const std::vector<Tensor>& parameters, double lr, double momentum);
-
  private:
+  friend class SGD;
+  friend class Adam;
+  Optimizer(const char* name, const std::vector<Tensor>& parameters, double lr, double momentum);
   virtual void update(detail::ParameterState& state) const = 0;
 
   const char* name_;

@@ -8,14 +8,15 @@ void ParameterState::refresh() {
   const TensorImpl& impl = impl_of("step", parameter);
   const DType wide = widened(impl.view.dtype);
   for (Tensor& moment : moments) moment = moment.to(with_domain(wide, is_complex(moment.dtype()))).to(impl.view.device);
-  const bool exposed = impl.storage->exposed();
-  const bool edited = version_ != impl.storage->version() || storage_.lock() != impl.storage;
+  const bool may_be_edited =
+      impl.storage->exposed() || version_ != impl.storage->version() || storage_.lock() != impl.storage;
   if (!is_16_bit(impl.view.dtype)) {
     master = {};
-  } else if (!master.defined() || edited) {
+  } else if (!master.defined()) {
     master = converted(impl.view, wide);
-  } else if (exposed) {
-    // A write through a pointer shows only in the values.
+  } else if (may_be_edited) {
+    // Only the values tell which elements changed; the others keep their extra digits.
+    master = master.to(impl.view.device);
     master = where(master.to(impl.view.dtype) == parameter, master, converted(impl.view, wide));
   }
 }

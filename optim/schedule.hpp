@@ -7,6 +7,7 @@
 namespace argand {
 
 /// Sets an optimizer's learning rate when it is made, and again at each `step()`. The optimizer must outlive it.
+/// The rate follows from the count of steps and the rate at the start, so schedules do not compound.
 class Schedule {
  public:
   /// A schedule of your own, from the rate for each count of steps taken.

@@ -28,9 +28,9 @@ struct detail::GeneratorAccess {
   }
 };
 
-Generator::Generator() {
-  static const auto* const shared = new std::shared_ptr(std::make_shared<State>());  // usable during exit
-  state_ = *shared;
+const Generator& default_generator() {
+  static const auto* const generator = new Generator(0);  // never destroyed: usable during exit
+  return *generator;
 }
 
 Generator::Generator(std::uint64_t seed) : state_(std::make_shared<State>()) { state_->seed = seed; }
@@ -41,7 +41,7 @@ void Generator::manual_seed(std::uint64_t seed) const {
   state_->next_stream = 0;
 }
 
-void manual_seed(std::uint64_t seed) { Generator().manual_seed(seed); }
+void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }
 
 Tensor rand(const Shape& shape, DType dtype, Device device, const Generator& generator) {
   require_floating("rand", dtype);

@@ -14,8 +14,6 @@ struct GeneratorAccess;
 /// A seeded source of random numbers, the same for any thread count. Copies share it; it is thread-safe.
 class Generator {
  public:
-  /// The process's default generator, whose seed starts at 0.
-  Generator();
   explicit Generator(std::uint64_t seed);
 
   void manual_seed(std::uint64_t seed) const;
@@ -26,16 +24,20 @@ class Generator {
   std::shared_ptr<State> state_;
 };
 
+/// What is used unless another is passed. Its seed starts at 0.
+const Generator& default_generator();
 /// Seeds the default generator.
 void manual_seed(std::uint64_t seed);
 
 /// Uniform in [0, 1); for a complex dtype, each part is.
-Tensor rand(const Shape& shape, DType dtype = f32, Device device = {}, const Generator& generator = Generator());
+Tensor rand(const Shape& shape, DType dtype = f32, Device device = {},
+            const Generator& generator = default_generator());
 /// Normal with mean 0 and E|z|^2 = 1.
-Tensor randn(const Shape& shape, DType dtype = f32, Device device = {}, const Generator& generator = Generator());
+Tensor randn(const Shape& shape, DType dtype = f32, Device device = {},
+             const Generator& generator = default_generator());
 /// i64, uniform in [0, high) or [low, high).
-Tensor randint(int64_t high, const Shape& shape, Device device = {}, const Generator& generator = Generator());
+Tensor randint(int64_t high, const Shape& shape, Device device = {}, const Generator& generator = default_generator());
 Tensor randint(int64_t low, int64_t high, const Shape& shape, Device device = {},
-               const Generator& generator = Generator());
+               const Generator& generator = default_generator());
 
 }  // namespace argand

@@ -24,8 +24,8 @@ void require_unrecorded(std::string_view op, const Tensor& target, const Tensor&
 
 }  // namespace
 
-const Shape& Tensor::shape() const { return view_of("shape", *this).shape; }
-const Shape& Tensor::strides() const { return view_of("strides", *this).strides; }
+const Shape& Tensor::shape() const& { return view_of("shape", *this).shape; }
+Shape Tensor::strides() const { return view_of("strides", *this).strides; }
 int64_t Tensor::size(int64_t dim) const { return shape()[checked_dim("size", dim, this->dim())]; }
 int64_t Tensor::numel() const { return view_of("numel", *this).count(); }
 DType Tensor::dtype() const { return view_of("dtype", *this).dtype; }

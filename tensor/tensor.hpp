@@ -28,11 +28,18 @@ class Tensor {
  public:
   /// An undefined tensor, which stands for "none".
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  // Assignment rebinds the handle, so `x[0] = y` could have no effect and does not compile; use `copy_`.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
+  ~Tensor() = default;
 
   bool defined() const { return impl_.get() != nullptr; }
-  const Shape& shape() const;
+  const Shape& shape() const&;
+  Shape shape() const&& { return shape(); }
   /// In elements.
-  const Shape& strides() const;
+  Shape strides() const;
   int64_t size(int64_t dim) const;
   int dim() const { return shape().size(); }
   int64_t numel() const;
@@ -103,6 +110,7 @@ class Tensor {
   }
 
   /// The elements themselves. Throws unless they are row-major, on the host, and of type T, which may be const.
+  /// The pointer lives no longer than the tensor, so keep the result of `contiguous()` in a variable.
   template <detail::Element T>
   T* data() const {
     return static_cast<T*>(checked_data(detail::dtype_of<T>(), !std::is_const_v<T>));

@@ -64,6 +64,11 @@ include(GoogleTest)
 gtest_discover_tests(argand_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)
 
+foreach(setting IN ITEMS OMP_THREAD_LIMIT=1 OMP_DYNAMIC=true OMP_MAX_ACTIVE_LEVELS=0)
+  add_test(NAME Scale.${setting} COMMAND argand_tests --gtest_filter=Scale.*OpenMpGrants)
+  set_tests_properties(Scale.${setting} PROPERTIES ENVIRONMENT ${setting})
+endforeach()
+
 add_test(NAME Slow.InstalledPackageBuildsTheDocsExamples
          COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
                  -DWORK=${CMAKE_CURRENT_BINARY_DIR}/installed -DGENERATOR=${CMAKE_GENERATOR}

@@ -195,7 +195,11 @@ bool pays(const ConvProblem& problem) {
   return suits_onednn(problem, Doubled) && ChunkedConv(problem).is_brgemm();
 }
 
-void run(const ConvProblem& problem) { ChunkedConv(problem).run(); }
+void run(const ConvProblem& problem) {
+  // The plan depends on the thread count, which another thread may have changed since `supports`.
+  const ChunkedConv conv(problem);
+  conv.usable() ? conv.run() : conv_im2col(problem);
+}
 
 }  // namespace
 

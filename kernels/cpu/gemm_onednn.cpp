@@ -57,6 +57,9 @@ bool pays(const GemmProblem& problem) {
 }
 
 void run(const GemmProblem& problem) {
+  // The plan depends on the thread count, which another thread may have changed since `supports`.
+  const std::shared_ptr<const onednn::Plan> plan = plan_for(problem);
+  if (!plan) return gemm_packed(problem);
   const Staged a(problem.a, read_dtype(problem), staging_order(problem.a));
   const Staged b(problem.b, read_dtype(problem), staging_order(problem.b));
   const Staged c(problem.c, f32, detail::row_major_order(problem.c.rank()));
@@ -64,7 +67,7 @@ void run(const GemmProblem& problem) {
   b.load();
   std::optional<Staged> bias;
   if (problem.bias) bias.emplace(problem.bias, f32, Shape{0}).load();
-  plan_for(problem)->run(a.view().data, b.view().data, c.view().data, bias ? bias->view().data : nullptr);
+  plan->run(a.view().data, b.view().data, c.view().data, bias ? bias->view().data : nullptr);
   c.store();
 }
 

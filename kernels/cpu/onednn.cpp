@@ -209,7 +209,8 @@ std::shared_ptr<const Plan> cached(const Description& shape, std::initializer_li
   const TeamSizeScope team(shape.threads);
   try {
     return cache->plans[key] = create(shape);
-  } catch (const dnnl::error&) {
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) return nullptr;
     return cache->plans[key] = nullptr;
   }
 }

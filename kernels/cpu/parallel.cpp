@@ -15,13 +15,15 @@ std::atomic<int>& limit() {
 
 }  // namespace
 
-int thread_limit() { return limit(); }
+// oneDNN divides its work by the threads that it asks for, and skips the shares of any that OpenMP withholds.
+int thread_limit() { return omp_get_max_active_levels() == 0 ? 1 : std::min(limit().load(), omp_get_thread_limit()); }
+
 void set_thread_limit(int count) { limit() = count; }
 
 int threads_for(double cycles) {
   // Waking a thread and moving its share of the data to another core's cache costs several microseconds.
   constexpr double cycles_per_thread = 20'000;
-  if (cycles < 2 * cycles_per_thread || omp_in_parallel() != 0) return 1;
+  if (cycles < 2 * cycles_per_thread || omp_get_level() > 0) return 1;
   return static_cast<int>(std::min<double>(cycles / cycles_per_thread, thread_limit()));
 }
 
@@ -45,7 +47,14 @@ void run_in_parallel(int64_t tasks, int threads, void (*call)(const void*, int64
   if (failure) std::rethrow_exception(failure);
 }
 
-TeamSizeScope::TeamSizeScope(int threads) : outer_(omp_get_max_threads()) { omp_set_num_threads(threads); }
-TeamSizeScope::~TeamSizeScope() { omp_set_num_threads(outer_); }
+TeamSizeScope::TeamSizeScope(int threads) : outer_(omp_get_max_threads()), outer_dynamic_(omp_get_dynamic()) {
+  omp_set_num_threads(threads);
+  omp_set_dynamic(0);
+}
+
+TeamSizeScope::~TeamSizeScope() {
+  omp_set_num_threads(outer_);
+  omp_set_dynamic(outer_dynamic_);
+}
 
 }  // namespace argand::kernels::cpu

@@ -42,7 +42,7 @@ void parallel_ranges(int64_t count, int64_t granule, int threads, const Task& ta
   parallel_for(all.pieces(length), threads, [&](int64_t i) { task(all.piece(i, length)); });
 }
 
-/// Sets the size of the OpenMP teams that a vendor library starts from this thread.
+/// Fixes the size of the OpenMP teams that a vendor library starts from this thread.
 class TeamSizeScope {
  public:
   explicit TeamSizeScope(int threads);
@@ -52,6 +52,7 @@ class TeamSizeScope {
 
  private:
   int outer_;
+  int outer_dynamic_;
 };
 
 }  // namespace argand::kernels::cpu

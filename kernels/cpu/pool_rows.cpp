@@ -67,7 +67,10 @@ void PoolRows::run(Kernel kernel) const {
   constexpr int64_t strip_elements = 1024;
   const int64_t strip_channels = std::min<int64_t>(channels.size(), 128);
   const int64_t spread = detail::ceil_div(source.shape[4], positions.size());
-  const int64_t strip_positions = std::max<int64_t>(1, strip_elements / (strip_channels * spread));
+  // A strip shorter than a window would mostly repeat its neighbours' work.
+  const PoolAxis& last = problem.axes[2];
+  const int64_t overlap = std::min(positions.size(), (last.kernel - 1) * last.dilation / last.stride);
+  const int64_t strip_positions = std::max({int64_t{1}, overlap, strip_elements / (strip_channels * spread)});
   const int64_t position_strips = positions.pieces(strip_positions);
   const int64_t strips = channels.pieces(strip_channels) * position_strips;
   const int threads = threads_for(2 * static_cast<double>(source.count() + result.count()));

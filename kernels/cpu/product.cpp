@@ -81,6 +81,8 @@ class BlockedProduct {
     const int64_t most_depth =
         narrow_ ? 4096 : std::min<int64_t>(256, panel_bytes / (2 * kernels_.lanes * number_bytes_));
     block_depth_ = even_piece(depth_.size(), most_depth, 1);
+    // The last block, too, must fill a vector.
+    while (narrow_ && (depth_.size() - 1) % block_depth_ + 1 < kernels_.lanes) --block_depth_;
     const int64_t real_rows = narrow_ && block_depth_ > 256 ? 2 * MicroKernels::row_multiple : block_rows;
     block_rows_ = std::min(rows_.size(), real_rows / pairing_.left_parts);
     task_columns_ = even_piece(real_columns, most_columns, 2 * kernels_.lanes) / pairing_.right_parts;
@@ -117,7 +119,8 @@ class BlockedProduct {
       return true;
     };
     const int64_t longest = std::max(task_rows_, task_columns_);
-    if (task_depth_ > 4 * std::max(longest, block_depth_)) {
+    const int64_t partial_bytes = tiles() * (depth_.pieces(task_depth_) + 1) * tile_bytes();
+    if (task_depth_ > 4 * std::max(longest, block_depth_) && partial_bytes <= all_tiles_bytes) {
       task_depth_ = round_up(task_depth_, block_depth_);
       return cut(task_depth_, depth_, block_depth_);
     }

@@ -1,5 +1,11 @@
 // Each step returns the new weight twice, for the 32-bit master and for a 16-bit parameter, and then its new state.
 
+/// Without decay, an infinite weight does not spoil its gradient.
+template <class L, class Z>
+ARGAND_LANE Z decayed(Z g, Z weight, L weight_decay) {
+  return select(weight_decay == L(0), g, g + weight_decay * weight);
+}
+
 template <class L>
 struct SgdStep : Takes<2> {
   static constexpr int coefficients = 2;
@@ -7,7 +13,7 @@ struct SgdStep : Takes<2> {
 
   template <RealOrComplex<L> Z>
   ARGAND_LANE auto value(Z weight, Z g) const {
-    const Z updated = weight - rate * (g + weight_decay * weight);
+    const Z updated = weight - rate * decayed(g, weight, weight_decay);
     return results(updated, updated);
   }
 };
@@ -19,7 +25,7 @@ struct MomentumStep : Takes<3> {
 
   template <RealOrComplex<L> Z>
   ARGAND_LANE auto value(Z weight, Z g, Z velocity) const {
-    g = g + weight_decay * weight;
+    g = decayed(g, weight, weight_decay);
     velocity = momentum * velocity + gradient_share * g;
     const Z updated = weight - rate * select(nesterov == L(0), velocity, g + momentum * velocity);
     return results(updated, updated, velocity);
@@ -35,7 +41,7 @@ struct AdamStep : Takes<4> {
 
   template <RealOrComplex<L> Z>
   ARGAND_LANE auto value(Z weight, Z g, Z first, L second) const {
-    g = g + weight_decay * weight;
+    g = decayed(g, weight, weight_decay);
     first = first + first_share * (g - first);
     second = (L(1) - second_share) * second + second_share * squared_modulus(g);
     const Z updated = weight - rate * (first / fma(sqrt(second), root_correction, epsilon));

@@ -46,7 +46,7 @@ TEST_F(Command, InfoDescribesTheMachine) {
 }
 
 TEST_F(Command, SimulatesWithoutDataAndSaysSo) {
-  const Outcome training = run("train amplifier --steps 20 --dtype cbf16 --seed 3 --device cpu --json");
+  const Outcome training = run("train amplifier --steps 20 --dtype cbf16 --seed 010 --device cpu --json");
   ASSERT_EQ(training.status, 0) << training.err;
   EXPECT_EQ(training.err, "");  // no progress bar, since this is no terminal
   EXPECT_TRUE(mentions(training.out, {"is simulated"}));
@@ -54,6 +54,7 @@ TEST_F(Command, SimulatesWithoutDataAndSaysSo) {
   EXPECT_LT(report.at("test_nmse_db"), 0);
   EXPECT_LE(report.at("real_parameters"), 2751);
   EXPECT_GT(report.at("seconds"), 0);
+  EXPECT_EQ(report.at("seed"), 10);
   EXPECT_EQ(report.at("dtype"), "cbf16");
   const std::string svg = read_file(folder.path() / "amplifier.svg");
   EXPECT_TRUE(mentions(svg, {"<svg", "validation", "measured", "modelled", "error", "</svg>"}));
@@ -85,6 +86,8 @@ TEST_F(Command, NamesWhatIsWrongWithTheData) {
 TEST_F(Command, RefusesBadFlags) {
   for (const auto& [arguments, phrase] : {std::pair("train", "model"),
                                           {"train radar", "radar"},
+                                          {"trian", "trian"},
+                                          {"train amplifier --plot .", "--plot"},
                                           {"train amplifier --dtype i32", "i32"},
                                           {"train amplifier --seed -1", "-1"},
                                           {"train amplifier --steps 0", "--steps"},

@@ -122,7 +122,7 @@ Sample sample_of(const Case& c) {
                             text(c.each(&Axis::before)) + text(c.each(&Axis::after)) + " " +
                             std::string(to_string(c.mode));
   return {label, inputs, [c](const Tensors& in) { return call(c, in); },
-          [c](const Arrays& in) { return convolve(c, in); }, c.mode != PadMode::zeros && !c.transposed};
+          [c](const Arrays& in) { return convolve(c, in); }};
 }
 
 /// Works out what `same` and `causal` amount to, from the output size that they promise.
@@ -208,6 +208,12 @@ std::vector<BadCall> bad_calls(int axes, bool transposed) {
       bad([](Case&, Tensors& in) { in[1] = in[1][0]; }, {"weight must be"}),
       bad([](Case&, Tensors& in) { in[1] = in[1].slice(-1, 0, 0); }, {"positive kernel"}),
       bad([](Case&, Tensors& in) { in[2] = ones({3}); }, {"bias", "[3]", "[4]"}),
+      bad(
+          [](Case& c, Tensors&) {
+            c.mode = PadMode::reflect;
+            c.axes[0].before = 5;
+          },
+          {"reflect", "not 5"}),
       bad([](Case& c, Tensors&) { c.groups = 3; }, {"groups 3", "divide"}),
       bad([](Case& c, Tensors&) { c.groups = 0; }, {"groups", "is 0"}),
       bad([](Case& c, Tensors&) { c.axes[0].stride = 0; }, {"stride", "at least 1"}),

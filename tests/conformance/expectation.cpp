@@ -172,16 +172,14 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
   }
   const bool smooth = row.accuracy == Accuracy::smooth;
   const double epsilon = 2 * precision_of(promote_types(promoted, f32)).unit_roundoff();
-  const auto relative = [&](DType stored) {
-    return (smooth ? 8 : 4) * epsilon + (sample.rounds_twice ? precision_of(stored).unit_roundoff() : 0);
-  };
+  const double relative = (smooth ? 8 : 4) * epsilon;
 
   const Array exact = sample.reference(inputs);
   const DType dtype = result_dtype(row.result, promoted);
   if (row.accuracy == Accuracy::exact) {
     value = {dtype, exact, std::vector<double>(exact.values.size())};
   } else {
-    value = bounded(dtype, exact, smooth ? modulus_plus(exact, 1) : sample.reference(moduli(inputs)), relative(dtype));
+    value = bounded(dtype, exact, smooth ? modulus_plus(exact, 1) : sample.reference(moduli(inputs)), relative);
   }
   if (!is_floating(dtype)) return;
 
@@ -210,9 +208,8 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
     check_against_differences(row, sample, *this, i, gradient, dice);
     // The gradient of a broadcast input sums this many terms.
     const int64_t terms = std::max<int64_t>(1, count_of(exact.shape) / std::max<int64_t>(1, count_of(gradient.shape)));
-    gradients[i] =
-        bounded(dtypes[i], gradient, smooth ? modulus_plus(scales[i], static_cast<double>(terms)) : scales[i],
-                relative(dtypes[i]));
+    gradients[i] = bounded(dtypes[i], gradient,
+                           smooth ? modulus_plus(scales[i], static_cast<double>(terms)) : scales[i], relative);
   }
 }
 

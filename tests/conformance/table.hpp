@@ -43,8 +43,6 @@ struct Sample {
   std::vector<Input> inputs;
   std::function<Tensor(const Tensors&)> call;
   std::function<Array(const Arrays&)> reference;
-  /// Whether a 16-bit intermediate is stored between two operations.
-  bool rounds_twice = false;
 };
 
 /// What is allowed beyond the rounding of the result. All implementations so far are in the element-wise class.

@@ -99,6 +99,50 @@ TEST(Scale, ConvolutionWorkspaceIsBounded) {
   empty_cache();
 }
 
+TEST(Scale, PaddingModesMakeNoPaddedCopy) {
+  const Tensor x = ones({1}).expand({1, 1, 80'000'000});
+  const auto strided = [&] {
+    return conv1d(x, ones({1, 1, 3}), {}, {.stride = 64, .padding = 1, .padding_mode = PadMode::reflect});
+  };
+  EXPECT_LT(workspace_of(strided), 32'000'000);
+}
+
+TEST(Scale, PaddingTileByTileMatchesPaddingFirst) {
+  // Each sample is cut along both axes.
+  const Tensor x = randn({2, 2, 590, 1010}, cf64);
+  const Tensor weight = randn({1, 2, 3, 2}, cf64);
+  for (const PadMode mode : {PadMode::reflect, PadMode::replicate, PadMode::circular}) {
+    const auto tiled = [&](const Tensor& a, const Tensor& w) {
+      return conv2d(a, w, {}, {{3, 2}, Padding::asymmetric({4, 1}, {2, 3}), 2, 1, mode});
+    };
+    const auto whole = [&](const Tensor& a, const Tensor& w) {
+      return conv2d(pad(a, {1, 3, 4, 2}, {mode}), w, {}, {.stride = {3, 2}, .dilation = 2});
+    };
+    const std::vector<Tensor> results = value_and_gradients(tiled, x, weight, cf64);
+    const std::vector<Tensor> expected = value_and_gradients(whole, x, weight, cf64);
+    for (std::size_t i = 0; i < results.size(); ++i) EXPECT_LT(relative_error(results[i], expected[i]), 1e-13) << i;
+  }
+}
+
+TEST(Scale, ADotProductMayEndInLessThanAVector) {
+  const GuardedMemory guarded;
+  const Tensor x = ones({1}, bf16).expand({(1 << 24) + 1});
+  EXPECT_TRUE(holds(matmul(x, where(arange(x.numel(), i32) >= 1 << 24, 3, zeros({}))), {3}));
+}
+
+TEST(Scale, ManyThreadsShareTheWorkspace) {
+  const ThreadCount many(64);
+  const auto wide = [] { return conv1d(ones({1, 256, 7568}, f64), ones({1024, 256, 9}, f64)); };
+  EXPECT_LT(workspace_of(wide), 256'000'000);
+}
+
+// CTest also runs this where OpenMP grants fewer threads than are asked for.
+TEST(Scale, ProductsAreWholeWithTheThreadsThatOpenMpGrants) {
+  const ThreadCount many(8);
+  EXPECT_TRUE(equal(matmul(ones({256, 512}), ones({512, 256})), full({256, 256}, 512)));
+  EXPECT_TRUE(equal(matmul(ones({32, 50'000}), ones({50'000, 32})), full({32, 32}, 50'000)));
+}
+
 TEST(Scale, PositionsBeyond32BitsAreReached) {
   // Only the pages that are touched are ever mapped.
   const int64_t far = (int64_t{1} << 31) + 5;

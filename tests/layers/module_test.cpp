@@ -40,7 +40,21 @@ TEST(Module, RefusesBadMembers) {
   EXPECT_TRUE(throws([&] { module.register_parameter("a.b", ones({1})); }, {"dot"}));
   EXPECT_TRUE(throws([&] { net.push_back(net); }, {"itself"}));
   EXPECT_TRUE(throws([&] { net[1]; }, {"index 1", "1 modules"}));
-  EXPECT_TRUE(throws<TypeError>([&] { net.push_back(net[0]); }, {"Residual", "base class"}));
+  const Residual loose;
+  EXPECT_TRUE(throws<TypeError>([&] { net.push_back<Module>(loose); }, {"Residual", "base class"}));
+  EXPECT_TRUE(throws<TypeError>([&] { net.at<Dense>(0); }, {"Residual", "own type"}));
+  EXPECT_TRUE(throws<GradientError>([&] { module.register_parameter("tied", module.gain * 2); }, {"tied", "forward"}));
+  EXPECT_TRUE(throws([&] { module.conv = Conv1d(1, 1, 1); }, {"child", "replaced"}));
+  static_assert(!std::is_assignable_v<Module&, Dense>);
+}
+
+TEST(Module, LayersOfOneNetworkMakeAnother) {
+  Sequential net{Dense(2, 4), Dense(4, 3)};
+  const Tensor weight = net.at<Dense>(0).weight();
+  net = Sequential{net[0], Dense(4, 5)};
+  sum(net(ones({2}))).backward();
+  EXPECT_EQ(net(ones({2})).shape(), Shape{5});
+  EXPECT_TRUE(weight.grad().defined());
 }
 
 TEST(Module, CopiesShareAndClonesDoNot) {

@@ -101,6 +101,22 @@ TEST(Optimizer, EditingAParameterRefreshesItsMaster) {
   EXPECT_TRUE(holds(weight, {1.75, 3.75}));
 }
 
+TEST(Optimizer, WritesToOtherElementsLeaveAMasterAlone) {
+  const Tensor buffer = ones({2}, f16);
+  const std::vector halves = {buffer[0].requires_grad_(), buffer[1].requires_grad_()};
+  Adam optimizer(halves, {.lr = 1e-4});
+  halves[1].set_grad(full({}, 1e-4, f16));
+  step_with(optimizer, halves[0], 1e-4, 100);
+  EXPECT_TRUE(equal(buffer, make({0.99, 0.99}, f16)));
+}
+
+TEST(Optimizer, AnInfiniteWeightStaysSo) {
+  const Tensor mask = make_leaf({-inf}, f32);
+  SGD optimizer({mask});
+  step_with(optimizer, mask, 0);
+  EXPECT_TRUE(holds(mask, {-inf}));
+}
+
 TEST(Optimizer, KeepsItsStateThroughACast) {
   Dense layer(1, 1, {.bias = false});
   layer.weight().detach().fill_(0);

@@ -67,6 +67,20 @@ TEST(Tensor, CopiesShareAndClonesDoNot) {
   EXPECT_TRUE(holds(max(separate), {0}));
 }
 
+template <class T>
+concept TakesOptionsForDims = requires(T x) { var(x, {.correction = 0}); };
+
+TEST(Tensor, MisleadingSpellingsAreRefusedOrSafe) {
+  static_assert(!std::is_assignable_v<Tensor, Tensor>, "x[0] = y would do nothing");
+  static_assert(!TakesOptionsForDims<Tensor>, "the correction would be taken for a dimension");
+  static_assert(!std::is_reference_v<decltype(Tensor().shape())>, "a temporary's shape would dangle");
+  const Tensor x = ones({2, 3});
+  conj(x).fill_(5);
+  EXPECT_TRUE(holds(sum(sum(x), 0), {6}));
+  EXPECT_EQ(x.shape()[-1], 3);
+  EXPECT_TRUE(throws([&] { x.shape()[2]; }, {"[2, 3]", "position 2"}));
+}
+
 TEST(Tensor, CopiesCorrectlyOntoItself) {
   const Tensor x = arange(5000, f32);
   x.slice(0, 1).copy_(x.slice(0, 0, -1));
