@@ -126,7 +126,7 @@ def rounded(array: Array, dtype: str) -> Array:
     if not dtype.endswith("16"):
         return array
     parts = torch.tensor(array.view(np.float32)).to(torch.bfloat16 if "bf16" in dtype else torch.float16)
-    return parts.float().numpy().view(array.dtype)
+    return np.asarray(parts.float()).view(array.dtype)
 
 
 def versions() -> str:

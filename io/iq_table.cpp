@@ -30,8 +30,8 @@ std::string excerpt(std::string_view text) {
 std::optional<double> finite_number(std::string_view cell) {
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
   double value = 0;
-  const char* last = cell.data() + cell.size();
-  const auto [end, error] = std::from_chars(cell.data(), last, value);
+  const char* last = std::to_address(cell.end());
+  const auto [end, error] = std::from_chars(std::to_address(cell.begin()), last, value);
   return error == std::errc() && end == last && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 

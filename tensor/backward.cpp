@@ -31,7 +31,7 @@ Tensor summed_to(Tensor gradient, const Shape& shape) {
 }
 
 /// Shares of a 16-bit gradient are added in 32 bits.
-Tensor added(Tensor total, const Tensor& share, DType dtype) {
+Tensor added(const Tensor& total, const Tensor& share, DType dtype) {
   if (!total.defined()) return share;
   const bool reuse = total.dtype() == widened(dtype) && is_disposable(total);
   Tensor sum = reuse ? total : allocate_like(view_of(total), widened(dtype));
@@ -54,7 +54,7 @@ class BackwardPass {
     if (!is_complex(dtype)) gradient = gradient.real();
     Pending& pending = edge.node ? nodes_.try_emplace(edge.node->number, edge).first->second
                                  : leaves_.try_emplace(edge.leaf.get(), edge).first->second;
-    pending.gradient = added(std::move(pending.gradient), summed_to(std::move(gradient), shape), dtype);
+    pending.gradient = added(pending.gradient, summed_to(std::move(gradient), shape), dtype);
   }
 
   void run(bool retain_graph) {

@@ -68,7 +68,7 @@ class ChunkedConv {
     const Shape output = real_shape(problem_.output);
     const Shape weight = doubled_weight_shape(problem_);
     const double products =
-        static_cast<double>(detail::product(output)) * static_cast<double>(weight_count() / weight[0]);
+        static_cast<double>(detail::product(output)) * static_cast<double>(detail::product(detail::erased(weight, 0)));
     return onednn::plan({real_shape(problem_.input), weight, output, problem_.axes, problem_.groups, problem_.computed,
                          read_dtype_, problem_.bias && problem_.computed == ConvOperand::output,
                          threads_for(products / 8)});

@@ -58,11 +58,11 @@ struct Argument {
 class Primitive final : public Plan {
  public:
   /// `arguments` are in the order of Plan::run. The second is reordered if the primitive wants another layout.
-  Primitive(const dnnl::primitive_desc& description, std::array<Argument, 4> arguments, memory::desc wanted_second,
-            int threads)
+  Primitive(const dnnl::primitive_desc& description, const std::array<Argument, 4>& arguments,
+            const memory::desc& wanted_second, int threads)
       : primitive_(description),
-        arguments_(std::move(arguments)),
-        wanted_second_(std::move(wanted_second)),
+        arguments_(arguments),
+        wanted_second_(wanted_second),
         scratchpad_(description.scratchpad_desc()),
         writes_second_(arguments_[1].id == DNNL_ARG_DIFF_WEIGHTS),
         is_brgemm_(std::string_view(description.impl_info_str()).starts_with("brg")),
@@ -115,10 +115,10 @@ class Primitive final : public Plan {
   int threads_;
 };
 
-std::shared_ptr<const Plan> make_plan(const dnnl::primitive_desc& description, std::array<Argument, 4> arguments,
+std::shared_ptr<const Plan> make_plan(const dnnl::primitive_desc& description, const std::array<Argument, 4>& arguments,
                                       const memory::desc& wanted_second, int threads) {
   if (std::string_view(description.impl_info_str()).starts_with("ref")) return nullptr;
-  return std::make_shared<Primitive>(description, std::move(arguments), wanted_second, threads);
+  return std::make_shared<Primitive>(description, arguments, wanted_second, threads);
 }
 
 std::shared_ptr<const Plan> create(const ConvShape& shape) {

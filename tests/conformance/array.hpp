@@ -22,7 +22,10 @@ inline void for_each_index(const Index& shape, const std::function<void(const In
   Index index(shape.size());
   for (int64_t left = count_of(shape); left > 0; --left) {
     visit(index);
-    for (std::size_t dim = shape.size(); dim-- > 0 && ++index[dim] == shape[dim];) index[dim] = 0;
+    for (std::size_t dim = shape.size(); dim-- > 0;) {
+      if (++index[dim] < shape[dim]) break;
+      index[dim] = 0;
+    }
   }
 }
 

@@ -37,6 +37,7 @@ std::vector<Sample> binary(BinaryOp op, const Binary& formula, Values left = Val
   const std::vector<std::pair<Index, Index>> pairs = {
       {{3, 5, 7}, {3, 5, 7}}, {{2, 12, 47}, {12, 1}}, {{5, 1, 3}, {4, 1}},    {{}, {}},          {{19}, {}},
       {{1}, {2, 17}},         {{0, 3}, {3}},          {{67, 263}, {67, 263}}, {{1201, 12}, {12}}};
+  samples.reserve(pairs.size() + 2);
   for (const auto& [a, b] : pairs) {
     samples.push_back({text(a) + " with " + text(b),
                        {{a, left}, {b}},

@@ -14,7 +14,7 @@ constexpr std::array layouts = {Layout::row_major, Layout::channels_last, Layout
 
 /// The gaps hold NaN, so a kernel that reads them fails.
 Tensor laid_out(const Array& array, DType dtype, Layout layout, Device device) {
-  const Tensor values = to_tensor(array, dtype).to(device);
+  Tensor values = to_tensor(array, dtype).to(device);
   const int rank = array.rank();
   if (layout == Layout::row_major || rank == 0) return values;
   Index order(rank);

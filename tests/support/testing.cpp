@@ -56,11 +56,12 @@ AssertionResult mentions(const std::string& text, const std::vector<std::string>
 }
 
 void for_each_simd_target(const std::function<void()>& check) {
-  const std::vector<std::string> targets = kernels::cpu::simd_targets();
+  std::vector<std::string> targets = kernels::cpu::simd_targets();
   // The best comes last, and so stays chosen.
-  for (auto target = targets.rbegin(); target != targets.rend(); ++target) {
-    SCOPED_TRACE(*target);
-    kernels::cpu::use_simd_target(*target);
+  std::ranges::reverse(targets);
+  for (const std::string& target : targets) {
+    SCOPED_TRACE(target);
+    kernels::cpu::use_simd_target(target);
     check();
   }
 }
