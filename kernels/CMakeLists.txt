@@ -12,6 +12,7 @@ set(vector_sources
     cpu/micro_kernels.cpp
     cpu/conv_direct_kernels.cpp
     cpu/convert.cpp
+    cpu/check_kernels.cpp
     cpu/random.cpp
     cpu/reduce.cpp)
 set(sources
@@ -24,6 +25,7 @@ set(sources
     cpu/conv_direct.cpp
     cpu/conv_direct_boxes.cpp
     cpu/conv_im2col.cpp
+    cpu/conv_repair.cpp
     cpu/copy.cpp
     cpu/correlation.cpp
     cpu/elementwise.cpp
@@ -31,22 +33,28 @@ set(sources
     cpu/fft_plans.cpp
     cpu/finish_sums.cpp
     cpu/gemm.cpp
+    cpu/gradient_check.cpp
     cpu/index.cpp
     cpu/index_folds.cpp
     cpu/norm.cpp
     cpu/parallel.cpp
+    cpu/part_balance.cpp
     cpu/pool_gradient.cpp
     cpu/pool_rows.cpp
     cpu/product.cpp
     cpu/product_plan.cpp
     cpu/targets.cpp
+    cpu/tile_check.cpp
+    cpu/tile_correlation.cpp
     cpu/tile_cost.cpp
     cpu/tile_crew.cpp
     cpu/tile_grid.cpp
     cpu/tile_plan.cpp
     cpu/tile_transform.cpp
-    cpu/tile_zeros.cpp
+    cpu/tile_weight_gradient.cpp
+    cpu/tile_window.cpp
     cpu/walk.cpp
+    cpu/weight_profile.cpp
     dispatch.cpp
     doubled_weight.cpp
     gpu.cpp

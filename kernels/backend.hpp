@@ -28,7 +28,7 @@ struct Implementation {
   bool (*supports)(const Problem&) = nullptr;
   /// Whether it is expected to beat those after it; null if always. Never decided by timing, so that runs repeat.
   bool (*pays)(const Problem&) = nullptr;
-  /// A norm-wise one is never given a problem that asks for more.
+  /// The most that it can keep to. It is never given a problem that asks for more.
   Accuracy accuracy = Accuracy::elementwise;
 };
 

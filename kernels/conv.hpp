@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 namespace argand::detail {
 class DerivedCache;
@@ -43,13 +44,17 @@ struct ConvProblem {
   ConvOperand computed = ConvOperand::output;
   /// The operand that is read conjugated: `input` or `output` if the weight is computed, else `weight` or `none`.
   ConvOperand conjugated = ConvOperand::none;
-  Accuracy accuracy = Accuracy::normwise;
+  Accuracy accuracy = Accuracy::checked;
   /// Null unless the weight is read, and this cache is known to be emptied whenever the weight changes.
   detail::DerivedCache* weight_cache = nullptr;
 
   const View& result() const {
     if (computed == ConvOperand::weight) return weight;
     return computed == ConvOperand::input ? input : output;
+  }
+  /// The two operands that are read: an activation, and then the weight or the output.
+  std::pair<const View&, const View&> factors() const {
+    return {computed == ConvOperand::input ? output : input, computed == ConvOperand::weight ? output : weight};
   }
 };
 

@@ -37,6 +37,15 @@ const Implementation<Problem>& choose(const Backend& kernels, const Family<Probl
   return family.back();
 }
 
+/// An implementation that checks itself does so only if the problem asks for it.
+template <class Problem>
+Accuracy kept_by(const Implementation<Problem>& chosen, const Problem& problem) {
+  if constexpr (requires { problem.accuracy; }) {
+    if (chosen.accuracy == Accuracy::checked) return problem.accuracy;
+  }
+  return chosen.accuracy;
+}
+
 template <class Problem>
 [[gnu::cold, gnu::noinline]] void run_measured(std::string_view family, const Implementation<Problem>& chosen,
                                                const Problem& problem, Device device) {
@@ -48,7 +57,7 @@ void dispatch(std::string_view name, Family<Problem> Backend::* family, const Pr
   if (result.count() == 0) return;
   const Backend& kernels = backend(result.device);
   const Implementation<Problem>& chosen = choose(kernels, kernels.*family, problem);
-  if (active_scope != nullptr) active_scope->note(fmt::format("{}/{}", name, chosen.name), chosen.accuracy);
+  if (active_scope != nullptr) active_scope->note(fmt::format("{}/{}", name, chosen.name), kept_by(chosen, problem));
   if (!is_measured()) return chosen.run(problem);
   run_measured(name, chosen, problem, result.device);
 }

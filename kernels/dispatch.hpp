@@ -24,7 +24,7 @@ class DispatchScope {
   const std::string& forced() const { return forced_; }
   /// What has run, as "family/name".
   std::set<std::string>& ran() { return ran_; }
-  /// The least that any of those declares.
+  /// The least that any of those has kept to.
   Accuracy accuracy() const { return accuracy_; }
   void note(std::string name, Accuracy declared);
 

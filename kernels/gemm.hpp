@@ -19,7 +19,7 @@ struct GemmProblem {
   View bias{};
   bool conjugate_a = false;
   bool conjugate_b = false;
-  Accuracy accuracy = Accuracy::normwise;
+  Accuracy accuracy = Accuracy::checked;
 };
 
 void gemm(const GemmProblem& problem);

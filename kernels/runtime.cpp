@@ -11,7 +11,7 @@ namespace argand {
 namespace {
 
 std::atomic<bool> deterministic_enabled = false;
-std::atomic<Accuracy> usual_accuracy = Accuracy::normwise;
+std::atomic<Accuracy> usual_accuracy = Accuracy::checked;
 
 }  // namespace
 

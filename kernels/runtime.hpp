@@ -16,7 +16,7 @@ void set_num_threads(int count);
 bool deterministic();
 void set_deterministic(bool enabled);
 
-/// What convolutions and matrix products keep to, on all threads, unless their options say otherwise. `normwise` at
+/// What convolutions and matrix products keep to, on all threads, unless their options say otherwise. `checked` at
 /// first. A backward pass keeps to what its forward call did.
 Accuracy accuracy();
 void set_accuracy(Accuracy wanted);

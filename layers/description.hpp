@@ -30,7 +30,8 @@ class Description {
     return option(name, sizes.size() == 1 ? std::to_string(sizes[0]) : to_string(sizes), "");
   }
   Description& option(std::string_view name, std::optional<Accuracy> accuracy) {
-    return accuracy ? option(name, *accuracy == Accuracy::normwise ? "normwise" : "elementwise", "") : *this;
+    constexpr std::array<std::string_view, 3> names = {"normwise", "checked", "elementwise"};
+    return accuracy ? option(name, names.at(static_cast<std::size_t>(*accuracy)), "") : *this;
   }
   Description& flag(std::string_view name, bool value, bool usual) {
     return value == usual ? *this : argument(fmt::format("{}={}", name, value));

@@ -71,6 +71,8 @@ argand_add_test_objects(
   layers/resampling_test.cpp
   layers/streaming_test.cpp
   ops/accuracy_test.cpp
+  ops/own_sums.cpp
+  ops/wide_range_test.cpp
   ops/activation_test.cpp
   ops/extremes_test.cpp
   ops/hard_cases_test.cpp
@@ -103,6 +105,7 @@ argand_add_test_program(
   kernels/scale_test.cpp
   layers/layers_test.cpp
   layers/module_test.cpp
+  ops/promise_sweep_test.cpp
   ops/weight_cache_test.cpp
   tensor/autograd_test.cpp
   tensor/tensor_test.cpp)

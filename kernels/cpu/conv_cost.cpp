@@ -67,7 +67,7 @@ double ConvCost::im2col() const {
   const bool takes_dot_products =
       4 * written_ <= lanes_ && taps_ * read_ >= 2 * lanes_ && problem_.computed != ConvOperand::weight;
   double each = takes_dot_products ? 4 * written_ / lanes_ : 2 * panel(2 * written_);
-  if (problem_.accuracy == Accuracy::normwise && complexity_ == 1) each = std::min(each, 3 * panel(written_) + 1);
+  if (problem_.accuracy != Accuracy::elementwise && complexity_ == 1) each = std::min(each, 3 * panel(written_) + 1);
   return cycles(prices, patch_elements_ * each);
 }
 

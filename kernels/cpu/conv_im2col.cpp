@@ -2,6 +2,7 @@
 #include <argand/core/allocator.hpp>
 #include <argand/kernels/cpu/backend.hpp>
 #include <argand/kernels/cpu/correlation.hpp>
+#include <argand/kernels/cpu/part_balance.hpp>
 
 namespace argand::kernels::cpu {
 namespace {
@@ -106,6 +107,13 @@ void run(const ConvProblem& problem, Accuracy accuracy) {
   });
 }
 
+void run_3m(const ConvProblem& problem) {
+  const auto [first, second] = problem.factors();
+  const bool is_unsafe = problem.accuracy == Accuracy::checked &&
+                         may_have_lopsided_results(first, second, problem.computed == ConvOperand::output ? 0 : 1);
+  run(problem, is_unsafe ? Accuracy::elementwise : Accuracy::normwise);
+}
+
 bool has_complex_factors(const ConvProblem& problem) {
   const auto fits = [&](ConvOperand operand, const View& view) {
     return operand == problem.computed || is_complex(view.dtype);
@@ -137,8 +145,7 @@ bool pays(const ConvProblem& problem) {
 void conv_im2col(const ConvProblem& problem) { run(problem, Accuracy::elementwise); }
 
 Implementation<ConvProblem> im2col3m_conv() {
-  return {"im2col3m", [](const ConvProblem& problem) { run(problem, Accuracy::normwise); }, has_complex_factors, pays,
-          Accuracy::normwise};
+  return {"im2col3m", run_3m, has_complex_factors, pays, Accuracy::checked};
 }
 
 }  // namespace argand::kernels::cpu

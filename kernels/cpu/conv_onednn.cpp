@@ -253,7 +253,7 @@ bool doubled_pays(const ConvProblem& problem) {
   if (!is_complex(problem.weight.dtype) || is_depthwise(problem) || is_real_time()) return false;
   const Layer layer(problem);
   if (layer.tiny || layer.width > 32 || layer.computed < 2) return false;
-  const bool allows_tiles = problem.accuracy == Accuracy::normwise;
+  const bool allows_tiles = problem.accuracy != Accuracy::elementwise;
   // Doubling a weight takes as long as hundreds of positions do.
   const bool repays_doubling = layer.positions >= 16 * std::max<int64_t>(layer.outputs, 16);
   if (real_dtype(problem.output.dtype) == bf16 && onednn::has_native_bf16() && repays_doubling &&

@@ -37,6 +37,7 @@ void split_phases(const Correlation& whole, int axis, const std::function<void(c
       continue;
     }
     part.weight = whole.weight.slice(dim, last, last / tap_step + 1, -tap_step);
+    part.phase[axis] = phase;
     part.axes[axis] = {1, dilation / common, (last * dilation - phase - padding) / stride};
     split_phases(part, axis + 1, run);
   }

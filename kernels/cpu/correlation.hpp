@@ -15,6 +15,8 @@ struct Correlation {
   /// Broadcast to the result's shape, if there is one.
   View bias;
   std::array<ConvAxis, 3> axes;
+  /// In a data gradient, the first position of the whole result that this one holds. The others follow by the stride.
+  std::array<int64_t, 3> phase{};
 };
 
 /// The problem's operands as they stand, whichever it computes.

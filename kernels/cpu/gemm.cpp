@@ -1,4 +1,5 @@
 #include <argand/kernels/cpu/backend.hpp>
+#include <argand/kernels/cpu/part_balance.hpp>
 #include <argand/kernels/cpu/product.hpp>
 
 namespace argand::kernels::cpu {
@@ -13,6 +14,12 @@ void run(const GemmProblem& problem, Accuracy accuracy) {
   Product product{&left, &right, problem.a.shape[column], Matrix(problem.c, batch, {row}, {column})};
   if (problem.bias) product.bias = Matrix(problem.bias.broadcast_to(problem.c.shape), batch, {row}, {column});
   multiply(product, accuracy);
+}
+
+void run_3m(const GemmProblem& problem) {
+  const bool is_unsafe =
+      problem.accuracy == Accuracy::checked && may_have_lopsided_results(problem.a, problem.b, problem.b.rank() - 1);
+  run(problem, is_unsafe ? Accuracy::elementwise : Accuracy::normwise);
 }
 
 bool has_complex_factors(const GemmProblem& problem) {
@@ -31,8 +38,7 @@ bool pays(const GemmProblem& problem) {
 void gemm_packed(const GemmProblem& problem) { run(problem, Accuracy::elementwise); }
 
 Implementation<GemmProblem> packed3m_gemm() {
-  return {"packed3m", [](const GemmProblem& problem) { run(problem, Accuracy::normwise); }, has_complex_factors, pays,
-          Accuracy::normwise};
+  return {"packed3m", run_3m, has_complex_factors, pays, Accuracy::checked};
 }
 
 }  // namespace argand::kernels::cpu

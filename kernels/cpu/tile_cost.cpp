@@ -89,8 +89,8 @@ double TileCost::block_bytes(const TilePlan& plan) const {
 double TileCost::workspace_bytes(const TilePlan& plan) const {
   const double blocks = plan.shared ? 1 : plan.threads;
   const double slab = real(plan.lengths[plan.first_axis()] * (plan.slab_rows * TilePlan::slab_vectors + 1));
-  // At worst nearly every result of a block is listed as silent, in a vector with room to spare.
-  const double lists = 2 * sizeof(void*) * volume(plan.lengths) * real(plan.block * grid_.phases());
+  // The accuracy check keeps a few numbers for each point of a block.
+  const double lists = 2 * sizeof(double) * volume(plan.lengths) * real(plan.block * grid_.phases());
   const double each = 3 * real(TileTransform::workspace_bytes(plan.lengths, kernels)) +
                       slab * real(kernels.point_bytes) +
                       real(kernels.product_scratch_bytes(std::max(plan.block, grid_.signal_channels)));

@@ -29,10 +29,10 @@ TileCrew::Worker& TileCrew::worker(int64_t member) {
   if (slot) return *slot;
   const Triple& lengths = plan_.lengths;
   return slot.emplace(
-      Worker{{tiling.signal, arithmetic, lengths, lengths},
+      Worker{member,
+             {tiling.signal, arithmetic, lengths, lengths},
              {tiling.other, arithmetic, tiling.kept, lengths},
              {tiling.weight, arithmetic, tiling.taps, lengths, plan_.slab_rows > 0 ? plan_.first_axis() : -1},
-             SilenceFinder(tiling),
              Buffer(kernels.product_scratch_bytes(computes_weight_ ? rows_.end : plan_.block)),
              Buffer(line_length_ * slab_.frequency_step)});
 }
@@ -47,8 +47,7 @@ TileCrew::Block& TileCrew::block_of(Worker& owner) const {
   const int64_t lead = (overlaps ? line_length_ : frequencies) * other.frequency_step;
   Buffer memory(lead + frequencies * signal.frequency_step);
   std::byte* data = memory.data();
-  return owner.block.emplace(Block{std::move(memory), signal.at(data + lead), other.at(data),
-                                   detail::RecycledVector<detail::RecycledVector<std::byte*>>(plan_.block)});
+  return owner.block.emplace(Block{std::move(memory), signal.at(data + lead), other.at(data)});
 }
 
 void TileCrew::for_each_piece(const Spectra& stored, Worker* alone,

@@ -3,7 +3,6 @@
 #include <argand/kernels/cpu/shared_work.hpp>
 #include <argand/kernels/cpu/tile_plan.hpp>
 #include <argand/kernels/cpu/tile_transform.hpp>
-#include <argand/kernels/cpu/tile_zeros.hpp>
 
 #include <functional>
 
@@ -17,15 +16,13 @@ class TileCrew {
     detail::Buffer memory;
     Spectra signal;
     Spectra other;
-    /// What SilenceFinder found in each tile.
-    detail::RecycledVector<detail::RecycledVector<std::byte*>> silent;
   };
 
   struct Worker {
+    int64_t index;
     TileTransform signal;
     TileTransform other;
     TileTransform weight;
-    SilenceFinder silence;
     detail::Buffer scratch;
     detail::Buffer slab;
     std::optional<Block> block{};
@@ -55,6 +52,16 @@ class TileCrew {
   /// Has `multiply` read, or for a weight gradient write, every piece of the stored weight's spectra. Rows come in
   /// order.
   void for_each_piece(const Spectra& stored, Worker* alone, const std::function<void(Worker&, const Piece&)>& multiply);
+
+  /// The parts of a block's spectra that meet a piece.
+  PointMatrix signal_of(const Block& block, const Piece& piece) const {
+    return block.signal.from(piece.frequency, 0, piece.rows.begin / kernels.lanes).matrix();
+  }
+  static PointMatrix other_of(const Block& block, const Piece& piece) {
+    return block.other.from(piece.frequency, 0, piece.vectors.begin).matrix();
+  }
+  /// The stored spectra of the weight, or of a share of its gradient, that come `index`th in `memory`.
+  Spectra weights_in(std::byte* memory, int64_t index) const { return weights.at(memory + index * weight_bytes); }
 
   DType arithmetic;
   const TileKernels& kernels;

@@ -54,10 +54,17 @@ Lattice::Box Lattice::box(const Corner& corner, int64_t phase, const Triple& cou
   Box box{corner.base, {}};
   for (int i = 0; i < 3; ++i) {
     const int64_t position = corner.position[i] + shifts[i] * axes[i].phase_step;
+    box.origin[i] = position;
     box.points[i] = axes[i].inside(position, counts[i]);
     if (box.points[i].size() > 0) box.data += (position + box.points[i].begin * axes[i].point_step) * axes[i].byte_step;
   }
   return box;
+}
+
+std::byte* Lattice::element(const Box& box, const Triple& point) const {
+  std::byte* address = box.data;
+  for (int axis = 0; axis < 3; ++axis) address += (point[axis] - box.points[axis].begin) * step(axis);
+  return address;
 }
 
 Tiling::Tiling(const ConvProblem& problem, const TileGrid& grid, const Triple& tile_lengths)
@@ -124,7 +131,7 @@ Tiling::Corners Tiling::tile(int64_t group, int64_t index) const {
   }
   input.base += index * bytes_along(problem_.input, 0);
   output.base += index * bytes_along(problem_.output, 0);
-  return reversed_ ? Corners{output, input} : Corners{input, output};
+  return reversed_ ? Corners{output, input, index} : Corners{input, output, index};
 }
 
 Corner Tiling::weight_row(int64_t group, int64_t signal_channel) const {

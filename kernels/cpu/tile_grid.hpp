@@ -58,15 +58,32 @@ struct Lattice {
   struct Box {
     bool empty() const { return points[0].size() == 0 || points[1].size() == 0 || points[2].size() == 0; }
 
+    template <class Visit>
+    void for_each(const Visit& visit) const {
+      for (int64_t z = points[0].begin; z < points[0].end; ++z) {
+        for (int64_t y = points[1].begin; y < points[1].end; ++y) {
+          for (int64_t x = points[2].begin; x < points[2].end; ++x) visit(Triple{z, y, x});
+        }
+      }
+    }
+
     /// Its first element.
     std::byte* data;
     std::array<Range, 3> points;
+    /// The position of the tile's point 0 in this phase.
+    Triple origin{};
   };
 
   int64_t phases() const { return axes[0].phases * axes[1].phases * axes[2].phases; }
   int64_t lanes() const { return phases() * channels; }
   Triple phase_of(int64_t index) const;
   Box box(const Corner& corner, int64_t phase, const Triple& counts) const;
+  /// The first channel's element at a point of a box, and that point's position in the operand.
+  std::byte* element(const Box& box, const Triple& point) const;
+  Triple position(const Box& box, const Triple& point) const {
+    return {box.origin[0] + point[0] * axes[0].point_step, box.origin[1] + point[1] * axes[1].point_step,
+            box.origin[2] + point[2] * axes[2].point_step};
+  }
   /// Bytes between points.
   int64_t step(int axis) const { return axes[axis].point_step * axes[axis].byte_step; }
 
@@ -87,6 +104,7 @@ class Tiling {
   struct Corners {
     Corner signal;
     Corner other;
+    int64_t sample;
   };
 
   Tiling(const ConvProblem& problem, const TileGrid& grid, const Triple& lengths);
@@ -94,6 +112,14 @@ class Tiling {
   /// In each group.
   int64_t tiles() const { return grid_.samples * counts_[0] * counts_[1] * counts_[2]; }
   Corners tile(int64_t group, int64_t index) const;
+  /// Calls `visit(position)` for each position of the other activation that belongs to a tile.
+  template <class Visit>
+  void for_each_kept(const Corners& corners, const Visit& visit) const {
+    for (int64_t phase = 0; phase < other.phases(); ++phase) {
+      const Lattice::Box box = other.box(corners.other, phase, kept);
+      box.for_each([&](const Triple& point) { visit(other.position(box, point)); });
+    }
+  }
   Corner weight_row(int64_t group, int64_t signal_channel) const;
   /// The taps that exist in a phase of an axis.
   Range taps_of(int axis, int64_t phase) const;

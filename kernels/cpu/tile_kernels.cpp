@@ -22,20 +22,9 @@ void between_points(const Pass& pass) {
 }
 
 template <class T>
-double magnitude(const std::byte* points, int64_t count) {
-  using L = Lanes<T>;
-  const T* numbers = reinterpret_cast<const T*>(points);
-  L total(0);
-  for (int64_t i = 0; i < count; ++i, numbers += 2 * L::width) {
-    total = total + (abs(L::load(numbers)) + abs(L::load(numbers + L::width)));
-  }
-  return hn::GetLane(hn::SumOfLanes(typename L::Tag(), total.vector));
-}
-
-template <class T>
 constexpr TileKernels table{Lanes<T>::width,     sizeof(Points<T>), row_unit,
                             from_interleaved<T>, between_points<T>, run_pass<T, Interleaved::to>,
-                            multiply_points<T>,  magnitude<T>};
+                            multiply_points<T>};
 
 const TileKernels* kernels_for(DType arithmetic) { return arithmetic == f64 ? &table<double> : &table<float>; }
 

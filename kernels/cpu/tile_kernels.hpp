@@ -90,8 +90,6 @@ struct TileKernels {
   /// False if a result is not finite, or so large that a sum on the way to it might not have been.
   bool (*to_interleaved)(const Pass&);
   void (*multiply)(const PointProduct&);
-  /// The sum of |re| + |im| over adjacent points.
-  double (*magnitude)(const std::byte* points, int64_t count);
 };
 
 /// For f32 or f64.

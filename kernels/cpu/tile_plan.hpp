@@ -33,7 +33,12 @@ std::vector<TilePlan> tile_plans(const ConvProblem& problem);
 /// answers are remembered.
 std::optional<TilePlan> best_tile_plan(const ConvProblem& problem);
 
-/// False, with the result undefined, if it came near a NaN or an infinity, or is a weight gradient lost in noise.
+/// Computes the problem by tiles, and by direct sums those parts of it that fail the accuracy check or lie in a tile
+/// with a NaN. False, with the result undefined, if direct sums would have to do most of it.
 bool run_tile_plan(const ConvProblem& problem, const TilePlan& plan);
+
+/// The two halves of that: for the output or the input, and for a weight in the arithmetic type.
+bool run_tiled_correlation(const ConvProblem& problem, const TilePlan& plan);
+bool run_tiled_weight_gradient(const ConvProblem& problem, const TilePlan& plan);
 
 }  // namespace argand::kernels::cpu

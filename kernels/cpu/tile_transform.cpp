@@ -46,7 +46,7 @@ TileTransform::TileTransform(const Lattice& lattice, DType arithmetic, const Tri
   pass_vectors_ = scratch == 0 ? vectors_.end : std::clamp<int64_t>(scratch_bytes / scratch, 1, vectors_.end);
   staged_vectors_ = std::clamp<int64_t>(staging_bytes / (volume(counts) * point), 1, vectors_.end);
   const int64_t line = std::ranges::max(lengths) * point;
-  memory_ = detail::Buffer(scratch * pass_vectors_ + line + volume(counts) * point * staged_vectors_);
+  memory_ = detail::Buffer(scratch * pass_vectors_ + line + (volume(counts) * staged_vectors_ + 1) * point);
   const int64_t step = pass_vectors_ * point;
   scratch_ = {memory_.data(), {}, {(sizes_[1] * (sizes_[2] + 1) + 1) * step, (sizes_[2] + 1) * step, step}, point};
   line_ = memory_.data() + scratch * pass_vectors_;
@@ -96,7 +96,10 @@ Pass TileTransform::pass_along(int axis, const Array& from, const Array& to, con
           .line = line_};
 }
 
-void TileTransform::run_forward(Array source, const Region& given, const Spectra& row, Range vectors, bool conjugate) {
+void TileTransform::run_forward(Array source, const Region& given, const Spectra& row, Range vectors, bool conjugate,
+                                TileObserver* observer) {
+  const std::byte* first = source.data;
+  for (int axis = 0; axis < 3; ++axis) first += (given[axis].begin - source.first[axis]) * source.steps[axis];
   for (int64_t v = vectors.begin; v < vectors.end; v += pass_vectors_) {
     const int64_t count = std::min(pass_vectors_, vectors.end - v);
     Region lines = given;
@@ -111,6 +114,9 @@ void TileTransform::run_forward(Array source, const Region& given, const Spectra
     }
     source.data += count * source.vector_step;
   }
+  if (observer == nullptr) return;
+  observer->observe(first, source.steps, given,
+                    {vectors.begin * kernels_.lanes, std::min(vectors.end * kernels_.lanes, lattice_.lanes())});
 }
 
 bool TileTransform::run_back(const Spectra& row, Range vectors, Array target, const Region& wanted, double scale,
@@ -143,9 +149,9 @@ TileTransform::Region TileTransform::staged_points(const Corner& corner) const {
 }
 
 void TileTransform::clear_gaps(const Corner& corner, const Region& points, Range vectors) {
-  // Spare lanes keep whatever numbers were staged before, which are as harmless as zeros.
   const bool first_use = !std::exchange(staging_was_cleared_, true);
-  bool has_gaps = false;
+  // Spare lanes stay zero, unless other vectors pass through the buffer too. They could leave a NaN of another tile.
+  bool has_gaps = vectors.begin > 0 && vectors.end * kernels_.lanes > lattice_.lanes();
   for (int64_t phase = 0; phase < lattice_.phases() && !has_gaps; ++phase) {
     has_gaps = !std::ranges::equal(lattice_.box(corner, phase, counts_).points, points, {}, &Range::size, &Range::size);
   }
@@ -176,12 +182,12 @@ void TileTransform::stage(const Corner& corner, Range vectors, bool to_operand) 
   }
 }
 
-void TileTransform::forward(const Corner& corner, const Spectra& row, bool conjugate) {
+void TileTransform::forward(const Corner& corner, const Spectra& row, bool conjugate, TileObserver* observer) {
   const int64_t length = in_place_ ? lattice_.channels / kernels_.lanes : vectors_.end;
   for (int64_t phase = 0; phase * length < vectors_.end; ++phase) {
     const Range vectors = vectors_.piece(phase, length);
     if (const Box box = lattice_.box(corner, phase, counts_); in_place_ && !box.empty()) {
-      run_forward(in_operand(box), box.points, row, vectors, conjugate);
+      run_forward(in_operand(box), box.points, row, vectors, conjugate, observer);
       continue;
     }
     const Region points = staged_points(corner);
@@ -189,7 +195,7 @@ void TileTransform::forward(const Corner& corner, const Spectra& row, bool conju
       const Range piece = vectors.piece(i, staged_vectors_);
       clear_gaps(corner, points, piece);
       stage(corner, piece, false);
-      run_forward(staged(piece), points, row, piece, conjugate);
+      run_forward(staged(piece), points, row, piece, conjugate, observer);
     }
   }
 }
@@ -207,6 +213,15 @@ bool TileTransform::store(const Spectra& row, const Corner& corner, double scale
     if (!in_place_) stage(corner, vectors, true);
   }
   return finite;
+}
+
+SpectrumLanes TileTransform::in_place(const Spectra& row) {
+  const Array points = in_spectra(row, 0);
+  for (const int64_t axis : passes_) {
+    kernels_.between_points(
+        pass_along(static_cast<int>(axis), points, points, up_to(sizes_), {0, lengths_[axis]}, vectors_.end));
+  }
+  return row.lanes(volume(sizes_), vectors_.end);
 }
 
 void TileTransform::complete(const Spectra& from, int64_t given, const Spectra& to, int64_t wanted, int64_t rows,

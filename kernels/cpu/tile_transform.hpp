@@ -1,6 +1,7 @@
 #pragma once
 
 #include <argand/core/allocator.hpp>
+#include <argand/kernels/cpu/check_kernels.hpp>
 #include <argand/kernels/cpu/tile_grid.hpp>
 
 #include <memory>
@@ -25,11 +26,25 @@ struct Spectra {
     return at(data + frequency * frequency_step + row * point_bytes + vector * vector_step);
   }
   PointMatrix matrix() const { return {data, vector_step}; }
+  SpectrumLanes lanes(int64_t frequencies, int64_t vectors) const {
+    return {data, frequencies, frequency_step, vectors, vector_step};
+  }
 
   std::byte* data = nullptr;
   int64_t point_bytes;
   int64_t vector_step;
   int64_t frequency_step;
+};
+
+/// Sees the elements of a tile while they are in the cache.
+class TileObserver {
+ public:
+  /// At each of `points`, the first of which is at `data`, `lanes` are packed complex elements of the arithmetic type.
+  /// A vector past them is readable.
+  virtual void observe(const std::byte* data, const Triple& steps, const std::array<Range, 3>& points, Range lanes) = 0;
+
+ protected:
+  ~TileObserver() = default;
 };
 
 /// One thread's means to move tiles of an operand into a row of spectra, or back. Elements that are not whole
@@ -43,10 +58,12 @@ class TileTransform {
 
   static int64_t workspace_bytes(const Triple& lengths, const TileKernels& kernels);
 
-  void forward(const Corner& corner, const Spectra& row, bool conjugate);
+  void forward(const Corner& corner, const Spectra& row, bool conjugate, TileObserver* observer = nullptr);
   /// Stores the scaled forward transform, conjugated if asked, plus `bias`: an element of the arithmetic type for each
   /// lane, in whole vectors. False as for TileKernels::to_interleaved.
   bool store(const Spectra& row, const Corner& corner, double scale, bool conjugate, const std::byte* bias);
+  /// Overwrites a row with all the points of its forward transform.
+  SpectrumLanes in_place(const Spectra& row);
   /// Transforms the plain axis of `rows` x `vectors` points, from `given` of its points to `wanted`.
   void complete(const Spectra& from, int64_t given, const Spectra& to, int64_t wanted, int64_t rows, int64_t vectors);
 
@@ -67,7 +84,8 @@ class TileTransform {
   Array in_operand(const Box& box) const;
   Pass pass_along(int axis, const Array& from, const Array& to, const Region& lines, Range wanted,
                   int64_t vectors) const;
-  void run_forward(Array source, const Region& given, const Spectra& row, Range vectors, bool conjugate);
+  void run_forward(Array source, const Region& given, const Spectra& row, Range vectors, bool conjugate,
+                   TileObserver* observer);
   bool run_back(const Spectra& row, Range vectors, Array target, const Region& wanted, double scale, bool conjugate,
                 const std::byte* bias);
   /// The points that go through the buffer: those inside the operand, if all lanes agree on them.

@@ -6,6 +6,8 @@
 #include <argand/kernels/cpu/parallel.hpp>
 
 #include <array>
+#include <numbers>
+#include <numeric>
 
 // Strided views, seen as flat sequences and as matrices whose pieces are moved to and from packed buffers.
 namespace argand::kernels::cpu {
@@ -94,6 +96,13 @@ struct Matrix {
   Walk rows;
   Walk columns;
 };
+
+/// A step that, taken modulo `count`, reaches every index once, and spreads any number of first ones evenly.
+inline int64_t scattering_stride(int64_t count) {
+  auto stride = static_cast<int64_t>(static_cast<double>(count) / std::numbers::phi);
+  while (std::gcd(stride, count) != 1) ++stride;
+  return stride;
+}
 
 /// Gives a constant an address, so that it can be read as a view.
 class Constant {

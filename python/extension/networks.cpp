@@ -19,7 +19,7 @@ namespace {
 
 std::optional<Accuracy> accuracy_of(const Operands& in, const std::optional<std::string>& name) {
   if (!name) return std::nullopt;
-  return parse<Accuracy>(in, "the accuracy", *name, {"normwise", "elementwise"});
+  return parse<Accuracy>(in, "the accuracy", *name, {"normwise", "checked", "elementwise"});
 }
 
 Padding padding_of(const Operands& in, const std::string& name, const Dims& before, const Dims& after) {

@@ -210,14 +210,15 @@ def test_what_would_change_stays_with_a_warning():
 
 
 def test_accuracy_reaches_the_kernels():
-    """Beside a huge value, only direct sums keep the digits of small ones."""
+    """Beside a huge value, small ones lose their digits only if the check is switched off."""
     torch.manual_seed(0)
     conv, z = nn.Conv1d(8, 8, 33, dtype=torch.complex64), torch.randn(4, 8, 2048, dtype=torch.complex64)
     with torch.no_grad():
         wanted = conv(z)[..., 1:]
         z[..., 0] = 1e9
-        assert not torch.allclose(accelerate(conv)(z)[..., 1:], wanted, atol=1e-4)
-        assert torch.allclose(accelerate(conv, accuracy="elementwise")(z)[..., 1:], wanted, atol=1e-4)
+        for accuracy in (None, "elementwise", "normwise", "checked"):
+            y = accelerate(conv, accuracy=accuracy)(z)[..., 1:]
+            assert torch.allclose(y, wanted, atol=1e-5) == (accuracy != "normwise"), accuracy
 
 
 def test_refusals():

@@ -1,3 +1,4 @@
+#include <argand/tests/conformance/fading.hpp>
 #include <argand/tests/conformance/padding.hpp>
 #include <argand/tests/conformance/table.hpp>
 
@@ -194,6 +195,25 @@ std::vector<Case> chosen_cases(int axes) {
           {2, 3, 2, {{1, 1}, {4, 2}, {1, 3, 1, 1, 1, 1}}}};
 }
 
+/// One sample for each kind of data on which an unchecked transform fails.
+std::vector<Sample> wide_range_samples(int axes, bool transposed) {
+  const std::array<std::pair<Fading, Fading>, 4> kinds = {
+      {{spikes, nullptr}, {onset, uneven_channels}, {decay, fading_taps}, {gaps, zero_taps}}};
+  std::vector<Sample> samples;
+  for (const auto& [signal, weight] : kinds) {
+    const int64_t stride = samples.size() == 2 ? 2 : 1;
+    Case c{1, 5, 4, std::vector<Axis>(axes - 1, {axes == 2 ? 6 : 3, 2, 1, 1, 1, 0})};
+    c.axes.push_back(axes == 1 ? Axis{90, 7, stride, 1, 6, 0} : Axis{22 - 4 * axes, 3, stride, 1, 1, 1});
+    c.transposed = transposed;
+    c.bias = false;
+    Sample& sample = samples.emplace_back(sample_of(c));
+    sample.label += ", of wide range " + std::to_string(samples.size());
+    sample.inputs[0].fading = sample.fading = signal;
+    sample.inputs[1].fading = weight;
+  }
+  return samples;
+}
+
 std::vector<BadCall> bad_calls(int axes, bool transposed) {
   const auto bad = [=](const std::function<void(Case&, Tensors&)>& spoil, const std::vector<std::string>& phrases) {
     const auto run = [=] {
@@ -246,6 +266,7 @@ Rows conv_rows() {
         c.transposed = transposed;
         row.samples.push_back(sample_of(c));
       }
+      std::ranges::move(wide_range_samples(axes, transposed), std::back_inserter(row.samples));
       Dice dice(rows.size());
       for (int i = 0; i < (axes == 3 ? 10 : 20); ++i)
         row.samples.push_back(sample_of(random_case(axes, transposed, i, dice)));

@@ -152,8 +152,13 @@ Array random_array(const Input& input, DType dtype, Dice& dice) {
   Array array(input.shape);
   array.is_complex = is_complex(dtype);
   const Precision precision = precision_of(dtype);
+  if (input.fading) {
+    const double range = real_dtype(dtype) == f16 ? 1e-3 : 1e-7;
+    array.values =
+        Array::generate(input.shape, [&](const Index& i) { return std::pow(range, input.fading(i)); }).values;
+  }
   for (Number& value : array.values) {
-    const Number drawn = random_number(input, array.is_complex, dice);
+    const Number drawn = random_number(input, array.is_complex, dice) * (input.fading ? value.real() : 1);
     value = {precision.round(drawn.real()), precision.round(drawn.imag())};
     array.keys.push_back(array.is_complex ? std::norm(value) : value.real());
   }
@@ -166,10 +171,13 @@ Array random_array(const Input& input, DType dtype, Dice& dice) {
                                          << text(exact.shape);
   }
   const std::vector<Number> values = actual.to_vector<Number>();
-  const bool norm_wise = declared == argand::Accuracy::normwise && !values.empty();
-  const double largest = norm_wise ? std::ranges::max(arithmetic) : 0;
+  constexpr double promise = 32.0 / 4;
+  const double largest = values.empty() ? 0 : std::ranges::max(arithmetic);
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const double bound = rounding[i] + std::max(arithmetic[i], largest);
+    double bound = is_wide ? promise * arithmetic[i] : arithmetic[i];
+    if (declared == argand::Accuracy::checked) bound = std::max(bound, std::min(promise * arithmetic[i], largest));
+    if (declared == argand::Accuracy::normwise) bound = std::max(bound, largest);
+    bound += rounding[i];
     if (std::norm(values[i] - exact.values[i]) <= bound * bound) continue;
     return ::testing::AssertionFailure() << "element " << i << " is " << values[i] << ", not " << exact.values[i]
                                          << ": off by " << std::abs(values[i] - exact.values[i]) << ", where " << bound
@@ -202,9 +210,10 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
   } else {
     value = bounded(dtype, exact, smooth ? modulus_plus(exact, 1) : sample.reference(moduli(inputs)), relative);
   }
+  value.is_wide = sample.fading != nullptr;
   if (!is_floating(dtype) || row.constant) return;
 
-  cotangent = random_array({exact.shape}, dtype, dice);
+  cotangent = random_array({.shape = exact.shape, .fading = sample.fading}, dtype, dice);
   const Arrays exact_gradients = double_gradients(sample, inputs, dtypes, cotangent);
   // An operation that only moves elements has a gradient that does not depend on their values.
   Array magnitudes = moduli(cotangent);
@@ -237,6 +246,7 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
     gradients[i] = bounded(dtypes[i], gradient,
                            smooth && !norm_wise ? modulus_plus(scales[i], static_cast<double>(terms)) : scales[i],
                            relative + for_reference);
+    gradients[i].is_wide = value.is_wide;
   }
 }
 

@@ -21,6 +21,8 @@ struct Bounded {
   std::vector<double> rounding;
   /// For the arithmetic behind each element. A norm-wise implementation has the largest for all.
   std::vector<double> arithmetic;
+  /// Whether the data span a wide range, for which only the promise of `Accuracy::checked` holds.
+  bool is_wide = false;
 };
 
 /// What a sample must give for one choice of input dtypes, on one device.

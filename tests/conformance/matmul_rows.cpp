@@ -1,3 +1,4 @@
+#include <argand/tests/conformance/fading.hpp>
 #include <argand/tests/conformance/table.hpp>
 
 namespace argand::conformance {
@@ -83,6 +84,13 @@ Row dense_row() {
     row.samples.push_back({text(shape) + " to " + std::to_string(outputs), inputs,
                            [](const Tensors& in) { return dense(in[0], in[1], in.size() > 2 ? in[2] : Tensor()); },
                            dense_of});
+  }
+  for (const auto& [signal, weight] : {std::pair(spikes, uneven_channels), std::pair(decay, zero_taps)}) {
+    row.samples.push_back({.label = "of wide range " + std::to_string(row.samples.size()),
+                           .inputs = {{.shape = {13, 21}, .fading = signal}, {.shape = {18, 21}, .fading = weight}},
+                           .call = [](const Tensors& in) { return dense(in[0], in[1]); },
+                           .reference = dense_of,
+                           .fading = signal});
   }
   return row;
 }

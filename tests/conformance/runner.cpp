@@ -128,23 +128,28 @@ Ran check_run(const Sample& sample, const Expectation& expected, Layout layout, 
   return ran;
 }
 
-/// The default choice, then every other implementation of the families that it used. If one was norm-wise, then
-/// also what takes its place under the element-wise setting.
+/// The default choice, then every other implementation of the families that it used. If one checked itself, then also
+/// the same without the check, and what takes its place under the element-wise setting.
 void check_implementations(const Sample& sample, const Expectation& expected, Layout layout, Device device) {
   const Ran defaults = check_run(sample, expected, layout, device, "");
-  std::optional<std::string> norm_wise;
-  if (defaults.accuracy != elementwise) norm_wise = "";
+  std::optional<std::string> fast;
+  if (defaults.accuracy != elementwise) fast = "";
   for (const std::string& name : kernels::implementations(device)) {
     const std::string family = name.substr(0, name.find('/') + 1);
     const auto is_rival = [&](const std::string& ran) { return ran.starts_with(family) && ran != name; };
     if (std::ranges::none_of(defaults.names, is_rival)) continue;
     const std::string forced = name.substr(family.size());
-    if (check_run(sample, expected, layout, device, forced).accuracy != elementwise && !norm_wise) norm_wise = forced;
+    if (check_run(sample, expected, layout, device, forced).accuracy != elementwise && !fast) fast = forced;
   }
-  if (!norm_wise) return;
+  if (!fast) return;
+  if (!sample.fading) {
+    SCOPED_TRACE("with norm-wise accuracy");
+    const testing::AccuracySetting setting(argand::Accuracy::normwise);
+    check_run(sample, expected, layout, device, *fast);
+  }
   SCOPED_TRACE("with element-wise accuracy");
   const testing::AccuracySetting setting(elementwise);
-  EXPECT_EQ(check_run(sample, expected, layout, device, *norm_wise).accuracy, elementwise);
+  EXPECT_EQ(check_run(sample, expected, layout, device, *fast).accuracy, elementwise);
 }
 
 void check_dtypes(const Row& row, const Sample& sample, const Dtypes& dtypes, bool every_layout, Dice& dice) {
@@ -202,9 +207,11 @@ void check_row(const Row& row) {
       continue;
     }
     for (const Sample& sample : row.samples) {
-      // Large samples are there for the edges of tiles and tasks; they take one layout, and mix only in 32 bits.
-      const bool small =
-          std::ranges::all_of(sample.inputs, [](const Input& input) { return count_of(input.shape) < 3000; });
+      // Large samples are there for the edges of tiles and tasks, and fading ones for their values. They take one
+      // layout, and mix only in 32 bits.
+      const bool small = !sample.fading && std::ranges::all_of(sample.inputs, [](const Input& input) {
+        return count_of(input.shape) < 3000;
+      });
       check_dtypes(row, sample, uniform_dtypes(sample, dtype), small, dice);
       if (!small && real_dtype(dtype) != f32) continue;
       for (const Dtypes& mix : mixed_dtypes(sample, dtype)) check_dtypes(row, sample, mix, false, dice);

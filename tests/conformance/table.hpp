@@ -27,11 +27,16 @@ enum class Values : std::uint8_t {
   mask,
 };
 
+/// How far below the usual size an element is drawn: 0 not at all, 1 by the whole range, and infinity to zero. The
+/// range is 140 dB, or 60 dB in f16.
+using Fading = std::function<double(const Index&)>;
+
 struct Input {
   Index shape;
   Values values = Values::any;
   double low = 0;
   double high = 0;
+  Fading fading{};
 };
 
 inline bool follows_dtype(const Input& input) {
@@ -45,6 +50,9 @@ struct Sample {
   std::function<Array(const Arrays&)> reference;
   /// Of the Fourier transforms that an element passes through, for what cufft_error.hpp allows on a GPU.
   Index fft_lengths{};
+  /// The cotangent's. A sample that has one is held to the promise of `Accuracy::checked` in every implementation: 32
+  /// epsilons, since even a direct sum rounds each quiet term at the size of a loud one.
+  Fading fading{};
 };
 
 /// What is allowed beyond the rounding of the result.
@@ -52,7 +60,8 @@ enum class Accuracy : std::uint8_t {
   /// Elements are only moved or chosen, so values are exact. Gradients are as for `sums`.
   exact,
   /// Linear in each input, with positive coefficients: 4 accumulator epsilons times that element's sum of |a||b|.
-  /// Where an implementation ran that declares itself norm-wise, times the largest such sum in the result.
+  /// Where a norm-wise implementation ran, times the largest such sum in the result. A checked one must also stay
+  /// within 32 times the element's own.
   sums,
   /// 8 accumulator epsilons times the element's modulus plus 1, the size of the inputs.
   smooth,

@@ -94,6 +94,24 @@ TEST(StreamingAllocations, AWarmBlockNeverCallsTheSystemsAllocator) {
   }
 }
 
+TEST(StreamingAllocations, NorDoesTheFirstBlockThatNeedsRepairs) {
+  const Sequential net{Conv1d(16, 16, 15, {.padding = causal, .dtype = cf32}), Conv1d(16, 48, 1, {.dtype = cf32})};
+  const Tensor calm = ones({1, 16, 1024}, cf32);
+  const Tensor hard = randn(calm.shape(), cf32);
+  hard.slice(2, 300, 303).fill_(1e7);
+  for_each_machine([&] {
+    empty_cache();
+    SignalStream stream(net, calm);
+    heap_calls_when_warm(stream, calm);
+    const int64_t before = heap_calls;
+    stream.process(hard);
+    EXPECT_EQ(heap_calls - before, 0);
+    kernels::DispatchScope scope;
+    stream.process(hard);
+    EXPECT_TRUE(scope.ran().contains("conv/fourier"));
+  });
+}
+
 TEST(StreamingAllocations, NorDoTheRarerPaths) {
   const auto calls = [](const Sequential& net, const Tensor& block) {
     SignalStream stream(net, block);

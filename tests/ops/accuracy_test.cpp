@@ -1,6 +1,7 @@
-// What the two accuracy settings promise, for every implementation, on data that the conformance table does not draw.
+// What the accuracy settings promise, for every implementation, on data that the conformance table does not draw.
 #include <argand/io/npy.hpp>
 #include <argand/kernels/dispatch.hpp>
+#include <argand/tests/ops/own_sums.hpp>
 #include <argand/tests/support/machines.hpp>
 #include <argand/tests/support/testing.hpp>
 
@@ -10,13 +11,6 @@ namespace argand::testing {
 namespace {
 
 using enum Accuracy;
-using Choice = std::optional<Accuracy>;
-
-struct Layer {
-  std::string family;
-  Shape input, weight, output;
-  Tensor (*call)(const Tensor& x, const Tensor& weight, const Tensor& bias, Choice);
-};
 
 Tensor square_kernel(const Tensor& x, const Tensor& weight, const Tensor& bias, Choice choice) {
   return conv2d(x, weight, bias, {.padding = 1, .accuracy = choice});
@@ -38,34 +32,18 @@ std::vector<Layer> layers() {
           {"gemm", {40, 64}, {48, 64}, {40, 48}, fully_connected}};
 }
 
-/// An input, a weight and a cotangent; or the gradients of the first two, and the output.
-using Triple = std::array<Tensor, 3>;
-constexpr std::array result_names = {"the data gradient", "the weight gradient", "the output"};
-
-Triple each(const Triple& all, const std::function<Tensor(const Tensor&)>& f) {
-  return {f(all[0]), f(all[1]), f(all[2])};
-}
-
 Triple drawn(const Layer& layer, decltype(&randn) draw = randn) {
   const Generator generator(7);
   return {draw(layer.input, cf32, {}, generator), draw(layer.weight, cf32, {}, generator),
           draw(layer.output, cf32, {}, generator)};
 }
 
-Triple results(const Layer& layer, const Triple& in, const Tensor& bias, Choice choice) {
-  const Tensor x = in[0].detach().requires_grad_();
-  const Tensor weight = in[1].detach().requires_grad_();
-  const Tensor y = layer.call(x, weight, bias, choice);
-  y.backward(in[2]);
-  return {x.grad(), weight.grad(), y.detach()};
-}
-
-/// Forces each implementation under the default setting. One that is norm-wise is then forced under the other too.
+/// Forces each implementation under the default setting. One that checks itself is then forced under `elementwise` too.
 void for_each_way_here(const Layer& layer, const std::function<void(const kernels::DispatchScope&)>& check) {
   for (const std::string& name : kernels::implementations(device())) {
     if (!name.starts_with(layer.family + "/")) continue;
-    for (const Accuracy wanted : {normwise, elementwise}) {
-      SCOPED_TRACE(name + (wanted == normwise ? "" : ", element-wise,") + " on " + to_string(layer.input));
+    for (const Accuracy wanted : {checked, elementwise}) {
+      SCOPED_TRACE(name + (wanted == checked ? "" : ", element-wise,") + " on " + to_string(layer.input));
       const AccuracySetting setting(wanted);
       const kernels::DispatchScope scope(name.substr(layer.family.size() + 1));
       check(scope);
@@ -79,60 +57,6 @@ void for_each_way_here(const Layer& layer, const std::function<void(const kernel
 void for_each_way(const Layer& layer, const std::function<void(const kernels::DispatchScope&)>& check) {
   for_each_machine([&] { for_each_way_here(layer, check); });
 }
-
-/// The results in double precision, and each element's sum of |a||b|, which is huge if a term is not finite.
-class Expected {
- public:
-  Expected(const Layer& layer, const Triple& in, const Tensor& bias) {
-    const auto finite = [](const Tensor& z) { return where(abs(z.to(cf64)) < inf, z.to(cf64), 0); };
-    const auto modulus = [](const Tensor& z) { return where(abs(z.to(cf64)) < inf, abs(z.to(cf64)), 1e100); };
-    const Triple exact = results(layer, each(in, finite), bias.defined() ? finite(bias) : bias, elementwise);
-    const Triple sums = results(layer, each(in, modulus), {}, elementwise);
-    for (int i = 0; i < 3; ++i) {
-      exact_[i] = exact[i].to_vector<Number>();
-      sums_[i] = sums[i].to_vector<double>();
-      has_terms_[i] = (sums[i] != 0).to_vector<bool>();
-    }
-    if (bias.defined()) sums_[2] = layer.call(modulus(in[0]), modulus(in[1]), modulus(bias), {}).to_vector<double>();
-  }
-
-  int64_t elements_without_terms(int result) const { return std::ranges::count(has_terms_[result], false); }
-
-  /// The allowances are the conformance table's, but no sample of a batch may lean on another's magnitude. What has
-  /// only zero terms is exact, and what has a term that is not finite is not finite.
-  ::testing::AssertionResult admits(int result, const Tensor& actual, Accuracy declared) const {
-    const Numbers values = actual.to_vector<Number>();
-    const std::vector<double>& sums = sums_[result];
-    const double epsilon = actual.dtype() == cf64 ? 0x1p-52 : 0x1p-23;
-    const double rounding = actual.dtype() == cbf16 ? 0x1p-8 : epsilon / 2;
-    const bool has_samples = result != 1;
-    const std::size_t length = values.size() / (has_samples ? actual.size(0) : 1);
-    for (std::size_t first = 0; first < values.size(); first += length) {
-      double largest = 0;
-      for (std::size_t i = first; declared == normwise && i < first + length; ++i) {
-        if (sums[i] < spoilt) largest = std::max(largest, sums[i]);
-      }
-      for (std::size_t i = first; i < first + length; ++i) {
-        const Number exact = exact_[result][i];
-        const double error = std::abs(values[i] - exact);
-        const bool is_exact = !has_terms_[result][i] && (has_samples || declared == elementwise);
-        const double allowed = is_exact ? 0 : rounding * std::abs(exact) + 4 * epsilon * std::max(sums[i], largest);
-        if (sums[i] < spoilt ? error <= allowed : !std::isfinite(error)) continue;
-        return ::testing::AssertionFailure()
-               << "element " << i << " of " << result_names.at(result) << " is " << values[i] << ", not " << exact
-               << ", with a sum of " << sums[i] << ": off by " << error << ", where " << allowed << " is allowed";
-      }
-    }
-    return ::testing::AssertionSuccess();
-  }
-
- private:
-  static constexpr double spoilt = 1e70;
-
-  std::array<Numbers, 3> exact_;
-  std::array<std::vector<double>, 3> sums_;
-  std::array<std::vector<bool>, 3> has_terms_;
-};
 
 Expected check(const Layer& layer, const Triple& in, const Tensor& bias = {}) {
   Expected expected(layer, in, bias);
@@ -169,7 +93,7 @@ TEST(Accuracy, SparseDataOfWideRangeKeepTheirZeros) {
 TEST(Accuracy, MeasuredKSpaceKeepsItsZeros) {
   const std::filesystem::path path = data_path("formats/brain-kspace.npy");
   if (path.empty()) GTEST_SKIP() << "ARGAND_DATA has no formats/brain-kspace.npy";
-  if (!device().is_cpu()) GTEST_SKIP() << "only the CPU has norm-wise implementations";
+  if (!device().is_cpu()) GTEST_SKIP() << "only the CPU has Fourier tiles";
   const Tensor x = read_npy(path).unsqueeze(0);
   const Layer layer{"conv", x.shape(), {x.size(1), x.size(1), 3, 3}, x.shape(), square_kernel};
   const Triple in = {x, randn(layer.weight, cf32, {}, Generator(1)), x};
@@ -243,7 +167,11 @@ TEST(Accuracy, NanAndInfinityReachOnlyTheSumsThatTheyAreIn) {
     plant(in[0], 1, 2, {1, inf});
     plant(in[2], 0, 3, -inf);
     plant(in[2], 1, 4, {1, nan});
-    check(layer, in);
+    const Expected expected = check(layer, in);
+    for_each_implementation(layer.family, [&] {
+      const Triple actual = results(layer, each(in, placed), {}, normwise);
+      for (int i = 0; i < 3; ++i) EXPECT_TRUE(expected.admits(i, actual[i], normwise));
+    });
   }
 }
 
@@ -287,9 +215,9 @@ Accuracy least_allowed(const std::string& family, const std::function<void()>& a
 }
 
 void check_switch(const std::string& family, const std::function<Tensor(Choice)>& forward) {
-  const Accuracy fastest = least_allowed(family, [&] { forward({}); });
-  for (const Accuracy global : {normwise, elementwise}) {
-    for (const Choice choice : {Choice(), Choice(normwise), Choice(elementwise)}) {
+  const Accuracy fastest = least_allowed(family, [&] { forward(normwise); });
+  for (const Accuracy global : {normwise, checked, elementwise}) {
+    for (const Choice choice : {Choice(), Choice(normwise), Choice(checked), Choice(elementwise)}) {
       const AccuracySetting setting(global);
       const Accuracy expected = std::max(choice.value_or(global), fastest);
       Tensor y;
@@ -322,15 +250,15 @@ TEST(Accuracy, LayersAndTheirClonesKeepTheirChoice) {
     return Dense(64, 48, {.device = device(), .dtype = cf32, .accuracy = choice}).clone()(x);
   });
   const Sequential net{Conv1d(1, 2, 3, {.accuracy = elementwise}), ConvTranspose2d(2, 1, 3, {.accuracy = normwise}),
-                       Dense(4, 5, {.accuracy = elementwise}), Dense(5, 6)};
+                       Dense(4, 5, {.accuracy = checked}), Dense(5, 6)};
   EXPECT_TRUE(mentions(to_string(clone(net)),
                        {"Conv1d(1, 2, 3, accuracy=elementwise)", "ConvTranspose2d(2, 1, 3, accuracy=normwise)",
-                        "Dense(4, 5, accuracy=elementwise)", "Dense(5, 6)"}));
+                        "Dense(4, 5, accuracy=checked)", "Dense(5, 6)"}));
 }
 
 TEST(Accuracy, TheSettingHoldsForAllThreadsAndForMatmul) {
-  EXPECT_EQ(accuracy(), normwise);
-  const AccuracySetting restored(normwise);
+  EXPECT_EQ(accuracy(), checked);
+  const AccuracySetting restored(checked);
   std::thread([] { set_accuracy(elementwise); }).join();
   EXPECT_EQ(accuracy(), elementwise);
   const Tensor z = randn({2, 48, 48}, cf32, device()).requires_grad_();

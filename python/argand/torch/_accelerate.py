@@ -111,8 +111,10 @@ def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
     """
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"accelerate: the model must be a torch.nn.Module, not {type(model).__name__}")
-    if accuracy not in (None, "normwise", "elementwise"):
-        raise ValueError(f"accelerate: accuracy must be 'normwise', 'elementwise' or None, but is {accuracy!r}")
+    if accuracy not in (None, "checked", "elementwise", "normwise"):
+        raise ValueError(
+            f"accelerate: accuracy must be 'checked', 'elementwise', 'normwise' or None, but is {accuracy!r}"
+        )
     for name, module in () if _is_real(model) else model.named_modules():
         if (obstacle := _swap(module, accuracy)) and _is_complex(module):
             layer = f"'{name}'" if name else "the model"

@@ -41,7 +41,7 @@ def convolved(d):
     x = d.tensor((*d.batch(), groups * inputs, *size), is_complex=d.is_complex and d.chance(0.85))
     channels = (groups * inputs, outputs) if is_transposed else (groups * outputs, inputs)
     weight = d.tensor((*channels, *kernel), precision=d.another_precision())
-    options |= d.options(accuracy=d.choice(None, "elementwise"))
+    options |= d.options(accuracy=d.choice(None, "checked", "elementwise"))
     return call(x, weight, d.optional((groups * outputs,)), groups=groups, **options)
 
 

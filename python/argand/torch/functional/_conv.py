@@ -10,7 +10,7 @@ from .._bridge import run
 from ._arguments import Dims
 
 Padding = Dims | str | Sequence[tuple[int, int]]
-Accuracy = Literal["normwise", "elementwise"] | None
+Accuracy = Literal["checked", "elementwise", "normwise"] | None
 
 
 def _padding(op: str, padding: Any) -> tuple[str, Dims, Dims]:

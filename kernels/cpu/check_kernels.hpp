@@ -1,0 +1,115 @@
+#pragma once
+
+#include <argand/kernels/cpu/tile_kernels.hpp>
+
+// The vector loops that estimate the rounding noise of Fourier tiles, and bound each result's own sum of |x||w| from
+// below. An untyped pointer leads to real numbers of the arithmetic type. Unless a loop says otherwise, it works on
+// whole vectors, so arrays are padded.
+namespace argand::kernels::cpu {
+
+/// The sizes, relative to a weight's profile, against which its small elements are counted.
+inline constexpr std::array<double, 3> weight_levels = {1, 0.4, 0.1};
+
+/// Adds up the channels of each point in a box of interleaved complex numbers.
+struct ChannelSums {
+  const std::byte* data;
+  Triple counts;
+  /// Bytes between the points of `data`.
+  Triple steps;
+  /// The real numbers of a point. The vector that holds the last one must be readable.
+  int64_t numbers;
+  /// A factor for each of those numbers.
+  const void* weights;
+  /// The sums of the weighted numbers' magnitudes are added to `sums`, and those of their squares to `energies`.
+  void* sums;
+  void* energies;
+  /// Numbers between the points of those two arrays.
+  Triple pitches;
+};
+
+struct TileLevel {
+  double sum;
+  double energy;
+  /// The energy of the loudest point.
+  double peak_energy;
+};
+
+/// How far the moduli of some weights stray from their profile, in units of that profile.
+struct WeightSpread {
+  /// For each of `weight_levels`, the sum of the squares by which weights fall short of it.
+  std::array<double, weight_levels.size()> shortfalls;
+  double least;
+  /// The sum of squares over the taps, without the taps' profile: the largest of any channel, and that of all.
+  double channel_energy;
+  double energy;
+};
+
+/// The weights of one result channel.
+struct WeightRow {
+  /// A row of `channels` numbers for each tap.
+  const void* moduli;
+  int64_t channels;
+  /// The taps to look at.
+  std::span<const int64_t> taps;
+  /// The reciprocals of the profile: of this row, of each channel and of each tap. Zero stands for one that is absent.
+  double row_scale;
+  const void* channel_scales;
+  const double* tap_scales;
+};
+
+/// Turns the results of ChannelSums into a lower bound for each point, or into -1 where all its terms are zero.
+struct WindowBounds {
+  const void* sums;
+  const void* energies;
+  /// A window is the weighted sum of the numbers at these distances. It may read four vectors too far.
+  std::span<const int64_t> offsets;
+  const double* weights;
+  const WeightSpread& spread;
+  /// The most that underflow can have taken from a window's energy.
+  double lost_energy;
+  void* bounds;
+  int64_t count;
+};
+
+/// One tile's row of spectra.
+struct SpectrumLanes {
+  const std::byte* data;
+  int64_t frequencies;
+  int64_t frequency_step;
+  int64_t vectors;
+  int64_t vector_step;
+};
+
+struct CheckKernels {
+  void (*sum_channels)(const ChannelSums&);
+  TileLevel (*level)(const void* sums, const void* energies, int64_t count);
+  /// to[i] = from[i] + from[i + shift].
+  void (*add_shifted)(const void* from, int64_t shift, void* to, int64_t count);
+  void (*bound_windows)(const WindowBounds&);
+  /// The least number in a box of an array, past whose end a vector must be readable.
+  double (*least)(const void* numbers, const std::array<Range, 3>& box, const Triple& pitches);
+
+  /// Stores between 0.92 and 1 times the modulus of each complex element, without forming squares, and gives the sum.
+  double (*moduli)(const void* elements, void* moduli, int64_t count);
+  WeightSpread (*spread)(const WeightRow&);
+  /// totals[i][j] += column[i] * row[j], for `rows` packed rows of `count` numbers.
+  void (*add_outer_product)(const void* column, int64_t rows, const void* row, int64_t count, void* totals);
+
+  /// Stores each lane's mean of |z|^2 over the frequencies, and gives the sum of those.
+  double (*energies)(const SpectrumLanes&, void* energies);
+  /// Stores between 1 and 2 times each lane's largest modulus.
+  void (*peaks)(const SpectrumLanes&, void* peaks);
+  /// Adds |re| + |im| of each lane of a matrix to `totals`, whose rows are `pitch` numbers apart.
+  void (*add_magnitudes)(const PointMatrix&, int64_t rows, int64_t vectors, void* totals, int64_t pitch);
+};
+
+/// For f32 or f64. Vectors are as wide as those of `tile_kernels`.
+const CheckKernels& check_kernels(DType arithmetic);
+
+/// Calls `visit` with a zero of the C++ type of f32 or f64.
+template <class Visit>
+decltype(auto) with_arithmetic(DType arithmetic, const Visit& visit) {
+  return arithmetic == f64 ? visit(0.0) : visit(0.0F);
+}
+
+}  // namespace argand::kernels::cpu

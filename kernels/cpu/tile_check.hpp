@@ -1,0 +1,86 @@
+#pragma once
+
+#include <argand/kernels/cpu/position_set.hpp>
+#include <argand/kernels/cpu/tile_transform.hpp>
+#include <argand/kernels/cpu/weight_profile.hpp>
+
+namespace argand::kernels::cpu {
+
+/// One thread's means to find the results of a tile that its rounding noise may have spoilt, in the forward pass or the
+/// data gradient. The work grows with the positions times the channels.
+///
+/// Let u be the moduli of a result's signal values, weighted by the weight's profile, and v the moduli of its weights
+/// over that profile. The result's own sum of |x||w| is its channel's gain times u.v. For any level t,
+/// u.v >= t |u|_1 - |max(t - v, 0)|_2 |u|_2, by Cauchy and Schwarz. The first norm of v is known from the weight, and
+/// the norms of u are sums over a window. So the bound also holds where one loud value meets one small weight.
+class TileCheck final : public TileObserver {
+ public:
+  /// What is known of a tile between its forward transform and its results.
+  struct Findings {
+    /// In units of the gains, the own sums that one phase of the results needs.
+    struct Needs {
+      /// Against rounding errors that add up at random.
+      double random;
+      /// The most that the loudest result can raise this to.
+      double most;
+    };
+
+    explicit Findings(const TileCheck& check);
+
+    /// For each phase of the results and each point: the lower bound, or -1 if all terms are zero.
+    detail::Buffer bounds;
+    detail::RecycledVector<Needs> needs;
+    /// Whether every result is known to keep its promise.
+    bool passed = false;
+  };
+
+  /// `floors` has, for each group, the least |bias| of any channel in units of its gain.
+  TileCheck(const Tiling& tiling, const WeightProfile& profile, DType arithmetic, const double* floors);
+
+  /// Whether white noise would pass in most places. It does not where channels listen to different inputs.
+  bool suits_weight(int64_t group) const;
+
+  /// The steps for each tile: `begin`, the signal's transform with this as its observer, and `assess`.
+  void begin(int64_t group);
+  void observe(const std::byte* data, const Triple& steps, const std::array<Range, 3>& points, Range lanes) override;
+  void assess(const Tiling::Corners& corners, Findings& findings);
+
+  /// The share of a tile's results that are sure to fail.
+  double failing_share(const Tiling::Corners& corners, const Findings& findings) const;
+  /// For a tile that has not passed, once its results are stored: lists those that fail, and sets those without terms
+  /// to `bias`. It may overwrite the results' spectra.
+  void settle(int64_t group, const Tiling::Corners& corners, const Findings& findings, TileTransform& transform,
+              const Spectra& spectra, std::byte* bias, PositionSet& failed);
+
+ private:
+  /// The sums (0) or energies (1) of a phase of the signal, over 2^level taps.
+  std::byte* table(int level, int64_t phase, int kind) const;
+  std::byte* bounds_of(const Findings& findings, int64_t phase) const;
+  Findings::Needs needs_of(const WeightSpread& spread, double energy, double peak_energy, int64_t taps) const;
+  /// The taps that reach a phase of the results.
+  Range segments_of(int64_t phase) const;
+  int64_t taps_of(int64_t phase) const;
+  /// Calls `visit(point, bound)` for each result of a box.
+  template <class Visit>
+  void for_each_bound(const Findings& findings, int64_t phase, const Lattice::Box& box, const Visit& visit) const;
+  double loudest_result(int64_t group, int64_t phase) const;
+
+  const Tiling& tiling_;
+  const WeightProfile& profile_;
+  const TileWindow& window_;
+  DType arithmetic_;
+  const CheckKernels& kernels_;
+  const double* floors_;
+  int64_t number_bytes_;
+  int64_t points_;
+  /// The numbers of each table, and those of a level.
+  int64_t pitch_;
+  int64_t level_pitch_;
+  detail::Buffer tables_;
+  detail::Buffer peaks_;
+  /// For each segment, the numbers from the first table to its sums.
+  detail::RecycledVector<int64_t> offsets_;
+  int64_t group_ = 0;
+};
+
+}  // namespace argand::kernels::cpu

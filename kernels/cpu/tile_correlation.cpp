@@ -1,0 +1,248 @@
+// The forward pass and the data gradient on Fourier tiles.
+#include <argand/core/derived_cache.hpp>
+#include <argand/kernels/copy.hpp>
+#include <argand/kernels/cpu/caches.hpp>
+#include <argand/kernels/cpu/conv_cost.hpp>
+#include <argand/kernels/cpu/conv_repair.hpp>
+#include <argand/kernels/cpu/tile_check.hpp>
+#include <argand/kernels/cpu/tile_crew.hpp>
+#include <argand/kernels/cpu/walk.hpp>
+#include <argand/kernels/real_time.hpp>
+
+#include <complex>
+#include <cstring>
+
+namespace argand::kernels::cpu {
+namespace {
+
+using detail::Buffer;
+using detail::RecycledVector;
+using Block = TileCrew::Block;
+using Piece = TileCrew::Piece;
+using Worker = TileCrew::Worker;
+using Findings = TileCheck::Findings;
+
+class TiledCorrelation {
+ public:
+  TiledCorrelation(const ConvProblem& problem, const TilePlan& plan)
+      : problem_(problem),
+        plan_(plan),
+        crew_(problem, plan),
+        tiling_(crew_.tiling),
+        tiles_{0, tiling_.tiles()},
+        bias_bytes_(detail::ceil_div(crew_.grid.other_channels, crew_.kernels.lanes) * crew_.kernels.point_bytes),
+        bias_(problem.groups * bias_bytes_),
+        failed_(problem.result().shape, problem.groups) {
+    if (problem.accuracy != Accuracy::checked) return;
+    profile_.emplace(problem, tiling_, crew_.arithmetic);
+    floors_.resize(problem.groups);
+    checks_.resize(plan.threads);
+    findings_.resize(plan.threads);
+  }
+
+  bool run() {
+    load_bias();
+    const std::shared_ptr<const Buffer> spectra = weight_spectra();
+    if (spectra == nullptr) return false;
+    // A stream must not change to a kernel whose memory it has never taken.
+    if (profile_ && !is_real_time() && needs_too_many_repairs()) return false;
+    const View& result = problem_.result();
+    if (!crew_.grid.covers_result) problem_.bias ? copy(problem_.bias, result.transpose(1, 4)) : fill(result, 0);
+    const int64_t blocks = tiles_.pieces(plan_.block);
+    // Either the blocks are spread over the threads, or the work within each block is.
+    crew_.for_each(problem_.groups * blocks, plan_.shared ? &crew_.worker(0) : nullptr, [&](Worker& owner, int64_t i) {
+      correlate(i / blocks, tiles_.piece(i % blocks, plan_.block), crew_.weights_in(spectra->data(), i / blocks),
+                owner);
+    });
+    if (is_real_time() && transformed_weight_) rehearse_repair(problem_);
+    repair_positions(problem_, failed_);
+    return true;
+  }
+
+ private:
+  /// An element for each lane.
+  std::byte* bias_of(int64_t group) const { return bias_.data() + group * bias_bytes_; }
+
+  void load_bias() const {
+    std::memset(bias_.data(), 0, problem_.groups * bias_bytes_);
+    if (!problem_.bias) return;
+    const int64_t channels = tiling_.other.channels;
+    const int64_t step = problem_.bias.strides[0] * element_size(problem_.bias.dtype);
+    for (int64_t group = 0; group < problem_.groups; ++group) {
+      convert({problem_.bias.data + group * channels * step, problem_.bias.dtype, step, 0},
+              packed(bias_of(group), complex_dtype(crew_.arithmetic), channels), channels, tiling_.other.phases());
+    }
+  }
+
+  /// All that the weight's spectra and its profile depend on.
+  detail::DerivedCache::Key weight_key() const {
+    const View& weight = problem_.weight;
+    detail::DerivedCache::Key key = {reinterpret_cast<std::intptr_t>(weight.data),
+                                     reinterpret_cast<std::intptr_t>(&crew_.kernels),
+                                     static_cast<int64_t>(weight.dtype),
+                                     static_cast<int64_t>(problem_.computed),
+                                     static_cast<int64_t>(problem_.conjugated),
+                                     static_cast<int64_t>(problem_.accuracy),
+                                     problem_.groups,
+                                     plan_.slab_rows > 0 ? 1 : 0};
+    for (const Shape& sizes : {weight.shape, weight.strides}) key.insert(key.end(), sizes.begin(), sizes.end());
+    for (int axis = 0; axis < 3; ++axis)
+      key.insert(key.end(), {plan_.lengths[axis], tiling_.weight.axes[axis].point_step});
+    return key;
+  }
+
+  /// The spectra of each group, and then the profile. Null if the weight is one that the check cannot serve.
+  std::shared_ptr<const Buffer> weight_spectra() {
+    const int64_t rows = crew_.grid.signal_channels;
+    const int64_t profile_start = detail::round_up(problem_.groups * crew_.weight_bytes, 64);
+    const auto prepare = [&](std::byte* memory) {
+      transformed_weight_ = true;
+      if (profile_) profile_->compute(memory + profile_start);
+      if (!adopt_profile(memory + profile_start)) return;
+      crew_.for_each(problem_.groups * rows, nullptr, [&](Worker& member, int64_t i) {
+        member.weight.forward(tiling_.weight_row(i / rows, i % rows),
+                              crew_.weights_in(memory, i / rows).from(0, i % rows),
+                              problem_.conjugated != ConvOperand::weight);
+      });
+    };
+    const int64_t bytes = profile_start + (profile_ ? profile_->bytes() : 0);
+    std::shared_ptr<const Buffer> spectra;
+    if (problem_.weight_cache != nullptr) {
+      spectra = problem_.weight_cache->find_or_make(weight_key(), bytes, std::cref(prepare));
+    }
+    if (spectra == nullptr) {
+      spectra = detail::make_recycled<Buffer>(bytes);
+      prepare(spectra->data());
+    }
+    return adopt_profile(spectra->data() + profile_start) ? spectra : nullptr;
+  }
+
+  /// False if the weight is one that the check cannot serve.
+  bool adopt_profile(const std::byte* memory) {
+    if (!profile_) return true;
+    profile_->attach(memory);
+    for (int64_t group = 0; group < problem_.groups; ++group) {
+      if (!check_of(crew_.worker(0)).suits_weight(group)) return false;
+      if (problem_.bias) floors_[group] = least_bias(group, profile_->gains(group));
+    }
+    return true;
+  }
+
+  /// A bias is part of each own sum. It counts in units of its channel's gain.
+  double least_bias(int64_t group, const double* gains) const {
+    return with_arithmetic(crew_.arithmetic, [&]<class T>(T) {
+      const auto* bias = reinterpret_cast<const std::complex<T>*>(bias_of(group));
+      double least = std::numeric_limits<double>::max();
+      for (int64_t c = 0; c < tiling_.other.channels; ++c) {
+        const double size = std::max(std::abs(bias[c].real()), std::abs(bias[c].imag()));
+        if (gains[c] > 0) least = std::min(least, size / gains[c]);
+      }
+      return least;
+    });
+  }
+
+  TileCheck& check_of(const Worker& member) {
+    std::optional<TileCheck>& slot = checks_[member.index];
+    return slot ? *slot : slot.emplace(tiling_, *profile_, crew_.arithmetic, floors_.data());
+  }
+
+  /// One for each tile of a worker's block, or none without the check.
+  std::span<Findings> findings_of(const Worker& owner) {
+    if (!profile_) return {};
+    RecycledVector<Findings>& findings = findings_[owner.index];
+    findings.reserve(plan_.block);
+    while (std::ssize(findings) < plan_.block) findings.emplace_back(check_of(owner));
+    return findings;
+  }
+
+  void transform_and_assess(Worker& member, int64_t group, const Tiling::Corners& corners, const Spectra& row,
+                            Findings& findings) {
+    TileCheck& check = check_of(member);
+    check.begin(group);
+    member.signal.forward(corners.signal, row, false, &check);
+    check.assess(corners, findings);
+  }
+
+  /// Judges by a few tiles whether the tiles and their repairs would take longer than direct sums alone.
+  bool needs_too_many_repairs() {
+    constexpr int64_t tiles_per_probe = 64;
+    constexpr int64_t least_probes = 4;
+    constexpr int64_t most_probes = 16;
+    const int64_t tiles = problem_.groups * tiles_.end;
+    const int64_t probes = std::min(tiles / tiles_per_probe, most_probes);
+    if (probes < least_probes) return false;
+    Worker& member = crew_.worker(0);
+    Findings& findings = findings_of(member).front();
+    const int64_t stride = scattering_stride(tiles);
+    double failing = 0;
+    for (int64_t i = 1; i <= probes; ++i) {
+      const int64_t group = i * stride % tiles / tiles_.end;
+      const Tiling::Corners corners = tiling_.tile(group, i * stride % tiles_.end);
+      transform_and_assess(member, group, corners, crew_.block_of(member).signal, findings);
+      failing += check_of(member).failing_share(corners, findings) / static_cast<double>(probes);
+      if (i == least_probes && failing == 0) return false;
+    }
+    return failing > std::max(0.5, 1 - plan_.cycles / ConvCost(problem_).own());
+  }
+
+  void correlate(int64_t group, Range tiles, const Spectra& weights, Worker& owner) {
+    const Block& block = crew_.block_of(owner);
+    const std::span<Findings> findings = findings_of(owner);
+    Worker* alone = plan_.shared ? nullptr : &owner;
+    // Products take whole register tiles. Spare rows repeat the last tile, since stale memory could be slow subnormals.
+    crew_.for_each(detail::round_up(tiles.size(), crew_.kernels.row_multiple), alone, [&](Worker& member, int64_t row) {
+      const Tiling::Corners corners = tiling_.tile(group, std::min(tiles.begin + row, tiles.end - 1));
+      const Spectra spectra = block.signal.from(0, row);
+      if (profile_ && row < tiles.size()) return transform_and_assess(member, group, corners, spectra, findings[row]);
+      member.signal.forward(corners.signal, spectra, false);
+    });
+    const auto multiply = [&](Worker& member, const Piece& piece) {
+      crew_.kernels.multiply({.left = crew_.signal_of(block, piece),
+                              .right = piece.matrix,
+                              .result = TileCrew::other_of(block, piece),
+                              .rows = tiles.size(),
+                              .depth = piece.rows.size(),
+                              .vectors = piece.vectors.size(),
+                              .transposed = false,
+                              .accumulate = piece.rows.begin > 0,
+                              .scratch = member.scratch.data(),
+                              .upcoming = piece.upcoming});
+    };
+    crew_.for_each_piece(weights, alone, std::cref(multiply));  // a copy would go to the heap
+    const double scale = 1 / static_cast<double>(crew_.frequencies);
+    crew_.for_each(tiles.size(), alone, [&](Worker& member, int64_t row) {
+      const Tiling::Corners corners = tiling_.tile(group, tiles.begin + row);
+      const Spectra spectra = block.other.from(0, row);
+      if (!member.other.store(spectra, corners.other, scale, true, bias_of(group))) {
+        // A NaN, an infinity or an overflow has spread through the tile.
+        failed_.insert_tile(group, tiling_, corners);
+      } else if (profile_ && !findings[row].passed) {
+        check_of(member).settle(group, corners, findings[row], member.other, spectra, bias_of(group), failed_);
+      }
+      if (alone == nullptr || row + 1 == tiles.size()) finish_streaming();
+    });
+  }
+
+  const ConvProblem& problem_;
+  const TilePlan& plan_;
+  TileCrew crew_;
+  const Tiling& tiling_;
+  Range tiles_;
+  int64_t bias_bytes_;
+  Buffer bias_;
+  PositionSet failed_;
+  bool transformed_weight_ = false;
+  /// These are empty without the check. The last two have an entry for each worker.
+  std::optional<WeightProfile> profile_;
+  RecycledVector<double> floors_;
+  RecycledVector<std::optional<TileCheck>> checks_;
+  RecycledVector<RecycledVector<Findings>> findings_;
+};
+
+}  // namespace
+
+bool run_tiled_correlation(const ConvProblem& problem, const TilePlan& plan) {
+  return TiledCorrelation(problem, plan).run();
+}
+
+}  // namespace argand::kernels::cpu
