@@ -190,6 +190,24 @@ double moduli(const void* elements, void* moduli, int64_t count) {
 }
 
 template <class T>
+double row_sums(const void* elements, int64_t rows, int64_t count) {
+  using L = Lanes<T>;
+  double total = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    Complex<L> sum{L(0), L(0)};
+    for (int64_t i = 0; i < count; i += L::width) {
+      const auto z = load_elements<T, true>(elements, row * count + i);
+      sum = {sum.re + z.re, sum.im + z.im};
+    }
+    T re = 0;
+    T im = 0;
+    add_sums_of_lanes(sum.re, sum.im, re, im);
+    total += std::max(std::abs(re), std::abs(im));
+  }
+  return total;
+}
+
+template <class T>
 WeightSpread spread(const WeightRow& row) {
   using L = Lanes<T>;
   const L top(weight_levels.front());
@@ -300,6 +318,7 @@ constexpr CheckKernels table{.sum_channels = sum_channels<T>,
                              .bound_windows = bound_windows<T>,
                              .least = least<T>,
                              .moduli = moduli<T>,
+                             .row_sums = row_sums<T>,
                              .spread = spread<T>,
                              .add_outer_product = add_outer_product<T>,
                              .energies = energies<T>,

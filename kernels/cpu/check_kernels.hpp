@@ -42,6 +42,8 @@ struct WeightSpread {
   /// The sum of squares over the taps, without the taps' profile: the largest of any channel, and that of all.
   double channel_energy;
   double energy;
+  /// Whether channels have the same modulus, or nearly the same phase. Their terms can then be equal, and round alike.
+  bool alike = false;
 };
 
 /// The weights of one result channel.
@@ -91,6 +93,8 @@ struct CheckKernels {
 
   /// Stores between 0.92 and 1 times the modulus of each complex element, without forming squares, and gives the sum.
   double (*moduli)(const void* elements, void* moduli, int64_t count);
+  /// For rows of complex elements, the sum over the rows of the larger part of each one's sum.
+  double (*row_sums)(const void* elements, int64_t rows, int64_t count);
   WeightSpread (*spread)(const WeightRow&);
   /// totals[i][j] += column[i] * row[j], for `rows` packed rows of `count` numbers.
   void (*add_outer_product)(const void* column, int64_t rows, const void* row, int64_t count, void* totals);

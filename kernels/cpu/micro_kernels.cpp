@@ -18,28 +18,36 @@ namespace {
 /// sums (+)= some rows of `left` x a panel. `ahead` gets a turn after every `pace` steps of the depth.
 template <class T, int Rows, int Vectors>
 HWY_NOINLINE void multiply_panel(const Block& left, Range rows, const T* panel, const Sums& sums, bool accumulate,
-                                 FetchQueue& ahead, int64_t pace) {
+                                 int64_t run_length, FetchQueue& ahead, int64_t pace) {
   constexpr int64_t width = Vectors * Lanes<T>::width;
   const int64_t step = left.depth_step;
   for (int64_t row = rows.begin; row < rows.end; row += Rows) {
     const T* numbers[Rows];
     HWY_UNROLL(6)
     for (int r = 0; r < Rows; ++r) numbers[r] = real_row<T>(left, row + r);
-    SumTile<T, Rows, Vectors> tile;
-    tile.clear();
     const T* right = panel;
-    for (int64_t rest = left.depth;;) {
-      int64_t depth = rest;
-      if (!ahead.empty()) {
-        ahead.fetch();
-        depth = std::min(rest, pace);
+    SumTile<T, Rows, Vectors> tile;
+    const auto sum_run = [&](int64_t rest) HWY_ATTR __attribute__((always_inline)) {
+      tile.clear();
+      while (rest > 0) {
+        int64_t depth = rest;
+        if (!ahead.empty()) {
+          ahead.fetch();
+          depth = std::min(rest, pace);
+        }
+        tile.multiply(numbers, step, right, width, depth);
+        rest -= depth;
+        right += depth * width;
+        HWY_UNROLL(6)
+        for (int r = 0; r < Rows; ++r) numbers[r] += depth * step;
       }
-      tile.multiply(numbers, step, right, width, depth);
-      rest -= depth;
-      if (rest == 0) break;
-      right += depth * width;
-      HWY_UNROLL(6)
-      for (int r = 0; r < Rows; ++r) numbers[r] += depth * step;
+    };
+    sum_run(run_length);
+    for (int64_t done = run_length; done < left.depth; done += run_length) {
+      alignas(64) T earlier_runs[Rows * width];
+      tile.store(earlier_runs, width);
+      sum_run(std::min(run_length, left.depth - done));
+      tile.add(earlier_runs, width);
     }
     T* target = static_cast<T*>(sums.data) + row * sums.row_step;
     if (accumulate) tile.add(target, sums.row_step);
@@ -49,7 +57,8 @@ HWY_NOINLINE void multiply_panel(const Block& left, Range rows, const T* panel, 
 
 template <class T>
 void multiply(const Block& left, const void* panels, int64_t columns, const Sums& sums, bool accumulate,
-              FetchQueue& ahead) {
+              int64_t most_terms, FetchQueue& ahead) {
+  const int64_t run_length = detail::ceil_div(left.depth, detail::ceil_div(left.depth, most_terms));
   constexpr int64_t full_width = full_panel_vectors * Lanes<T>::width;
   const int64_t rows = left.rows * left.parts;
   int64_t pace = 0;
@@ -61,7 +70,7 @@ void multiply(const Block& left, const void* panels, int64_t columns, const Sums
     const int64_t vectors = panel_vectors(vectors_for<T>(columns - first));
     const auto run = [&](const auto& kernel, Range range) HWY_ATTR {
       kernel(left, range, static_cast<const T*>(panels) + first * left.depth,
-             {static_cast<T*>(sums.data) + first, sums.row_step}, accumulate, ahead, pace);
+             {static_cast<T*>(sums.data) + first, sums.row_step}, accumulate, run_length, ahead, pace);
     };
     if (vectors == 1) run(multiply_panel<T, 6, 1>, {0, rows});
     if (vectors == 2) run(multiply_panel<T, 6, 2>, {0, rows});

@@ -70,9 +70,9 @@ struct MicroKernels {
   void (*pack_planes)(const Block& right, bool conjugate, void* panels);
   /// The planes of a complex block that is packed along its depth.
   void (*split)(const Block& block, bool conjugate, const SplitPlanes& planes);
-  /// sums (+)= left x panels, for `columns` real columns.
+  /// sums (+)= left x panels, for `columns` real columns. No running sum takes more than `most_terms`.
   void (*multiply)(const Block& left, const void* panels, int64_t columns, const Sums& sums, bool accumulate,
-                   FetchQueue& ahead);
+                   int64_t most_terms, FetchQueue& ahead);
 
   /// Gives each part of each row a row of its own, `row_step` numbers long, with every number `repeats` times.
   void (*spread)(const Block& block, int repeats, void* rows, int64_t row_step);

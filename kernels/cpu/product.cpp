@@ -2,6 +2,7 @@
 // cache while a block of the left one passes by from L2, and the blocks that come next are fetched meanwhile. Sums
 // gather in a tile of the arithmetic type and are rounded once, when they are written out.
 #include <argand/core/allocator.hpp>
+#include <argand/kernels/cpu/long_sums.hpp>
 #include <argand/kernels/cpu/product.hpp>
 #include <argand/kernels/cpu/product_plan.hpp>
 #include <argand/kernels/cpu/shared_work.hpp>
@@ -248,6 +249,8 @@ class BlockedProduct : ProductPlan {
     const std::array<Block, 3> left = left_blocks(step, workspace);
     const int64_t panels_step = sums.row_step * step.depth.size() * number_bytes;
     const int64_t count = pairing.in_planes ? 3 : 1;
+    // The errors of all three planes meet in the imaginary part.
+    const int64_t most_terms = most_additions / count;
     for (int64_t plane = 0; plane < count; ++plane, panels += panels_step) {
       FetchQueue ahead;
       for (const auto& [piece, height, width, share, shares] : pieces) {
@@ -259,7 +262,7 @@ class BlockedProduct : ProductPlan {
       }
       std::byte* first = static_cast<std::byte*>(sums.data) + plane * sums.row_step * number_bytes;
       kernels.multiply(left[plane], panels, step.tile.columns.size() * pairing.sum_columns(),
-                       {first, count * sums.row_step}, accumulate, ahead);
+                       {first, count * sums.row_step}, accumulate, most_terms, ahead);
     }
   }
 

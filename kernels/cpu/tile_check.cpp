@@ -10,6 +10,10 @@ namespace {
 /// Windows are summed four vectors at a time, and may read that far past a table's end.
 constexpr int64_t overshoot = 4 * widest_vector;
 
+constexpr int64_t most_blanks = 32;
+/// The bound of a result whose terms are all zero.
+constexpr double silent = -1;
+
 double real(int64_t number) { return static_cast<double>(number); }
 
 /// The most that underflow takes from a complex number's energy, and the most that does not overflow.
@@ -17,6 +21,10 @@ std::pair<double, double> energy_range(DType arithmetic) {
   return with_arithmetic(arithmetic, []<class T>(T) {
     return std::pair<double, double>(2 * std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
   });
+}
+
+double peak_noise(const WeightSpread& spread, int64_t depth) {
+  return spread.alike ? equal_terms_noise(depth) : coherent_noise(depth);
 }
 
 }  // namespace
@@ -38,7 +46,9 @@ TileCheck::TileCheck(const Tiling& tiling, const WeightProfile& profile, DType a
       level_pitch_(2 * tiling.signal.phases() * pitch_ + overshoot +
                    detail::round_up((window_.tap_pitch << window_.levels) / 4, widest_vector)),
       tables_(window_.levels * level_pitch_ * number_bytes_),
-      peaks_(detail::round_up(tiling.other.lanes(), widest_vector) * number_bytes_) {
+      peaks_(detail::round_up(tiling.other.lanes(), widest_vector) * number_bytes_),
+      ranking_(tiling.signal.phases() * pitch_ * number_bytes_) {
+  blanked_.reserve(most_blanks);
   std::memset(tables_.data(), 0, window_.levels * level_pitch_ * number_bytes_);
   offsets_.reserve(window_.segments.size());
   for (const auto& [phase, level, offset] : window_.segments) {
@@ -69,7 +79,7 @@ TileCheck::Findings::Needs TileCheck::needs_of(const WeightSpread& spread, doubl
   // By Cauchy and Schwarz, no result exceeds the norm of its weights times that of its window.
   const double loudest = std::sqrt(spread.energy * std::min(energy, real(taps) * peak_energy));
   // A result beside the padding has few terms, so none is given the allowance of a long sum.
-  return {random / allowed_error(1), std::max(random, coherent_noise(depth) * loudest) / allowed_error(1)};
+  return {random / allowed_error(1), std::max(random, peak_noise(spread, depth) * loudest) / allowed_error(1)};
 }
 
 bool TileCheck::suits_weight(int64_t group) const {
@@ -97,9 +107,42 @@ bool TileCheck::suits_weight(int64_t group) const {
   return true;
 }
 
-void TileCheck::begin(int64_t group) {
+void TileCheck::transform_and_assess(int64_t group, const Tiling::Corners& corners, TileTransform& transform,
+                                     const Spectra& row, Findings& findings) {
+  const auto attempt = [&] {
+    std::memset(tables_.data(), 0, 2 * tiling_.signal.phases() * pitch_ * number_bytes_);
+    transform.forward(corners.signal, row, false, this);
+    assess(corners, findings);
+  };
   group_ = group;
-  std::memset(tables_.data(), 0, 2 * tiling_.signal.phases() * pitch_ * number_bytes_);
+  blanked_.clear();
+  attempt();
+  if (findings.passed) return;
+  choose_blanks(count(group, corners, findings));
+  if (!blanked_.empty()) attempt();
+}
+
+void TileCheck::choose_blanks(Count count) {
+  // A second transform costs about as much as direct sums for this share of the results.
+  constexpr double second_transform = 0.15;
+  const double reach = real(std::ssize(window_.taps)) / real(tiling_.signal.phases());
+  const double affordable = (real(count.failures) - second_transform * real(count.results)) / reach;
+  if (affordable < 1) return;
+  with_arithmetic(arithmetic_, [&]<class T>(T) {
+    const std::span energies(reinterpret_cast<const T*>(table(0, 0, 1)), tiling_.signal.phases() * pitch_);
+    T* first = ranking_.data<T>();
+    T* last = std::ranges::copy_if(energies, first, [](T energy) { return energy > 0; }).out;
+    if (first == last) return;
+    T* median = first + (last - first) / 2;
+    std::nth_element(first, median, last);
+    // A spike has several times the energy of a whole tile of median points.
+    const double limit = 4 * real(last - first) * *median;
+    const auto is_spike = [&](T energy) { return energy > limit; };
+    if (real(std::count_if(median, last, is_spike)) > std::min(affordable, real(most_blanks))) return;
+    for (int64_t i = 0; i < std::ssize(energies); ++i) {
+      if (is_spike(energies[i])) blanked_.push_back(i / pitch_ * points_ + i % pitch_);
+    }
+  });
 }
 
 void TileCheck::observe(const std::byte* data, const Triple& steps, const std::array<Range, 3>& points, Range lanes) {
@@ -134,9 +177,14 @@ void TileCheck::for_each_bound(const Findings& findings, int64_t phase, const La
 void TileCheck::assess(const Tiling::Corners& corners, Findings& findings) {
   const int64_t numbers = tiling_.signal.phases() * pitch_;
   const TileLevel level = kernels_.level(table(0, 0, 0), table(0, 0, 1), numbers);
-  findings.passed = true;
-  if (level.sum == 0) return;  // zeros transform without noise
+  findings.passed = blanked_.empty();
+  if (findings.passed && level.sum == 0) return;  // zeros transform without noise
 
+  with_arithmetic(arithmetic_, [&]<class T>(T) {
+    for (const int64_t index : blanked_) {
+      reinterpret_cast<T*>(table(0, index / points_, 0))[index % points_] = -std::numeric_limits<T>::infinity();
+    }
+  });
   for (int i = 1; i < window_.levels; ++i) {
     kernels_.add_shifted(table(i - 1, 0, 0), window_.tap_pitch << (i - 1), table(i, 0, 0), 2 * numbers);
   }
@@ -169,18 +217,17 @@ void TileCheck::assess(const Tiling::Corners& corners, Findings& findings) {
   }
 }
 
-double TileCheck::failing_share(const Tiling::Corners& corners, const Findings& findings) const {
-  int64_t results = 0;
-  int64_t failures = 0;
+TileCheck::Count TileCheck::count(int64_t group, const Tiling::Corners& corners, const Findings& findings) const {
+  Count count;
   for (int64_t phase = 0; phase < tiling_.other.phases() && !findings.passed; ++phase) {
-    const double needed = findings.needs[phase].random - floors_[group_];
+    const double needed = findings.needs[phase].random - floors_[group];
     for_each_bound(findings, phase, tiling_.other.box(corners.other, phase, tiling_.kept),
                    [&](const Triple&, double bound) {
-                     results += 1;
-                     failures += bound >= needed || bound < 0 ? 0 : 1;
+                     count.results += 1;
+                     count.failures += bound >= needed || bound == silent ? 0 : 1;
                    });
   }
-  return results == 0 ? 0 : real(failures) / real(results);
+  return count;
 }
 
 double TileCheck::loudest_result(int64_t group, int64_t phase) const {
@@ -211,11 +258,12 @@ void TileCheck::settle(int64_t group, const Tiling::Corners& corners, const Find
     if (is_open) {
       // Results that wrap around were never stored, but their noise spreads like that of the others.
       if (!std::exchange(has_peaks, true)) kernels_.peaks(transform.in_place(spectra), peaks_.data());
-      const double coherent = coherent_noise(tiling_.signal.lanes()) * loudest_result(group, phase) / allowed_error(1);
+      const double coherent = peak_noise(profile_.spread(group, phase), tiling_.signal.lanes()) *
+                              loudest_result(group, phase) / allowed_error(1);
       needed = std::max(needed, std::min(coherent, needs.most));
     }
     for_each_bound(findings, phase, box, [&](const Triple& point, double bound) {
-      if (bound < 0) {
+      if (bound == silent) {
         convert(packed(bias, complex_dtype(arithmetic_)),
                 {results.element(box, point), results.dtype, results.channel_step}, results.channels);
       } else if (!(std::isfinite(needed) && bound + floor >= needed)) {

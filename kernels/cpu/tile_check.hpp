@@ -27,7 +27,8 @@ class TileCheck final : public TileObserver {
 
     explicit Findings(const TileCheck& check);
 
-    /// For each phase of the results and each point: the lower bound, or -1 if all terms are zero.
+    /// For each phase of the results and each point: the lower bound; -1 if all terms are zero; or minus infinity or
+    /// NaN if a term was left out.
     detail::Buffer bounds;
     detail::RecycledVector<Needs> needs;
     /// Whether every result is known to keep its promise.
@@ -40,19 +41,30 @@ class TileCheck final : public TileObserver {
   /// Whether white noise would pass in most places. It does not where channels listen to different inputs.
   bool suits_weight(int64_t group) const;
 
-  /// The steps for each tile: `begin`, the signal's transform with this as its observer, and `assess`.
-  void begin(int64_t group);
-  void observe(const std::byte* data, const Triple& steps, const std::array<Range, 3>& points, Range lanes) override;
-  void assess(const Tiling::Corners& corners, Findings& findings);
+  /// Transforms a tile's signal into `row`, and bounds the own sums of its results. If a few spikes would spoil most of
+  /// them, it leaves those out, so that only the results that they reach need direct sums.
+  void transform_and_assess(int64_t group, const Tiling::Corners& corners, TileTransform& transform, const Spectra& row,
+                            Findings& findings);
 
-  /// The share of a tile's results that are sure to fail.
-  double failing_share(const Tiling::Corners& corners, const Findings& findings) const;
+  struct Count {
+    int64_t results = 0;
+    /// Those that are sure to fail.
+    int64_t failures = 0;
+  };
+  Count count(int64_t group, const Tiling::Corners& corners, const Findings& findings) const;
+
   /// For a tile that has not passed, once its results are stored: lists those that fail, and sets those without terms
   /// to `bias`. It may overwrite the results' spectra.
   void settle(int64_t group, const Tiling::Corners& corners, const Findings& findings, TileTransform& transform,
               const Spectra& spectra, std::byte* bias, PositionSet& failed);
 
  private:
+  void observe(const std::byte* data, const Triple& steps, const std::array<Range, 3>& points, Range lanes) override;
+  std::span<const int64_t> blanked() const override { return blanked_; }
+  void assess(const Tiling::Corners& corners, Findings& findings);
+  /// Lists the spikes of the tile that was assessed last, if leaving them out saves time.
+  void choose_blanks(Count count);
+
   /// The sums (0) or energies (1) of a phase of the signal, over 2^level taps.
   std::byte* table(int level, int64_t phase, int kind) const;
   std::byte* bounds_of(const Findings& findings, int64_t phase) const;
@@ -81,6 +93,9 @@ class TileCheck final : public TileObserver {
   /// For each segment, the numbers from the first table to its sums.
   detail::RecycledVector<int64_t> offsets_;
   int64_t group_ = 0;
+  detail::RecycledVector<int64_t> blanked_;
+  /// Room to find the median energy of a tile.
+  detail::Buffer ranking_;
 };
 
 }  // namespace argand::kernels::cpu

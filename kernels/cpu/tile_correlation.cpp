@@ -155,14 +155,6 @@ class TiledCorrelation {
     return findings;
   }
 
-  void transform_and_assess(Worker& member, int64_t group, const Tiling::Corners& corners, const Spectra& row,
-                            Findings& findings) {
-    TileCheck& check = check_of(member);
-    check.begin(group);
-    member.signal.forward(corners.signal, row, false, &check);
-    check.assess(corners, findings);
-  }
-
   /// Judges by a few tiles whether the tiles and their repairs would take longer than direct sums alone.
   bool needs_too_many_repairs() {
     constexpr int64_t tiles_per_probe = 64;
@@ -178,8 +170,9 @@ class TiledCorrelation {
     for (int64_t i = 1; i <= probes; ++i) {
       const int64_t group = i * stride % tiles / tiles_.end;
       const Tiling::Corners corners = tiling_.tile(group, i * stride % tiles_.end);
-      transform_and_assess(member, group, corners, crew_.block_of(member).signal, findings);
-      failing += check_of(member).failing_share(corners, findings) / static_cast<double>(probes);
+      check_of(member).transform_and_assess(group, corners, member.signal, crew_.block_of(member).signal, findings);
+      const auto [results, failures] = check_of(member).count(group, corners, findings);
+      if (failures > 0) failing += static_cast<double>(failures) / static_cast<double>(results * probes);
       if (i == least_probes && failing == 0) return false;
     }
     return failing > std::max(0.5, 1 - plan_.cycles / ConvCost(problem_).own());
@@ -193,8 +186,8 @@ class TiledCorrelation {
     crew_.for_each(detail::round_up(tiles.size(), crew_.kernels.row_multiple), alone, [&](Worker& member, int64_t row) {
       const Tiling::Corners corners = tiling_.tile(group, std::min(tiles.begin + row, tiles.end - 1));
       const Spectra spectra = block.signal.from(0, row);
-      if (profile_ && row < tiles.size()) return transform_and_assess(member, group, corners, spectra, findings[row]);
-      member.signal.forward(corners.signal, spectra, false);
+      if (!profile_ || row >= tiles.size()) return member.signal.forward(corners.signal, spectra, false);
+      check_of(member).transform_and_assess(group, corners, member.signal, spectra, findings[row]);
     });
     const auto multiply = [&](Worker& member, const Piece& piece) {
       crew_.kernels.multiply({.left = crew_.signal_of(block, piece),

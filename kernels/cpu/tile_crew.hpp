@@ -1,5 +1,6 @@
 #pragma once
 
+#include <argand/core/recycler.hpp>
 #include <argand/kernels/cpu/shared_work.hpp>
 #include <argand/kernels/cpu/tile_plan.hpp>
 #include <argand/kernels/cpu/tile_transform.hpp>

@@ -182,11 +182,24 @@ void TileTransform::stage(const Corner& corner, Range vectors, bool to_operand) 
   }
 }
 
+void TileTransform::blank(std::span<const int64_t> points, Range vectors) const {
+  const int64_t size = element_size(dtype_);
+  const Range lanes{vectors.begin * kernels_.lanes, vectors.end * kernels_.lanes};
+  for (const int64_t index : points) {
+    const int64_t phase = index / volume(counts_);
+    const int64_t first = std::max(lanes.begin, phase * lattice_.channels);
+    const int64_t count = std::min(lanes.end, (phase + 1) * lattice_.channels) - first;
+    const int64_t start = index % volume(counts_) * lanes.size() + first - lanes.begin;
+    if (count > 0) std::memset(staging_ + start * size, 0, count * size);
+  }
+}
+
 void TileTransform::forward(const Corner& corner, const Spectra& row, bool conjugate, TileObserver* observer) {
+  const std::span<const int64_t> blanked = observer != nullptr ? observer->blanked() : std::span<const int64_t>();
   const int64_t length = in_place_ ? lattice_.channels / kernels_.lanes : vectors_.end;
   for (int64_t phase = 0; phase * length < vectors_.end; ++phase) {
     const Range vectors = vectors_.piece(phase, length);
-    if (const Box box = lattice_.box(corner, phase, counts_); in_place_ && !box.empty()) {
+    if (const Box box = lattice_.box(corner, phase, counts_); in_place_ && !box.empty() && blanked.empty()) {
       run_forward(in_operand(box), box.points, row, vectors, conjugate, observer);
       continue;
     }
@@ -195,6 +208,7 @@ void TileTransform::forward(const Corner& corner, const Spectra& row, bool conju
       const Range piece = vectors.piece(i, staged_vectors_);
       clear_gaps(corner, points, piece);
       stage(corner, piece, false);
+      blank(blanked, piece);
       run_forward(staged(piece), points, row, piece, conjugate, observer);
     }
   }

@@ -36,12 +36,15 @@ struct Spectra {
   int64_t frequency_step;
 };
 
-/// Sees the elements of a tile while they are in the cache.
+/// Sees the elements of a tile while they are in the cache, and may leave some out.
 class TileObserver {
  public:
   /// At each of `points`, the first of which is at `data`, `lanes` are packed complex elements of the arithmetic type.
   /// A vector past them is readable.
   virtual void observe(const std::byte* data, const Triple& steps, const std::array<Range, 3>& points, Range lanes) = 0;
+
+  /// The points that are to be read as zero: their phase times the points of a tile, plus their row-major number.
+  virtual std::span<const int64_t> blanked() const = 0;
 
  protected:
   ~TileObserver() = default;
@@ -93,6 +96,7 @@ class TileTransform {
   void clear_gaps(const Corner& corner, const Region& points, Range vectors);
   /// Copies the lanes of some vectors between the operand and the buffer.
   void stage(const Corner& corner, Range vectors, bool to_operand) const;
+  void blank(std::span<const int64_t> points, Range vectors) const;
   Array staged(Range vectors) const;
 
   const Lattice& lattice_;

@@ -26,14 +26,15 @@ double worse(double a, double b) { return a < b || std::isnan(b) ? b : a; }
 /// The spread of the union of two sets of taps.
 WeightSpread joined(WeightSpread a, const WeightSpread& b) {
   for (std::size_t k = 0; k < weight_levels.size(); ++k) a.shortfalls[k] += b.shortfalls[k];
-  return {a.shortfalls, std::min(a.least, b.least), worse(a.channel_energy, b.channel_energy), a.energy + b.energy};
+  return {a.shortfalls, std::min(a.least, b.least), worse(a.channel_energy, b.channel_energy), a.energy + b.energy,
+          a.alike || b.alike};
 }
 
 /// A spread that holds for both of two channels.
 WeightSpread worse(WeightSpread a, const WeightSpread& b) {
   for (std::size_t k = 0; k < weight_levels.size(); ++k) a.shortfalls[k] = worse(a.shortfalls[k], b.shortfalls[k]);
   return {a.shortfalls, std::min(a.least, b.least), worse(a.channel_energy, b.channel_energy),
-          worse(a.energy, b.energy)};
+          worse(a.energy, b.energy), a.alike || b.alike};
 }
 
 constexpr WeightSpread no_spread{.shortfalls = {}, .least = weight_levels.front(), .channel_energy = 0, .energy = 0};
@@ -55,6 +56,7 @@ class WeightProfile::Builder {
         pitch_(detail::round_up(channels_, tile_kernels(profile.arithmetic_).lanes)),
         result_phases_(profile.tiling_.other.phases()),
         moduli_((rows_ + 1) * taps_ * pitch_ * static_cast<int64_t>(sizeof(T))),
+        in_phase_(rows_),
         channel_sums_(channels_),
         channel_scales_(pitch_),
         tap_scales_(taps_),
@@ -75,14 +77,17 @@ class WeightProfile::Builder {
  private:
   T* row(int64_t index) const { return moduli_.data<T>() + index * taps_ * pitch_; }
 
-  void read_moduli(int64_t group, double* gains) const {
+  void read_moduli(int64_t group, double* gains) {
     const DType dtype = complex_dtype(profile_.arithmetic_);
     const int64_t bytes = taps_ * pitch_ * element_size(dtype);
     share_pieces({0, rows_}, 1, threads_, bytes, [&](Range rows, std::byte* buffer) {
       std::memset(buffer, 0, bytes);
       for (int64_t i = rows.begin; i < rows.end; ++i) {
         weight_.read(group * rows_ + i, {0, taps_}, {0, channels_}, packed(buffer, dtype, pitch_));
-        gains[i] = kernels_.moduli(buffer, row(i), taps_ * pitch_) / static_cast<double>(taps_ * channels_);
+        const double total = kernels_.moduli(buffer, row(i), taps_ * pitch_);
+        gains[i] = total / static_cast<double>(taps_ * channels_);
+        // Phases that agree give at least 0.7 of the total, and random ones about 1 over the root of the channels.
+        in_phase_[i] = kernels_.row_sums(buffer, taps_, pitch_) > 0.6 * total;
       }
     });
   }
@@ -129,9 +134,11 @@ class WeightProfile::Builder {
       for (int64_t phase = 0; phase < window_.phases; ++phase) {
         const Range taps = window_.phase_taps[phase];
         WeightSpread& spread = spreads_[i * result_phases_ + phase % result_phases_];
-        spread =
-            joined(spread, kernels_.spread({row(i), pitch_, std::span(window_.taps).subspan(taps.begin, taps.size()),
-                                            1 / gains[i], channel_scales_.data(), tap_scales_.data()}));
+        WeightSpread own = kernels_.spread({row(i), pitch_, std::span(window_.taps).subspan(taps.begin, taps.size()),
+                                            1 / gains[i], channel_scales_.data(), tap_scales_.data()});
+        // Random moduli fall short of their mean by a quarter or more, and equal ones by the 8% of their estimate.
+        own.alike = in_phase_[i] != 0 || own.shortfalls.front() < 0.005 * static_cast<double>(taps.size() * channels_);
+        spread = joined(spread, own);
       }
     });
     std::fill_n(worst, result_phases_, no_spread);
@@ -152,6 +159,7 @@ class WeightProfile::Builder {
   int64_t result_phases_;
   Matrix weight_;
   Buffer moduli_;
+  RecycledVector<char> in_phase_;
   RecycledVector<double> channel_sums_;
   RecycledVector<T> channel_scales_;
   RecycledVector<double> tap_scales_;

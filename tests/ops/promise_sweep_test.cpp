@@ -1,4 +1,5 @@
 // Random geometries on the data that transforms find hard, held to the promise of Accuracy::checked.
+#include <argand/core/geometry.hpp>
 #include <argand/kernels/dispatch.hpp>
 #include <argand/tests/ops/own_sums.hpp>
 #include <argand/tests/support/machines.hpp>
@@ -17,8 +18,9 @@ class Draw {
     draw_layer();
     const DType dtype = among({cf32, cf32, cf32, cf32, cf32, cf64, cbf16, cf16});
     decades_ = dtype == cf16 ? 3 : among({1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0, 9.0});
-    // Where all values share a phase, the products add up coherently, and so may their rounding errors.
-    coherent_ = below(4) == 0;
+    // Where all values share a phase, the products add up coherently, and so may their rounding errors. In cf64 the
+    // reference would be as far off as the result.
+    coherent_ = below(4) == 0 && dtype != cf64;
     operands = {signal(layer.input), weight(), signal(layer.output)};
     if (below(8) == 0) plant_matched_pulse();
     operands = each(operands, [&](const Tensor& z) { return z.to(dtype); });
@@ -112,7 +114,7 @@ class Draw {
       default: {
         const Tensor tone =
             polar(1, arange(shape.back(), f64) * (std::numbers::pi * among({0.25, 0.5, 1.0, uniform()})));
-        return carrier(channels) * tone * faded((ramp(shape) < uniform()).to(f64));
+        return ones(shape, f64) * carrier(channels) * tone * faded((ramp(shape) < uniform()).to(f64));
       }
     }
   }
