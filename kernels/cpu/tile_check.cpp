@@ -86,6 +86,8 @@ bool TileCheck::suits_weight(int64_t group) const {
   // For complex noise of unit power, the mean of (|re| + |im|) / sqrt(2).
   constexpr double mean_size = 0.8;
   const double channels = real(tiling_.signal.channels);
+  const std::span gains(profile_.gains(group), tiling_.other.channels);
+  if (!std::ranges::all_of(gains, [](double gain) { return std::isfinite(gain); })) return false;
   for (int64_t phase = 0; phase < tiling_.other.phases(); ++phase) {
     const WeightSpread& spread = profile_.spread(group, phase);
     double sum = 0;

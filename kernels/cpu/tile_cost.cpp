@@ -22,8 +22,10 @@ double missed(double footprint, double cache) { return std::clamp((footprint / c
 double real(int64_t number) { return static_cast<double>(number); }
 double volume(const Triple& sizes) { return real(sizes[0]) * real(sizes[1]) * real(sizes[2]); }
 
-void add_butterflies(TileWork& work, double points, int64_t length) {
-  if (length > butterfly_lengths.back()) work.long_line_points += points;
+void add_butterflies(TileWork& work, double points, int64_t length, int64_t point_bytes) {
+  // Each stage of a long line passes over all of it, which takes longer once it has outgrown the L1 cache.
+  const double slowdown = 1 + 1.5 * missed(real(length * point_bytes), 2 * l1_bytes);
+  if (length > butterfly_lengths.back()) work.long_line_points += slowdown * points;
   work.butterfly_points += points * std::max(std::log2(static_cast<float>(length)) / 3.0, 0.7);
 }
 
@@ -105,7 +107,7 @@ void TileCost::add_transforms(TileWork& work, const Operand& operand, double cou
   for (int axis = 2; axis >= 0; --axis) {
     if (lengths[axis] == 1 || axis == plain_axis) continue;
     sizes[axis] = lengths[axis];
-    add_butterflies(work, count * operand.vectors * volume(sizes), lengths[axis]);
+    add_butterflies(work, count * operand.vectors * volume(sizes), lengths[axis], kernels.point_bytes);
     ++passes;
   }
   const double bytes = volume(sizes) * real(kernels.point_bytes);
@@ -157,11 +159,12 @@ TileWork TileCost::work(const TilePlan& plan) const {
   const double spectra = all * frequencies * (signal_.vectors + other_.vectors) * point;
   const double weight_passes = (computes_weight_ ? 1.5 : 1) * blocks + groups * real(shares) * 2;
   work.weight_bytes = weight_passes * weight * spilled;
-  work.spilled_bytes = spectra * spilled;
+  // What one core wrote comes to another more slowly than from a cache that they share.
+  work.spilled_bytes = spectra * (spilled + (sharers > 1 ? 0.75 : 0));
   if (plan.slab_rows > 0) {
     const int64_t length = plan.lengths[plan.first_axis()];
     const double slab_points = blocks * frequencies * signal_.lanes * other_.vectors;
-    add_butterflies(work, slab_points, length);
+    add_butterflies(work, slab_points, length, kernels.point_bytes);
     work.scratch_bytes += slab_points * point;
     // Each panel reads a line of the signal's spectra again.
     const double line = real(length * plan.block) * signal_.vectors * point;

@@ -15,7 +15,7 @@ class WeightProfile {
   WeightProfile(const ConvProblem& problem, const Tiling& tiling, DType arithmetic);
 
   int64_t bytes() const { return problem_.groups * group_bytes_; }
-  /// Fills `memory`. If the weight is not finite, neither are the spreads.
+  /// Fills `memory`. A channel with a weight that is not finite gets such a gain.
   void compute(std::byte* memory) const;
   /// Where the accessors below read.
   void attach(const std::byte* memory) { memory_ = memory; }

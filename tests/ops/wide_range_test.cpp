@@ -84,10 +84,12 @@ TEST(WideRange, AStreamStaysAccurateUpToAnOnset) {
   const int64_t onset = scaled(1500);
   const Tensor x = noise({1, 16, scaled(2048)}, 2);
   x.slice(2, onset).copy_(1e5 * x.slice(2, onset));
-  const Tensor exact = clone(net).to(f64)(x.to(cf64)).slice(2, 0, onset);
+  Sequential wide = clone(net);
+  wide.to(f64);
+  const Tensor exact = wide(x.to(cf64)).slice(2, 0, onset);
   net.to(device());
   for_each_implementation("conv", [&] {
-    SignalStream stream(net);
+    SignalStream stream(net, placed(x));
     const Tensor first = stream.process(placed(x.slice(2, 0, scaled(1024))));
     const Tensor y = cat({first, stream.process(placed(x.slice(2, scaled(1024))))}, 2).to(Device());
     EXPECT_LT(max(abs(y.slice(2, 0, onset) - exact)).item<double>(), 1e-5 * mean(abs(exact)).item<double>());
@@ -114,7 +116,7 @@ void check_identity_keeps_zeros(const Tensor& x) {
   for (int64_t c = 0; c < channels; ++c) identity[c][c][1][1].fill_(1);
   for_each_implementation("conv", [&] {
     const Tensor leaf = placed(x).detach().requires_grad_();
-    const Tensor y = modrelu(conv2d(leaf, identity, {}, {.padding = 1}), full({channels, 1, 1}, 0.1, f32, device()));
+    const Tensor y = modrelu(conv2d(leaf, identity, {}, {.padding = 1}), full({channels}, 0.1, f32, device()));
     EXPECT_TRUE(equal(y == 0, leaf == 0));
     sum(y.real()).backward();
     EXPECT_EQ(max(abs(where(leaf == 0, leaf.grad(), 0))).item<double>(), 0);
