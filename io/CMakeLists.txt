@@ -14,6 +14,7 @@ argand_add_library(
   bounded_json.cpp
   checkpoint.cpp
   checkpoint_slots.cpp
+  digest.cpp
   file.cpp
   iq_raw.cpp
   iq_samples.cpp
@@ -32,6 +33,6 @@ argand_add_library(
   table_cells.cpp
   table_layout.cpp
   text_lines.cpp)
-target_link_libraries(argand_io PUBLIC argand PRIVATE argand::sndfile argand::zip)
+target_link_libraries(argand_io PUBLIC argand PRIVATE argand::sndfile argand::ogg argand::zip argand::crypto)
 target_link_libraries(argand_io PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 argand_install_headers(audio.hpp batches.hpp checkpoint.hpp iq.hpp npy.hpp safetensors.hpp)

@@ -46,7 +46,8 @@ function(argand_add_simulated_program name)
                          $<TARGET_OBJECTS:argand_models>)
   argand_configure(${name})
   target_compile_options(${name} PRIVATE -O1)
-  target_link_libraries(${name} PRIVATE argand_simulated argand_fault_listener argand::sndfile argand::zip)
+  target_link_libraries(${name} PRIVATE argand_simulated argand_fault_listener argand::sndfile argand::ogg argand::zip
+                                        argand::crypto)
 endfunction()
 
 argand_add_simulated_program(argand_simulated_tests ${shared_tests} coverage_test.cpp ptx_test.cpp traffic_test.cpp

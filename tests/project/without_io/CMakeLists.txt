@@ -1,12 +1,14 @@
-# A user's project on a machine without libsndfile and libzip. A variable that is already set stops their search.
+# A user's project on a machine without the libraries of argand::io. A variable that is already set stops their search.
 cmake_minimum_required(VERSION 3.22)
 project(without_io LANGUAGES CXX)
 set(ARGAND_SNDFILE_LIBRARY OFF CACHE FILEPATH "")
+set(ARGAND_OGG_LIBRARY OFF CACHE FILEPATH "")
 set(ARGAND_ZIP_LIBRARY OFF CACHE FILEPATH "")
+set(ARGAND_CRYPTO_LIBRARY OFF CACHE FILEPATH "")
 find_package(argand REQUIRED)
 
 get_target_property(libraries argand::argand INTERFACE_LINK_LIBRARIES)
-if(libraries MATCHES "(::|-l|/lib)(sndfile|zip)")
+if(libraries MATCHES "(::|-l|/lib)(sndfile|ogg|zip|crypto)")
   message(FATAL_ERROR "argand::argand links ${libraries}")
 endif()
 
