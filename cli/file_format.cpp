@@ -1,6 +1,7 @@
 #include <argand/cli/file_format.hpp>
 #include <argand/core/check.hpp>
 #include <argand/io/audio_container.hpp>
+#include <argand/io/foreign_format.hpp>
 #include <argand/io/iq_samples.hpp>
 
 #include <algorithm>
@@ -18,6 +19,7 @@ FileFormat format_of(const std::filesystem::path& path, const std::optional<std:
   }
 
   const detail::InputFile file(path);
+  detail::refuse_foreign_format(file);
   const std::string start = file.read(0, 512);
   const auto starts = [&](auto... magic) { return (start.starts_with(magic) || ...); };
   const auto named = [&](auto... wanted) { return ((extension == wanted) || ...); };
@@ -31,7 +33,7 @@ FileFormat format_of(const std::filesystem::path& path, const std::optional<std:
   if (named(".bin", ".iq", ".raw") || (is_binary && !starts("\xFF\xFE", "\xFE\xFF"))) {
     detail::fail<FileError>(file.name(), "the format is unknown: the file starts with {}; {}",
                             detail::quoted_text(start.substr(0, 12)),
-                            starts("PK\3\4") ? "if it is a spreadsheet, save it as CSV"
+                            starts("PK\3\4") ? "if it is a spreadsheet, save it as CSV; else unpack this zip archive"
                                              : "if it is raw I/Q, give --datatype, such as cf32, ci16, ci8 or cu8");
   }
   return {table};

@@ -6,6 +6,7 @@
 #include <argand/io/iq.hpp>
 #include <argand/io/npy.hpp>
 #include <argand/io/safetensors_file.hpp>
+#include <argand/io/sigmf_file.hpp>
 
 #include <nlohmann/json.hpp>
 
@@ -62,6 +63,12 @@ Json named(const std::string& name, const Tensor& array) {
   return description;
 }
 
+Json unsupported(const std::string& name, const detail::StoredTensor& stored) {
+  const Shape& shape = stored.items.shape;
+  return {
+      {"name", name}, {"shape", std::vector(shape.begin(), shape.end())}, {"dtype", stored.type}, {"mean_abs", Json()}};
+}
+
 /// A recording may be larger than the memory.
 Summary summarize_by_range(const std::function<Tensor(int64_t offset, int64_t count)>& read) {
   const Tensor nothing = read(0, 0);
@@ -84,13 +91,13 @@ Json describe_raw(const fs::path& path, const std::string& datatype) {
 }
 
 Json describe_sigmf(const fs::path& path) {
-  SigmfMetadata metadata;
-  Json description = describe("sigmf", summarize_by_range([&](int64_t offset, int64_t count) {
-                                SigmfRecording recording =
-                                    read_sigmf(path, {.sample_offset = offset, .num_samples = count});
-                                metadata = std::move(recording.metadata);
-                                return recording.samples;
-                              }));
+  const detail::SigmfFile file(path);
+  file.verify();
+  const SigmfMetadata& metadata = file.header.metadata;
+  const auto read_range = [&](int64_t offset, int64_t count) {
+    return detail::read_samples("inspect", file.data, file.header.layout, {offset, count});
+  };
+  Json description = describe("sigmf", summarize_by_range(read_range));
   description["datatype"] = metadata.datatype;
   if (metadata.sample_rate) description["sample_rate"] = *metadata.sample_rate;
   if (const auto frequency = metadata.captures.empty() ? std::nullopt : metadata.captures[0].frequency) {
@@ -121,7 +128,9 @@ Json describe_safetensors(const fs::path& path) {
   Json description = {{"format", "safetensors"}};
   if (!file.layout().metadata.empty()) description["metadata"] = file.layout().metadata;
   Json& arrays = description["arrays"] = Json::array();
-  for (const auto& [name, stored] : file.layout().tensors) arrays.push_back(named(name, file.read(stored)));
+  for (const auto& [name, stored] : file.layout().tensors) {
+    arrays.push_back(stored.is_supported ? named(name, file.read(name)) : unsupported(name, stored));
+  }
   return description;
 }
 

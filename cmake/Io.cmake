@@ -1,10 +1,10 @@
-# Defines argand::sndfile, argand::ogg, argand::zip and argand::crypto (OpenSSL's libcrypto, for SHA-2), and sets
-# ARGAND_IO_MISSING to a description of those that are not found. Their own CMake packages are not used: Debian has none
-# for libsndfile, and libzip's requires its command-line tools.
+# Defines argand::sndfile, argand::ogg, argand::zip, argand::crypto and argand::xxhash, and sets ARGAND_IO_MISSING to a
+# description of those that are not found. Their own CMake packages are not used: Debian has none for libsndfile, and
+# libzip's requires its command-line tools.
 function(argand_find_io_libraries)
   set(missing "")
-  set(names sndfile ogg zip crypto)
-  set(headers sndfile.h ogg/ogg.h zip.h openssl/evp.h)
+  set(names sndfile ogg zip crypto xxhash)
+  set(headers sndfile.h ogg/ogg.h zip.h openssl/evp.h xxhash.h)
   foreach(name header IN ZIP_LISTS names headers)
     string(TOUPPER ARGAND_${name} prefix)
     find_path(${prefix}_INCLUDE_DIR ${header})
@@ -19,7 +19,7 @@ function(argand_find_io_libraries)
   endforeach()
   if(missing)
     list(JOIN missing " and " missing)
-    string(APPEND missing " (Debian: libsndfile1-dev, libogg-dev, libzip-dev, libssl-dev)")
+    string(APPEND missing " (Debian: libsndfile1-dev, libogg-dev, libzip-dev, libssl-dev, libxxhash-dev)")
   endif()
   set(ARGAND_IO_MISSING "${missing}" PARENT_SCOPE)
 endfunction()

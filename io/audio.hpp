@@ -23,7 +23,8 @@ struct ReadAudioOptions {
   DType dtype = f32;
 };
 
-/// Reads a WAV, FLAC or Ogg file, whatever its extension. One that is truncated throws FileError.
+/// Reads a WAV, FLAC or Ogg file, whatever its extension. One that is truncated, that holds more than its header
+/// states, or that has a sample too large for the dtype throws FileError.
 Audio read_audio(const std::filesystem::path& path, const ReadAudioOptions& options = {});
 
 struct AudioFolder {
@@ -49,7 +50,7 @@ struct WriteAudioOptions {
 };
 
 /// Writes real samples, [frames] or [channels, frames], as a .wav, .flac or .ogg file. All encodings but the floating
-/// ones clip to [-1, 1] and refuse NaN. The file is replaced only once it is complete.
+/// ones refuse NaN and samples outside [-1, 1]. The file is replaced only once it is complete.
 void write_audio(const std::filesystem::path& path, const Tensor& samples, int64_t sample_rate,
                  const WriteAudioOptions& options = {});
 

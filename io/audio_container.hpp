@@ -14,8 +14,11 @@ struct Patch {
 struct AudioLayout {
   /// Past a leading tag, with which libsndfile would cut a WAV short.
   int64_t start = 0;
-  /// The true size, for a streamed WAV's placeholder.
+  /// For WAV the true size, and for FLAC the length with the spare frame.
   Patch patch{};
+  /// Whether libsndfile is told of one frame more than the file states. It never reads beyond the length that it is
+  /// told, so only that way can it find that the length is stale.
+  bool has_spare_frame = false;
 };
 
 /// One that `find_audio_files` lists, in any letter case.

@@ -1,5 +1,6 @@
 #include <argand/io/audio.hpp>
 #include <argand/io/audio_stream.hpp>
+#include <argand/io/narrowing.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/tensor/impl.hpp>
 
@@ -14,9 +15,12 @@ constexpr int64_t plausible_samples_per_byte = 64;
 
 class Decoder {
  public:
-  Decoder(const InputFile& file, const AudioLayout& layout) : file_(file), stream_(file, layout) {}
+  Decoder(const InputFile& file, const AudioLayout& layout)
+      : file_(file), stream_(file, layout), info_(stream_.info()), has_spare_frame_(layout.has_spare_frame) {
+    if (has_spare_frame_) --info_.frames;
+  }
 
-  const SF_INFO& info() const { return stream_.info(); }
+  const SF_INFO& info() const { return info_; }
   /// False for a streamed FLAC file.
   bool states_length() const { return info().frames != SF_COUNT_MAX; }
   int64_t position() const { return position_; }
@@ -44,6 +48,7 @@ class Decoder {
       stream_.check();
       if (count <= 0) break;
       if (target) {
+        require_fit(std::span(block).first(count * channels), position_ + done, target.dtype);
         kernels::copy(dense_view(block.data(), f64, {}, {channels, count}, {1, 0}), target.slice(1, done, count));
       }
       done += count;
@@ -53,12 +58,32 @@ class Decoder {
       fail<FileError>(file_.name(), "the file is truncated or corrupt: it promises {} frames, but holds {}",
                       states_length() ? info().frames : position_ - done + frames, position_);
     }
+    if (position_ == info().frames && std::exchange(has_spare_frame_, false)) require_end();
     return done;
   }
 
  private:
+  void require_fit(std::span<const double> samples, int64_t first_frame, DType dtype) const {
+    const std::optional<int64_t> index = find_overflow(samples, dtype);
+    if (!index) return;
+    fail<FileError>(file_.name(), "frame {} has {:g}, which is too large for {}; read it in a wider dtype",
+                    first_frame + *index / info().channels, samples[*index], dtype);
+  }
+
+  /// An error of the decoder means nothing here, since a tag may follow the last frame.
+  void require_end() const {
+    std::vector<double> frame(info().channels);
+    if (sf_readf_double(stream_.get(), frame.data(), 1) <= 0) return;
+    fail<FileError>(file_.name(),
+                    "the header states {} frames, but more follow; if a recorder left that length stale, recover all "
+                    "samples with 'ffmpeg -i FILE x.flac'",
+                    info().frames);
+  }
+
   const InputFile& file_;
   AudioStream stream_;
+  SF_INFO info_;
+  bool has_spare_frame_;
   int64_t position_ = 0;
 };
 

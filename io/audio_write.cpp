@@ -1,5 +1,6 @@
 #include <argand/io/audio.hpp>
 #include <argand/io/audio_stream.hpp>
+#include <argand/io/narrowing.hpp>
 #include <argand/tensor/impl.hpp>
 
 #include <cmath>
@@ -95,13 +96,21 @@ std::vector<int> quantized(const std::vector<double>& values, int bits) {
   return levels;
 }
 
-void clip(std::vector<double>& values, int64_t channels, int64_t first_frame, AudioEncoding encoding) {
+/// `values` are interleaved.
+void require_fit(const std::vector<double>& values, int64_t channels, int64_t first_frame, AudioEncoding encoding) {
+  const auto refuse = [&](int64_t i, std::string_view remedy) {
+    fail(op, "{} cannot hold {}, which is in channel {} at frame {}; {}", describe(encoding).name,
+         std::isnan(values[i]) ? "NaN" : fmt::format("{}", values[i]), i % channels, first_frame + i / channels,
+         remedy);
+  };
+  if (encoding == float64) return;
+  if (encoding == float32) {
+    if (const std::optional<int64_t> index = find_overflow(values, f32)) refuse(*index, "choose float64");
+    return;
+  }
   for (int64_t i = 0; i < std::ssize(values); ++i) {
-    if (std::isnan(values[i])) {
-      fail(op, "{} cannot hold NaN, which is in channel {} at frame {}", describe(encoding).name, i % channels,
-           first_frame + i / channels);
-    }
-    values[i] = std::clamp(values[i], -1.0, 1.0);
+    if (std::abs(values[i]) <= 1) continue;
+    refuse(i, "scale the signal to [-1, 1], clip it with clamp(x, -1, 1), or write a .wav file in float32");
   }
 }
 
@@ -135,8 +144,8 @@ void write_audio(const std::filesystem::path& path, const Tensor& samples, int64
   if (container.type == SF_FORMAT_FLAC) sf_command(stream.get(), SFC_UPDATE_HEADER_NOW, nullptr, 0);
   stream.check();
   for (int64_t first = 0; first < frames.size(0); first += stream.block_frames()) {
-    std::vector<double> block = frames.slice(0, first, first + stream.block_frames()).to_vector<double>();
-    if (encoding != float32 && encoding != float64) clip(block, format.channels, first, encoding);
+    const std::vector<double> block = frames.slice(0, first, first + stream.block_frames()).to_vector<double>();
+    require_fit(block, format.channels, first, encoding);
     const int64_t count = std::ssize(block);
     const int64_t written = encoding <= pcm32
                                 ? sf_write_int(stream.get(), quantized(block, describe(encoding).bits).data(), count)

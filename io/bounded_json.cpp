@@ -10,16 +10,18 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int64_t largest_file = int64_t{8} << 20;
-constexpr int64_t most_values = 300000;
 constexpr std::size_t deepest_nesting = 64;
-/// The parser keeps all that it has read since the last string or number, and an error repeats that many times over.
-constexpr int64_t longest_value = int64_t{256} << 10;
+constexpr int64_t block_bytes = 16384;
+/// The parser's errors spell out a control character, as in <U+000A>.
+constexpr int64_t control_character_bytes = 8;
+/// The longest comes first.
+constexpr std::array<std::string_view, 3> non_finite_words = {"-Infinity", "Infinity", "NaN"};
 
 /// Both feeds the parser and hears from it, and so knows how far it has gone without a value.
 class Walker final : public std::streambuf, public json::json_sax_t {
  public:
-  Walker(const File& file, const JsonVisitor& visit) : file_(file), visit_(visit) {}
+  Walker(const File& file, const JsonSource& source, const JsonVisitor& visit)
+      : file_(file), source_(source), visit_(visit), position_(source.begin) {}
 
   bool null() override { return report(nullptr); }
   bool boolean(bool value) override { return report(value); }
@@ -37,43 +39,79 @@ class Walker final : public std::streambuf, public json::json_sax_t {
   bool end_array() override { return leave(); }
 
   bool key(string_t& name) override {
-    path_.back().assign(name, 0, 256);  // keeps deep paths small; no key that we look for is longer
-    last_token_ = position_;
+    path_.back() = std::move(name);
+    unreported_ = 0;
     return true;
   }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const json::exception& error) override {
     std::string_view reason = error.what();
     reason.remove_prefix(reason.find(' ') + 1);  // the exception's id
-    fail<FileError>(file_.name(), "the file is truncated or is not JSON: {}", printable(reason.substr(0, 200)));
+    fail<FileError>(file_.name(), "{} is truncated or is not JSON: {}", source_.name, printable(reason.substr(0, 200)));
   }
 
  private:
   int_type underflow() override {
-    if (position_ - last_token_ > longest_value) {
-      fail<FileError>(file_.name(), "a value near byte {} exceeds the limit of {} KiB", last_token_,
-                      longest_value >> 10);
+    if (unreported_ > source_.longest_value) {
+      fail<FileError>(file_.name(), "a value before byte {} exceeds the limit of {} KiB", position_,
+                      source_.longest_value >> 10);
     }
-    const int64_t count = file_.read(position_, block_.data(), std::ssize(block_));
-    position_ += count;
-    setg(block_.data(), block_.data(), block_.data() + count);
-    return count > 0 ? traits_type::to_int_type(block_[0]) : traits_type::eof();
+    read_block();
+    setg(block_.data(), block_.data(), block_.data() + block_.size());
+    return block_.empty() ? traits_type::eof() : traits_type::to_int_type(block_[0]);
+  }
+
+  /// The parser has no option for words that are not finite, so they are replaced on their way to it.
+  void read_block() {
+    // With some more bytes, a word that starts in the block can be seen whole.
+    block_ = file_.read(position_, std::min(block_bytes + std::ssize(non_finite_words[0]), source_.end - position_));
+    const std::size_t spare = std::max<int64_t>(std::ssize(block_) - block_bytes, 0);
+    position_ += std::ssize(block_);
+    std::size_t next = 0;
+    for (; next + spare < block_.size(); ++next) {
+      const char c = block_[next];
+      if (static_cast<unsigned char>(c) < ' ') unreported_ += control_character_bytes - 1;
+      if (in_string_) {
+        in_string_ = is_escaped_ || c != '"';
+        is_escaped_ = !is_escaped_ && c == '\\';
+      } else if (c == '"') {
+        in_string_ = true;
+      } else if (c == '-' || c == 'I' || c == 'N') {
+        next = replace_non_finite(next);
+      }
+    }
+    position_ -= static_cast<int64_t>(block_.size() - next);
+    unreported_ += static_cast<int64_t>(next);
+    block_.resize(next);
+  }
+
+  /// Returns the place of the last character that it has dealt with.
+  std::size_t replace_non_finite(std::size_t place) {
+    constexpr std::string_view replacement = "null";
+    for (const std::string_view word : non_finite_words) {
+      if (!std::string_view(block_).substr(place).starts_with(word)) continue;
+      block_.replace(place, word.size(), replacement);
+      return place + replacement.size() - 1;
+    }
+    return place;
   }
 
   bool report(JsonValue&& value) {
-    if (++values_ > most_values) fail<FileError>(file_.name(), "the JSON exceeds the limit of {} values", most_values);
+    if (++values_ > source_.most_values) {
+      fail<FileError>(file_.name(), "{} exceeds the limit of {} values", source_.name, source_.most_values);
+    }
     visit_(path_, std::move(value));
     return true;
   }
 
   bool report_token(JsonValue&& value) {
-    last_token_ = position_;
+    unreported_ = 0;
     return report(std::move(value));
   }
 
   bool enter(JsonValue&& container) {
     if (path_.size() == deepest_nesting) {
-      fail<FileError>(file_.name(), "the JSON is nested deeper than the limit of {} levels", deepest_nesting);
+      fail<FileError>(file_.name(), "{} is nested deeper than the limit of {} levels", source_.name, deepest_nesting);
     }
     report(std::move(container));
     path_.emplace_back();
@@ -86,22 +124,31 @@ class Walker final : public std::streambuf, public json::json_sax_t {
   }
 
   const File& file_;
+  const JsonSource& source_;
   const JsonVisitor& visit_;
-  std::array<char, 16384> block_{};
-  int64_t position_ = 0;
-  int64_t last_token_ = 0;
+  std::string block_;
+  int64_t position_;
+  bool in_string_ = false;
+  bool is_escaped_ = false;
+  /// The size of what the parser has been given since the last string or number.
+  int64_t unreported_ = 0;
   int64_t values_ = 0;
   std::vector<std::string> path_;
 };
 
 }  // namespace
 
-void visit_json(const File& file, const JsonVisitor& visit) {
-  if (file.size() > largest_file) {
-    fail<FileError>(file.name(), "the file has {} bytes of JSON, but the limit is {} MiB", file.size(),
-                    largest_file >> 20);
-  }
-  Walker walker(file, visit);
+std::string describe(const JsonValue& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return "the text " + quoted_text(*text);
+  if (const auto* integer = std::get_if<int64_t>(&value)) return fmt::format("the number {}", *integer);
+  if (const auto* number = std::get_if<double>(&value)) return fmt::format("the number {:#}", *number);
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+  if (std::holds_alternative<JsonObject>(value)) return "an object";
+  return std::holds_alternative<JsonArray>(value) ? "a list" : "null";
+}
+
+void visit_json(const File& file, const JsonSource& source, const JsonVisitor& visit) {
+  Walker walker(file, source, visit);
   std::istream stream(&walker);
   json::sax_parse(stream, &walker);
 }

@@ -1,4 +1,5 @@
 #include <argand/io/checkpoint_slots.hpp>
+#include <argand/io/narrowing.hpp>
 #include <argand/io/safetensors.hpp>
 #include <argand/io/safetensors_file.hpp>
 #include <argand/kernels/copy.hpp>
@@ -50,6 +51,7 @@ class Loader {
     }
     for (const auto& [name, tensor] : stored()) {
       if (expected.contains(name)) continue;
+      passed_over_.push_back(name);
       if (is_of_model(name) && !strict_) {
         result.unexpected_keys.push_back(name);
       } else if (is_of_model(name) || std::ranges::count(parts, name.substr(0, name.find('.'))) > 0) {
@@ -61,6 +63,8 @@ class Loader {
 
   /// For each slot, the tensor that it is to hold; undefined where the file has none.
   std::vector<Tensor> read(const std::vector<Slot>& slots) {
+    // Damage to what is not loaded is reported too, while a sound copy of the file may still exist.
+    for (const std::string& name : passed_over_) file_.verify(name);
     std::vector<Tensor> values;
     values.reserve(slots.size());
     for (const Slot& slot : slots) {
@@ -92,7 +96,9 @@ class Loader {
       if (!stored().contains(name)) continue;
       is_present = true;
       const NpyHeader& items = stored().at(name).items;
-      if (!fits(slot, items)) {
+      if (!stored().at(name).is_supported) {
+        note(name, fmt::format("has the dtype {}, which is not supported", quoted_text(stored().at(name).type)));
+      } else if (!fits(slot, items)) {
         note(name, fmt::format("is {} {} in the file, but {} {} here", items.dtype, items.shape, slot.dtype,
                                slot.shape ? to_string(*slot.shape) : "[n]"));
       } else if (slot.fault_of) {
@@ -109,10 +115,12 @@ class Loader {
     }
   }
 
-  Tensor read(const Slot& slot, const std::string& name) const {
-    const StoredTensor& tensor = stored().at(name);
-    const Tensor value = file_.read(tensor);
-    return (holds_pairs_for(slot, tensor.items) ? view_as_complex(value) : value).to(slot.dtype);
+  Tensor read(const Slot& slot, const std::string& name) {
+    const Tensor value = file_.read(name);
+    if (const std::optional<std::string> excess = find_overflow(value, slot.dtype)) {
+      note(name, fmt::format("holds {} in the file, which is too large for {} here", *excess, slot.dtype));
+    }
+    return (holds_pairs_for(slot, stored().at(name).items) ? view_as_complex(value) : value).to(slot.dtype);
   }
 
   void note(const std::string& name, const std::string& fault) {
@@ -125,6 +133,7 @@ class Loader {
 
   SafetensorsFile file_;
   bool strict_;
+  std::vector<std::string> passed_over_;
   std::string faults_;
 };
 

@@ -57,7 +57,8 @@ class Checkpoint {
   void save(const std::filesystem::path& path) const { save(path, SaveOptions()); }
 
   /// Changes all the parts or none. They keep their precision and device. Parts that the file has but this list has
-  /// not are passed over. Throws a FileError that lists every name that is missing, unexpected or mismatched.
+  /// not are passed over. Throws a FileError if the file does not match its checksums, or one that lists every name
+  /// that is missing, unexpected or mismatched, or has a value too large for its part's dtype.
   LoadResult load(const std::filesystem::path& path, const LoadOptions& options) const;
   LoadResult load(const std::filesystem::path& path) const { return load(path, LoadOptions()); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,7 +13,7 @@ namespace argand::detail {
 /// A SHA-2 hash of bytes that arrive in pieces.
 class Digest {
  public:
-  enum class Algorithm { sha256, sha512 };
+  enum class Algorithm : std::uint8_t { sha256, sha512 };
 
   explicit Digest(Algorithm algorithm);
 

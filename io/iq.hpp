@@ -12,7 +12,7 @@
 // a file that is damaged or ambiguous. Writers take any strides and device, and replace a file only once it is
 // complete.
 //
-// A datatype is spelled as in SigMF: c for complex or r for real; f64, f32, i32, i16, i8, u32, u16 or u8; and _le,
+// A datatype is spelled as in SigMF: c for complex or r for real; f64, f32, f16, i32, i16, i8, u32, u16 or u8; and _le,
 // which may be left out, or _be. Integers stand for values in [-1, 1).
 namespace argand {
 
@@ -26,7 +26,8 @@ struct ReadIqOptions {
   std::string datatype{};
 };
 
-/// Reads a file that holds nothing but interleaved samples, as a vector.
+/// Reads a file that holds nothing but interleaved samples, as a vector. Refuses one that starts as another format
+/// does, unless a sample_offset is given.
 Tensor read_iq(const std::filesystem::path& path, const ReadIqOptions& options = {});
 
 struct WriteIqOptions {
@@ -42,6 +43,7 @@ void write_iq(const std::filesystem::path& path, const Tensor& samples, const Wr
 struct SigmfCapture {
   int64_t sample_start = 0;
   std::optional<double> frequency{};
+  /// For writing, in ISO 8601, as in 2024-05-31T12:00:00Z.
   std::string datetime{};
 
   bool operator==(const SigmfCapture&) const = default;
@@ -72,7 +74,7 @@ struct SigmfMetadata {
 struct SigmfRecording {
   /// [samples], or [channels, samples] if there are several channels.
   Tensor samples;
-  /// Describes the whole recording, whatever range was read.
+  /// Describes the whole recording, whatever range was read. Captures and annotations may lie beyond its end.
   SigmfMetadata metadata;
   int64_t total_samples = 0;
 };
@@ -83,11 +85,13 @@ struct ReadSigmfOptions {
   int64_t num_samples = -1;
   /// The default is that of read_iq.
   std::optional<DType> dtype{};
+  /// Unless this is set, a read of all the samples compares the data file with core:sha512, if there is one.
+  bool skip_checksum = false;
 };
 
 /// `path` is NAME.sigmf-meta, NAME.sigmf-data or NAME.
 SigmfRecording read_sigmf(const std::filesystem::path& path, const ReadSigmfOptions& options = {});
-/// Writes [samples] or [channels, samples] as NAME.sigmf-data and NAME.sigmf-meta.
+/// Writes [samples] or [channels, samples] as NAME.sigmf-data and NAME.sigmf-meta, with core:sha512.
 void write_sigmf(const std::filesystem::path& path, const Tensor& samples, const SigmfMetadata& metadata = {});
 
 /// Reads a text table as a cf64 vector. Each row has I and Q, or one cell such as 1+2j. The separator, the decimal mark

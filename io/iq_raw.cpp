@@ -1,4 +1,5 @@
 #include <argand/core/check.hpp>
+#include <argand/io/foreign_format.hpp>
 #include <argand/io/iq_samples.hpp>
 
 namespace argand {
@@ -20,9 +21,16 @@ Datatype datatype_for(std::string_view op, const std::filesystem::path& path, co
 }  // namespace
 
 Tensor read_iq(const std::filesystem::path& path, const ReadIqOptions& options) {
+  // Advice to give a datatype would be wrong for a file in another format.
+  if (std::error_code ignored;
+      options.datatype.empty() && !datatype_of_extension(path) && is_regular_file(path, ignored)) {
+    require_raw_samples(InputFile(path), "");
+  }
   const Datatype datatype = datatype_for("read_iq", path, options.datatype);
-  return read_samples("read_iq", InputFile(path), {datatype},
-                      {options.sample_offset, options.num_samples, options.dtype});
+  const InputFile file(path);
+  // Whoever starts further on may know of a header, and mean to skip it.
+  if (options.sample_offset == 0) require_raw_samples(file, datatype.name());
+  return read_samples("read_iq", file, {datatype}, {options.sample_offset, options.num_samples, options.dtype});
 }
 
 void write_iq(const std::filesystem::path& path, const Tensor& samples, const WriteIqOptions& options) {

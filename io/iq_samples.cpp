@@ -1,4 +1,6 @@
+#include <argand/core/geometry.hpp>
 #include <argand/io/iq_samples.hpp>
+#include <argand/io/narrowing.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/tensor/impl.hpp>
 
@@ -40,13 +42,32 @@ void encode(const double* parts, int64_t count, char* bytes) {
 template <class Stored>
 constexpr PartType part_type(std::string_view code) {
   const bool fits_f32 = std::numeric_limits<Stored>::digits <= std::numeric_limits<float>::digits;
-  return {code, sizeof(Stored), fits_f32 ? f32 : f64, decode<Stored>, encode<Stored>};
+  const DType dtype = fits_f32 ? f32 : f64;
+  return {code,           sizeof(Stored), dtype, std::is_integral_v<Stored> ? std::nullopt : std::optional(dtype),
+          decode<Stored>, encode<Stored>};
 }
 
-constexpr std::array part_types = {part_type<double>("f64"),        part_type<float>("f32"),
-                                   part_type<std::int32_t>("i32"),  part_type<std::int16_t>("i16"),
-                                   part_type<std::int8_t>("i8"),    part_type<std::uint32_t>("u32"),
-                                   part_type<std::uint16_t>("u16"), part_type<std::uint8_t>("u8")};
+View vector_view(const void* data, DType dtype, int64_t count) {
+  return dense_view(const_cast<void*>(data), dtype, {}, {count}, {0});
+}
+
+void decode_half(const char* bytes, int64_t count, double* parts) {
+  kernels::copy(vector_view(bytes, f16, count), vector_view(parts, f64, count));
+}
+
+void encode_half(const double* parts, int64_t count, char* bytes) {
+  kernels::copy(vector_view(parts, f64, count), vector_view(bytes, f16, count));
+}
+
+constexpr std::array part_types = {part_type<double>("f64"),
+                                   part_type<float>("f32"),
+                                   part_type<std::int32_t>("i32"),
+                                   part_type<std::int16_t>("i16"),
+                                   part_type<std::int8_t>("i8"),
+                                   part_type<std::uint32_t>("u32"),
+                                   part_type<std::uint16_t>("u16"),
+                                   part_type<std::uint8_t>("u8"),
+                                   PartType{"f16", 2, f32, f16, decode_half, encode_half}};
 
 /// Some samples of all channels, as bytes and as numbers. It stays in the cache between the two.
 class Block {
@@ -60,29 +81,48 @@ class Block {
 
   int64_t capacity() const { return capacity_; }
 
-  /// `target` is [channels, samples].
-  void read(const File& file, int64_t offset, const View& target) {
+  /// `target` is [channels, samples], and starts with the sample `first`.
+  void read(const File& file, int64_t offset, int64_t first, const View& target) {
     const int64_t count = target.count() * datatype_.parts();
     file.read(offset, bytes_.data(), count * datatype_.part->bytes);
     order_bytes(count);
     datatype_.part->decode(bytes_.data(), count, parts_.data());
+    const std::optional<DType> stored = datatype_.part->floating;
+    if (stored && *stored != real_dtype(target.dtype)) {
+      if (const std::optional<int64_t> index = find_overflow(std::span(parts_).first(count), target.dtype)) {
+        fail<FileError>(file.name(), "sample {} has {:g}, which is too large for {}; read it in a wider dtype",
+                        first + sample_of(*index), parts_[*index], target.dtype);
+      }
+    }
     kernels::copy(numbers(target.shape[1]), target);
   }
 
   void append(std::string_view op, const View& source, AtomicFile& file) {
     const int64_t count = source.count() * datatype_.parts();
     kernels::copy(source, numbers(source.shape[1]));
-    for (int64_t i = 0; i < count && datatype_.part->code[0] != 'f'; ++i) {
-      if (std::abs(parts_[i]) <= 1) continue;
-      fail(op, "{} holds parts from -1 to 1, but sample {} has {}; scale the signal, or choose a floating datatype",
-           datatype_.name(), (file.size() / datatype_.bytes() + i / datatype_.parts()) / channels_, parts_[i]);
-    }
+    require_fit(op, count, file.size() / (channels_ * datatype_.bytes()));
     datatype_.part->encode(parts_.data(), count, bytes_.data());
     order_bytes(count);
     file.write(file.size(), bytes_.data(), count * datatype_.part->bytes);
   }
 
  private:
+  int64_t sample_of(int64_t part) const { return part / (channels_ * datatype_.parts()); }
+
+  void require_fit(std::string_view op, int64_t count, int64_t first) const {
+    if (const std::optional<DType> stored = datatype_.part->floating) {
+      const std::optional<int64_t> index = find_overflow(std::span(parts_).first(count), *stored);
+      if (!index) return;
+      fail(op, "sample {} has {:g}, which is too large for {}; scale the signal, or choose a wider datatype",
+           first + sample_of(*index), parts_[*index], datatype_.name());
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      if (std::abs(parts_[i]) <= 1) continue;
+      fail(op, "{} holds parts from -1 to 1, but sample {} has {}; scale the signal, or choose a floating datatype",
+           datatype_.name(), first + sample_of(i), parts_[i]);
+    }
+  }
+
   View numbers(int64_t samples) {
     return dense_view(parts_.data(), datatype_.is_complex ? cf64 : f64, {}, {channels_, samples}, {1, 0});
   }
@@ -134,17 +174,21 @@ std::optional<Datatype> datatype_of_extension(const std::filesystem::path& path)
 }
 
 int64_t count_samples(const File& file, const SampleLayout& layout) {
+  const int64_t stride = layout.channels * layout.datatype.bytes();
   int64_t bytes = file.size();
-  const auto leave_out = [&](int64_t other) {
-    if (other > bytes) {
+  // At least `kept` bytes of samples come before these.
+  const auto leave_out = [&](int64_t other, int64_t kept) {
+    if (other > bytes - kept) {
       fail<FileError>(file.name(), "the file is truncated: its {} bytes are fewer than its headers and trailer need",
                       file.size());
     }
     bytes -= other;
   };
-  leave_out(layout.trailing_bytes);
-  for (const Gap& gap : layout.gaps) leave_out(gap.bytes);
-  const int64_t stride = layout.channels * layout.datatype.bytes();
+  leave_out(layout.trailing_bytes, 0);
+  for (const Gap& gap : layout.gaps) {
+    if (gap.sample >= ceil_div(bytes, stride)) break;  // its capture lies beyond the end
+    leave_out(gap.bytes, gap.sample * stride);
+  }
   if (bytes % stride != 0) {
     fail<FileError>(file.name(),
                     "the file is truncated, or is not {}: at {} bytes for each sample, its {} bytes leave {} over",
@@ -179,7 +223,7 @@ Tensor read_samples(std::string_view op, const File& file, const SampleLayout& l
     for (; gap != layout.gaps.end() && gap->sample <= next; ++gap) skipped += gap->bytes;
     const int64_t end =
         std::min({next + block.capacity(), first + length, gap == layout.gaps.end() ? total : gap->sample});
-    block.read(file, skipped + next * layout.channels * datatype.bytes(),
+    block.read(file, skipped + next * layout.channels * datatype.bytes(), next,
                with_channels(view_of(samples)).slice(1, next - first, end - next));
     next = end;
   }

@@ -12,6 +12,8 @@ struct PartType {
   int64_t bytes;
   /// The narrower of f32 and f64 that holds it exactly.
   DType dtype;
+  /// The dtype that it is, if it is floating.
+  std::optional<DType> floating;
   void (*decode)(const char* bytes, int64_t count, double* parts);
   void (*encode)(const double* parts, int64_t count, char* bytes);
 };
@@ -35,7 +37,7 @@ Datatype checked_datatype(std::string_view op, std::string_view name);
 std::optional<Datatype> datatype_of_extension(const std::filesystem::path& path);
 
 inline constexpr std::string_view datatype_rule =
-    "c or r, then f64, f32, i32, i16, i8, u32, u16 or u8, and perhaps _le or _be, as in ci16_le";
+    "c or r, then f64, f32, f16, i32, i16, i8, u32, u16 or u8, and perhaps _le or _be, as in ci16_le";
 
 /// Bytes that are not samples, and stand before the sample with this index.
 struct Gap {
@@ -51,7 +53,7 @@ struct SampleLayout {
   int64_t trailing_bytes = 0;
 };
 
-/// Of each channel. Throws unless the file holds a whole number of them, and all the gaps.
+/// Of each channel. Throws unless the file holds a whole number of them, and of the gaps among them.
 int64_t count_samples(const File& file, const SampleLayout& layout);
 /// Gives [samples] for one channel, else [channels, samples].
 Tensor read_samples(std::string_view op, const File& file, const SampleLayout& layout, const ReadSigmfOptions& options);

@@ -1,3 +1,4 @@
+#include <argand/io/foreign_format.hpp>
 #include <argand/io/iq_samples.hpp>
 #include <argand/io/table_cells.hpp>
 #include <argand/io/table_layout.hpp>
@@ -150,6 +151,7 @@ class RowReader {
 
 Tensor read_iq_table(const std::filesystem::path& path) {
   const InputFile file(path);
+  refuse_foreign_format(file);
   TextLines lines(file);
   std::deque<std::string> texts;
   std::vector<Line> head;

@@ -1,4 +1,5 @@
 #include <argand/io/file.hpp>
+#include <argand/io/foreign_format.hpp>
 #include <argand/io/npy_array.hpp>
 
 namespace argand {
@@ -7,6 +8,7 @@ using namespace detail;
 
 Tensor read_npy(const std::filesystem::path& path) {
   const InputFile file(path);
+  refuse_foreign_format(file);
   int64_t position = 0;
   const NpyInput input = {file.name(), file.size(),
                           [&](void* target, int64_t bytes) { position += file.read(position, target, bytes); }};

@@ -2,8 +2,8 @@
 #include <argand/core/geometry.hpp>
 #include <argand/io/file.hpp>
 #include <argand/io/npy_header.hpp>
+#include <argand/io/npy_item_type.hpp>
 
-#include <bit>
 #include <charconv>
 #include <set>
 
@@ -13,47 +13,6 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 /// NumPy's own limit. The header of a plain array needs less than 400 bytes.
 constexpr int64_t longest_header = 10000;
-
-struct ItemType {
-  std::string_view code;
-  DType dtype;
-};
-
-/// A dtype is written as the first entry that has it.
-constexpr std::array<ItemType, 14> item_types = {{{"b1", boolean},
-                                                  {"i4", i32},
-                                                  {"i8", i64},
-                                                  {"f2", f16},
-                                                  {"f4", f32},
-                                                  {"f8", f64},
-                                                  {"c8", cf32},
-                                                  {"c16", cf64},
-                                                  {"i1", i32},
-                                                  {"i2", i32},
-                                                  {"u1", i32},
-                                                  {"u2", i32},
-                                                  {"u4", i64},
-                                                  {"u8", i64}}};
-
-void set_type(NpyHeader& header, const ItemType& type) {
-  header.kind = type.code[0];
-  header.item_size = std::stoi(std::string(type.code.substr(1)));
-  header.dtype = type.dtype;
-}
-
-std::string_view describe_unsupported(std::string_view code) {
-  if (code == "f12" || code == "f16" || code == "c24" || code == "c32") return "long doubles, which no dtype can hold";
-  switch (code.empty() ? ' ' : code[0]) {
-    case 'O': return "pickled Python objects, which are never loaded";
-    case 'S':
-    case 'U':
-    case 'a': return "strings";
-    case 'M':
-    case 'm': return "dates or durations";
-    case 'V': return "raw bytes";
-    default: return "items of an unknown type";
-  }
-}
 
 /// The header is a Python dictionary. Those of plain arrays never nest, so neither does this.
 class Parser {
@@ -96,16 +55,7 @@ class Parser {
     if (accept("[") || accept("(") || accept("{")) {
       fail<FileError>(name_, "the array is structured; save each field as an array of its own");
     }
-    const std::string_view descr = string();
-    const std::size_t prefix = descr.find_first_of("<>|=") == 0 ? 1 : 0;
-    const std::string_view code = descr.substr(prefix);
-    const auto* type = std::ranges::find(item_types, code, &ItemType::code);
-    if (type == item_types.end()) {
-      fail<FileError>(name_, "the array holds {} ({}); save booleans, integers or floats of up to 64 bits instead",
-                      describe_unsupported(code), quoted_text(descr));
-    }
-    set_type(header_, *type);
-    header_.big_endian = descr[0] == '>' || (descr[0] != '<' && std::endian::native == std::endian::big);
+    set_item_type(name_, header_, string());
   }
 
   void parse_size() {
@@ -212,7 +162,7 @@ NpyHeader read_npy_header(const NpyInput& input) {
 NpyHeader make_npy_header(DType dtype, const Shape& shape, bool fortran_order, bool big_endian) {
   const DType stored = dtype == bf16 ? f32 : dtype == cf16 || dtype == cbf16 ? cf32 : dtype;
   NpyHeader header{.big_endian = big_endian, .fortran_order = fortran_order, .shape = shape};
-  set_type(header, *std::ranges::find(item_types, stored, &ItemType::dtype));
+  set_item_type(header, stored);
   return header;
 }
 

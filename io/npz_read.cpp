@@ -1,5 +1,6 @@
 #include <argand/core/check.hpp>
 #include <argand/core/geometry.hpp>
+#include <argand/io/foreign_format.hpp>
 #include <argand/io/npy_array.hpp>
 #include <argand/io/npz_source.hpp>
 
@@ -121,6 +122,7 @@ class Reader {
 };
 
 void check_is_zip(const InputFile& file) {
+  refuse_foreign_format(file);
   const std::string start = file.read(0, 6);
   if (start.starts_with("PK")) return;
   if (start.ends_with("NUMPY")) fail<FileError>(file.name(), "this is a single array, not an archive; use read_npy");

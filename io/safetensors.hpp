@@ -9,7 +9,7 @@
 #include <vector>
 
 // Named tensors in the safetensors format; for a model and its training, see Checkpoint. Readers give tensors on the
-// host, and throw FileError for a file that is damaged.
+// host, and throw FileError for a file that is damaged. Files that are written here carry checksums.
 namespace argand {
 
 struct SafetensorsHeader {
@@ -22,6 +22,8 @@ struct SafetensorsHeader {
   std::map<std::string, Entry> tensors;
   /// Without the keys that begin with "argand.", which belong to the format.
   std::map<std::string, std::string> metadata;
+  /// The other tensors, which no dtype holds, each with its type in the file, such as F8_E4M3.
+  std::map<std::string, std::string> unsupported{};
 };
 
 /// Checks and describes a file without reading its tensors.

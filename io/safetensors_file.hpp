@@ -13,8 +13,12 @@ class SafetensorsFile {
 
   const std::string& name() const { return file_.name(); }
   const SafetensorsLayout& layout() const { return layout_; }
-  /// Row-major, on the host.
-  Tensor read(const StoredTensor& stored) const;
+  /// Gives one of the layout's tensors, row-major and on the host, once it matches its checksum.
+  Tensor read(const std::string& tensor_name) const;
+  /// Only compares the tensor with its checksum, if it has one.
+  void verify(const std::string& tensor_name) const;
+  /// Throws if no dtype holds the tensor.
+  void require_supported(const std::string& tensor_name) const;
 
  private:
   InputFile file_;

@@ -1,9 +1,13 @@
 #include <argand/core/check.hpp>
 #include <argand/core/geometry.hpp>
-#include <argand/io/file.hpp>
+#include <argand/io/bounded_json.hpp>
+#include <argand/io/safetensors_checksum.hpp>
 #include <argand/io/safetensors_header.hpp>
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
+
+#include <set>
 
 namespace argand::detail {
 namespace {
@@ -18,8 +22,6 @@ constexpr std::string_view version = "1";
 constexpr std::string_view complex_prefix = "argand.complex.";
 
 constexpr std::size_t most_metadata_entries = 100'000;
-/// The JSON library spells out each of these, several times over, when it finds a syntax error after them.
-constexpr int64_t most_control_characters = 500'000;
 
 struct ItemType {
   std::string_view name;
@@ -44,6 +46,7 @@ constexpr auto item_types = std::to_array<ItemType>({{"F16", 'f', 2, f16},
                                                      {"U32", 'u', 4, i64},
                                                      {"U64", 'u', 8, i64}});
 
+/// The format has no type for these, so they are stored as pairs of reals.
 bool is_paired(DType dtype) { return is_complex(dtype) && dtype != cf32; }
 
 const ItemType& written_type(DType dtype) {
@@ -52,130 +55,97 @@ const ItemType& written_type(DType dtype) {
 
 /// A tensor as the header states it.
 struct Claim {
-  const ItemType* type = nullptr;
+  std::string type;
   std::vector<int64_t> shape;
   std::vector<int64_t> offsets;
-  bool has_shape = false;
-  bool has_offsets = false;
 };
 
-/// Takes the header from the JSON parser, and stops at the first token that has no place in it. So no input builds up
-/// a document.
-class ClaimReader final : public json::json_sax_t {
+/// Stops at the first value that has no place in a header.
+class ClaimCollector {
  public:
-  explicit ClaimReader(const std::string& file) : file_(file) {}
+  explicit ClaimCollector(const std::string& file) : file_(file) {}
 
   std::map<std::string, Claim> claims;
-  std::map<std::string, std::string> metadata;
+  Metadata metadata;
 
-  bool start_object(std::size_t /*elements*/) override {
-    if (depth_ > 1) refuse("an object");
-    ++depth_;
-    return true;
-  }
-  bool end_object() override {
-    // At once, or a header could hold a million empty claims.
-    if (--depth_ == 1 && claim_ != nullptr &&
-        (claim_->type == nullptr || !claim_->has_shape || claim_->offsets.size() != 2)) {
-      fail<FileError>(file_, "{} needs a dtype, a shape and two data_offsets", quoted_text(name_));
+  void visit(std::span<const std::string> path, JsonValue&& value) {
+    if (path.empty()) {
+      if (std::holds_alternative<JsonObject>(value)) return;
+      fail<FileError>(file_, "the header must be a JSON object, but is {}", describe(value));
     }
-    return true;
-  }
-
-  bool key(std::string& text) override {
-    if (depth_ == 2) {
-      field_ = text;
-      return true;
+    if (path.size() == 1) return start_member(path, value);
+    if (claim_ == nullptr) return add_metadata(path, std::move(value));
+    const std::string& field = path[1];
+    if (path.size() == 2 && !fields_.insert(field).second) refuse(path, "a second value");
+    if (field == "dtype" && std::holds_alternative<std::string>(value)) {
+      claim_->second.type = std::get<std::string>(std::move(value));
+    } else if (field == "shape" || field == "data_offsets") {
+      add_to_list(path, field == "shape" ? claim_->second.shape : claim_->second.offsets, value);
+    } else {
+      refuse(path, describe(value));
     }
-    name_ = text;
-    field_.clear();
-    claim_ = name_ == metadata_name ? nullptr : &claims[name_];
-    if (claim_ == nullptr ? std::exchange(has_metadata_, true) : claims.size() != ++names_) {
-      fail<FileError>(file_, "the header names {} twice", quoted_text(name_));
-    }
-    return true;
   }
 
-  bool string(std::string& text) override {
-    if (depth_ != 2) refuse("a string");
-    if (claim_ == nullptr) {
-      if (!metadata.try_emplace(field_, text).second) refuse("a second value");
-      if (metadata.size() > most_metadata_entries) {
-        fail<FileError>(file_, "the metadata has more than the limit of {} entries", most_metadata_entries);
-      }
-      return true;
-    }
-    if (field_ != "dtype" || claim_->type != nullptr) refuse("a string");
-    const auto* const type = std::ranges::find(item_types, std::string_view(text), &ItemType::name);
-    if (type == item_types.end()) {
-      fail<FileError>(file_, "{} has the dtype {}, which is not supported; convert it to F16, BF16 or F32",
-                      quoted_text(name_), quoted_text(text));
-    }
-    claim_->type = type;
-    return true;
-  }
-
-  bool start_array(std::size_t /*elements*/) override {
-    if (depth_ != 2 || claim_ == nullptr || (field_ != "shape" && field_ != "data_offsets")) refuse("a list");
-    if (std::exchange(field_ == "shape" ? claim_->has_shape : claim_->has_offsets, true)) refuse("a second list");
-    list_ = field_ == "shape" ? &claim_->shape : &claim_->offsets;
-    ++depth_;
-    return true;
-  }
-  bool end_array() override {
-    --depth_;
-    return true;
-  }
-
-  bool number_unsigned(json::number_unsigned_t value) override {
-    if (depth_ != 3 || !std::in_range<int64_t>(value)) refuse(fmt::format("the number {}", value));
-    if (std::ssize(*list_) > Shape::max_rank) refuse(fmt::format("more than {} numbers", Shape::max_rank));
-    list_->push_back(static_cast<int64_t>(value));
-    return true;
-  }
-  bool number_integer(json::number_integer_t value) override { refuse(fmt::format("the number {}", value)); }
-  bool number_float(json::number_float_t value, const std::string& /*text*/) override {
-    refuse(fmt::format("the number {:#}", value));
-  }
-
-  /// Some writers give null for no metadata.
-  bool null() override {
-    if (depth_ != 1 || claim_ != nullptr) refuse("null");
-    return true;
-  }
-  bool boolean(bool /*value*/) override { refuse("a boolean"); }
-  bool binary(json::binary_t& /*value*/) override { refuse("binary data"); }
-
-  bool parse_error(std::size_t position, const std::string& /*token*/, const json::exception& /*error*/) override {
-    fail<FileError>(file_, "the header is not JSON in UTF-8, at its byte {}", position);
+  /// Called for each claim as soon as it has ended, or a header could hold a million empty ones.
+  void finish_claim() const {
+    if (claim_ == nullptr || (fields_.size() == 3 && claim_->second.offsets.size() == 2)) return;
+    fail<FileError>(file_, "{} needs a dtype, a shape and two data_offsets", quoted_text(claim_->first));
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view found) const {
-    if (depth_ == 0) fail<FileError>(file_, "the header must be a JSON object, but is {}", found);
-    fail<FileError>(file_, "{} must {}, but has {}{}", quoted_text(name_),
+  void start_member(std::span<const std::string> path, const JsonValue& value) {
+    finish_claim();
+    fields_.clear();
+    const std::string& name = path[0];
+    if (name == metadata_name ? std::exchange(has_metadata_, true) : claims.contains(name)) {
+      fail<FileError>(file_, "the header names {} twice", quoted_text(name));
+    }
+    claim_ = name == metadata_name ? nullptr : &*claims.try_emplace(name).first;
+    // Some writers give null for no metadata.
+    if (claim_ == nullptr && std::holds_alternative<std::nullptr_t>(value)) return;
+    if (!std::holds_alternative<JsonObject>(value)) refuse(path, describe(value));
+  }
+
+  void add_metadata(std::span<const std::string> path, JsonValue&& value) {
+    auto* text = std::get_if<std::string>(&value);
+    if (text == nullptr) refuse(path, describe(value));
+    if (!metadata.try_emplace(path[1], std::move(*text)).second) refuse(path, "a second value");
+    if (metadata.size() > most_metadata_entries) {
+      fail<FileError>(file_, "the metadata has more than the limit of {} entries", most_metadata_entries);
+    }
+  }
+
+  void add_to_list(std::span<const std::string> path, std::vector<int64_t>& list, const JsonValue& value) const {
+    if (path.size() == 2 && std::holds_alternative<JsonArray>(value)) return;
+    const auto* number = std::get_if<int64_t>(&value);
+    if (path.size() == 2 || number == nullptr || *number < 0) refuse(path, describe(value));
+    if (std::ssize(list) > Shape::max_rank) refuse(path, fmt::format("more than {} numbers", Shape::max_rank));
+    list.push_back(*number);
+  }
+
+  [[noreturn]] void refuse(std::span<const std::string> path, std::string_view found) const {
+    fail<FileError>(file_, "{} must {}, but has {}{}", quoted_text(path[0]),
                     claim_ == nullptr ? "give one string for each key"
                                       : "have a dtype, and a list of whole numbers each as shape and data_offsets",
-                    found, depth_ > 1 ? " in " + quoted_text(field_) : "");
+                    found, path.size() > 1 ? " in " + quoted_text(path[1]) : "");
   }
 
   const std::string& file_;
-  /// 1 among the names, 2 among their fields, 3 in a list.
-  int depth_ = 0;
-  std::size_t names_ = 0;
   bool has_metadata_ = false;
-  std::string name_;
-  std::string field_;
   /// Null in the metadata.
-  Claim* claim_ = nullptr;
-  std::vector<int64_t>* list_ = nullptr;
+  std::pair<const std::string, Claim>* claim_ = nullptr;
+  /// Those that the claim has so far.
+  std::set<std::string> fields_;
 };
 
 /// `mark` is the complex dtype that the metadata gives the tensor, or null.
 StoredTensor checked(const std::string& file, const std::string& name, const Claim& claim, const std::string* mark) {
-  NpyHeader items{.kind = claim.type->kind, .item_size = claim.type->size, .dtype = claim.type->dtype};
+  const auto* const type = std::ranges::find(item_types, std::string_view(claim.type), &ItemType::name);
+  const bool is_supported = type != item_types.end();
+  NpyHeader items;
+  if (is_supported) items = {.kind = type->kind, .item_size = type->size, .dtype = type->dtype};
   std::vector<int64_t> sizes = claim.shape;
-  if (mark != nullptr) {
+  if (mark != nullptr && is_supported) {
     if (items.kind != 'f' || *mark != to_string(complex_dtype(items.dtype)) || sizes.empty() || sizes.back() != 2) {
       fail<FileError>(file, "{} is marked as {}, but is not pairs of reals in that precision", quoted_text(name),
                       quoted_text(*mark));
@@ -192,12 +162,13 @@ StoredTensor checked(const std::string& file, const std::string& name, const Cla
   } catch (const ValueError& error) {
     throw FileError(fmt::format("{}, in {}", error.what(), quoted_text(name)));
   }
-  const StoredTensor tensor{items, claim.offsets.front()};
-  if (claim.offsets.back() - tensor.offset != tensor.bytes()) {
+  const int64_t bytes = claim.offsets.back() - claim.offsets.front();
+  if (const int64_t needed = product(items.shape) * items.item_size; is_supported && bytes != needed) {
     fail<FileError>(file, "{} ({} {}) needs {} bytes, but its data_offsets are {}", quoted_text(name), items.dtype,
-                    items.shape, tensor.bytes(), Shape(claim.offsets));
+                    items.shape, needed, Shape(claim.offsets));
   }
-  return tensor;
+  if (bytes < 0) fail<FileError>(file, "the data_offsets of {} descend: {}", quoted_text(name), Shape(claim.offsets));
+  return {claim.type, items, is_supported, claim.offsets.front(), bytes};
 }
 
 /// The format allows no gaps, in which a file could be something else as well.
@@ -205,7 +176,7 @@ void require_exact_cover(const std::string& file, const SafetensorsLayout& layou
   std::vector<std::tuple<int64_t, int64_t, const std::string*>> ranges;
   ranges.reserve(layout.tensors.size());
   for (const auto& [name, tensor] : layout.tensors) {
-    ranges.emplace_back(tensor.offset, tensor.offset + tensor.bytes(), &name);
+    ranges.emplace_back(tensor.offset, tensor.offset + tensor.bytes, &name);
   }
   std::ranges::sort(ranges);
   int64_t covered = 0;
@@ -225,14 +196,19 @@ void require_exact_cover(const std::string& file, const SafetensorsLayout& layou
 
 }  // namespace
 
-int64_t StoredTensor::bytes() const { return product(items.shape) * items.item_size; }
+std::string StoredTensor::stated_shape() const {
+  std::vector<int64_t> sizes(items.shape.begin(), items.shape.end());
+  if (is_complex(items.dtype) && type != written_type(cf32).name) sizes.push_back(2);
+  return fmt::format("{}", fmt::join(sizes, ","));
+}
 
-SafetensorsLayout parse_safetensors_header(const std::string& file, std::string_view text, int64_t data_bytes) {
-  if (std::ranges::count_if(text, [](unsigned char c) { return c < ' '; }) > most_control_characters) {
-    fail<FileError>(file, "the header has more than the limit of {} control characters", most_control_characters);
-  }
-  ClaimReader reader(file);
-  json::sax_parse(text, static_cast<json::json_sax_t*>(&reader));
+SafetensorsLayout read_safetensors_layout(const File& input, int64_t begin, int64_t end) {
+  const std::string& file = input.name();
+  ClaimCollector reader(file);
+  // The header's length and the collector bound the values too.
+  visit_json(input, {"the header", begin, end, longest_safetensors_header, longest_safetensors_header},
+             std::bind_front(&ClaimCollector::visit, &reader));
+  reader.finish_claim();
   SafetensorsLayout layout{{}, std::move(reader.metadata)};
   if (const auto stated = layout.metadata.find(std::string(version_key));
       stated != layout.metadata.end() && stated->second != version) {
@@ -245,14 +221,17 @@ SafetensorsLayout parse_safetensors_header(const std::string& file, std::string_
     layout.tensors.emplace_hint(layout.tensors.end(), name,
                                 checked(file, name, claim, mark != layout.metadata.end() ? &mark->second : nullptr));
   }
+  require_exact_cover(file, layout, input.size() - end);
+  take_checksums(file, layout.tensors, layout.metadata);
   std::erase_if(layout.metadata, [](const auto& entry) { return entry.first.starts_with(own_prefix); });
-  require_exact_cover(file, layout, data_bytes);
   return layout;
 }
 
 StoredTensor stored_as(DType dtype, const Shape& shape) {
   const char kind = is_complex(dtype) ? 'c' : written_type(dtype).kind;
-  return {{.kind = kind, .item_size = element_size(dtype), .shape = shape, .dtype = dtype}};
+  return {.type = std::string(written_type(dtype).name),
+          .items = {.kind = kind, .item_size = element_size(dtype), .shape = shape, .dtype = dtype},
+          .bytes = product(shape) * element_size(dtype)};
 }
 
 std::string encode_safetensors_header(std::string_view op, const SafetensorsLayout& layout) {
@@ -263,36 +242,32 @@ std::string encode_safetensors_header(std::string_view op, const SafetensorsLayo
       fail(op, "names and metadata must be UTF-8, but {} is not", quoted_text(text));
     }
   };
-  std::string metadata = fmt::format(R"("{}":"{}")", version_key, version);
   for (const auto& [key, value] : layout.metadata) {
-    if (key.starts_with(own_prefix)) {
-      fail(op, "metadata keys that begin with '{}' belong to the format, and {} does", own_prefix, quoted_text(key));
-    }
-    metadata += fmt::format(",{}:{}", literal(key), literal(value));
+    if (!key.starts_with(own_prefix)) continue;
+    fail(op, "metadata keys that begin with '{}' belong to the format, and {} does", own_prefix, quoted_text(key));
   }
+  Metadata metadata = layout.metadata;
+  metadata.emplace(version_key, version);
   std::string tensors;
   for (const auto& [name, tensor] : layout.tensors) {
     if (name == metadata_name) fail(op, "no tensor can be named '{}', which belongs to the format", name);
     const DType dtype = tensor.items.dtype;
-    std::string sizes;
-    for (const int64_t size : tensor.items.shape) sizes += fmt::format("{}{}", sizes.empty() ? "" : ",", size);
-    if (is_paired(dtype)) {
-      sizes += sizes.empty() ? "2" : ",2";
-      metadata += fmt::format(R"(,{}:"{}")", literal(std::string(complex_prefix) + name), dtype);
-    }
-    tensors += fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", literal(name),
-                           written_type(dtype).name, sizes, tensor.offset, tensor.offset + tensor.bytes());
+    if (is_paired(dtype)) metadata.emplace(std::string(complex_prefix) + name, to_string(dtype));
+    tensors += fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", literal(name), tensor.type,
+                           tensor.stated_shape(), tensor.offset, tensor.offset + tensor.bytes);
   }
-  std::string text = fmt::format(R"({{"{}":{{{}}}{}}})", metadata_name, metadata, tensors);
+  add_checksums(layout.tensors, metadata);
+  std::string entries;
+  for (const auto& [key, value] : metadata) {
+    entries += fmt::format("{}{}:{}", entries.empty() ? "" : ",", literal(key), literal(value));
+  }
+  std::string text = fmt::format(R"({{"{}":{{{}}}{}}})", metadata_name, entries, tensors);
   text.resize(round_up(std::ssize(text), 8), ' ');
 
   // What cannot be read back must not replace a file that can.
-  const std::size_t entries = 1 + layout.metadata.size() + std::ranges::count_if(layout.tensors, [](const auto& entry) {
-                                return is_paired(entry.second.items.dtype);
-                              });
-  if (std::ssize(text) > longest_safetensors_header || entries > most_metadata_entries) {
+  if (std::ssize(text) > longest_safetensors_header || metadata.size() > most_metadata_entries) {
     fail(op, "a header can have {} bytes and {} entries of metadata, but this needs {} and {}; write several files",
-         longest_safetensors_header, most_metadata_entries, text.size(), entries);
+         longest_safetensors_header, most_metadata_entries, text.size(), metadata.size());
   }
   return text;
 }

@@ -1,5 +1,7 @@
 #include <argand/core/check.hpp>
-#include <argand/io/sigmf_metadata.hpp>
+#include <argand/io/digest.hpp>
+#include <argand/io/foreign_format.hpp>
+#include <argand/io/sigmf_file.hpp>
 
 #include <map>
 
@@ -25,6 +27,27 @@ fs::path member_of(const fs::path& path, const std::string& extension) {
   return fs::path(path).replace_extension(extension);
 }
 
+SigmfHeader header_of(const fs::path& path) {
+  const fs::path meta_path = member_of(path, ".sigmf-meta");
+  if (std::error_code ignored; !exists(meta_path, ignored) && is_regular_file(path, ignored)) {
+    refuse_foreign_format(InputFile(path));
+  }
+  return read_sigmf_header(InputFile(meta_path));
+}
+
+fs::path data_path_of(const fs::path& path, const SigmfHeader& header) {
+  return header.dataset.empty() ? member_of(path, ".sigmf-data") : path.parent_path() / header.dataset;
+}
+
+std::string sha512_of(const File& file) {
+  std::string block(std::min(file.size(), int64_t{1} << 18), '\0');
+  Digest digest(Digest::Algorithm::sha512);
+  for (int64_t offset = 0; offset < file.size(); offset += std::ssize(block)) {
+    digest.add(block.data(), file.read(offset, block.data(), std::ssize(block)));
+  }
+  return digest.finish();
+}
+
 /// Describes the first capture or annotation that lies beyond the samples, if one does.
 std::optional<std::string> overreach(const SigmfMetadata& metadata, int64_t total) {
   for (const SigmfCapture& capture : metadata.captures) {
@@ -32,7 +55,7 @@ std::optional<std::string> overreach(const SigmfMetadata& metadata, int64_t tota
   }
   for (const SigmfAnnotation& annotation : metadata.annotations) {
     const int64_t count = annotation.sample_count.value_or(0);
-    if (count > total - annotation.sample_start) {
+    if (annotation.sample_start >= 0 && count > total - annotation.sample_start) {
       return fmt::format("an annotation covers {} from sample {}", count, annotation.sample_start);
     }
   }
@@ -56,17 +79,23 @@ std::string_view exact_datatype(DType dtype) {
 
 }  // namespace
 
+SigmfFile::SigmfFile(const fs::path& path) : header(header_of(path)), data(data_path_of(path, header)) {}
+
+void SigmfFile::verify() const {
+  if (header.sha512.empty() || header.sha512 == sha512_of(data)) return;
+  fail<FileError>(
+      data.name(),
+      "the file is truncated, damaged or changed: its {} bytes do not match core:sha512 of the metadata; to "
+      "read it anyway, remove that key or set skip_checksum",
+      data.size());
+}
+
 SigmfRecording read_sigmf(const fs::path& path, const ReadSigmfOptions& options) {
-  const fs::path meta_path = member_of(path, ".sigmf-meta");
-  SigmfHeader header = read_sigmf_header(InputFile(meta_path));
-  const InputFile data(header.dataset.empty() ? member_of(path, ".sigmf-data")
-                                              : meta_path.parent_path() / header.dataset);
-  const int64_t total = count_samples(data, header.layout);
-  if (const std::optional<std::string> promise = overreach(header.metadata, total)) {
-    fail<FileError>(data.name(), "the file is truncated: it holds {} samples, but {}; read_iq gives those that remain",
-                    total, *promise);
-  }
-  return {read_samples("read_sigmf", data, header.layout, options), std::move(header.metadata), total};
+  SigmfFile file(path);
+  const int64_t total = count_samples(file.data, file.header.layout);
+  const bool is_whole = options.sample_offset == 0 && (options.num_samples == -1 || options.num_samples >= total);
+  if (is_whole && !options.skip_checksum) file.verify();
+  return {read_samples("read_sigmf", file.data, file.header.layout, options), std::move(file.header.metadata), total};
 }
 
 void write_sigmf(const fs::path& path, const Tensor& samples, const SigmfMetadata& metadata) {
@@ -77,20 +106,21 @@ void write_sigmf(const fs::path& path, const Tensor& samples, const SigmfMetadat
   SigmfMetadata stored = metadata;
   stored.datatype = datatype.name();
   stored.annotations = sorted(metadata.annotations);
-  const std::string text = encode_sigmf_metadata(op, stored, samples.dim() == 2 ? samples.size(0) : 1);
+  check_sigmf_metadata(op, stored);
+  if (const std::optional<std::string> promise = overreach(stored, samples.size(-1))) {
+    fail(op, "there are {} samples, but {}", samples.size(-1), *promise);
+  }
 
   AtomicFile meta(member_of(path, ".sigmf-meta"));
+  AtomicFile data(member_of(path, ".sigmf-data"));
+  write_samples(op, data, samples, datatype);
+  const std::string text = encode_sigmf_metadata(op, stored, samples.dim() == 2 ? samples.size(0) : 1, sha512_of(data));
   meta.write(0, text.data(), std::ssize(text));
   try {
     read_sigmf_header(meta);
   } catch (const FileError& error) {
     fail(op, "the metadata could not be read back: {}", error.what());
   }
-  if (const std::optional<std::string> promise = overreach(stored, samples.size(-1))) {
-    fail(op, "there are {} samples, but {}", samples.size(-1), *promise);
-  }
-  AtomicFile data(member_of(path, ".sigmf-data"));
-  write_samples(op, data, samples, datatype);
   data.commit();
   meta.commit();
 }

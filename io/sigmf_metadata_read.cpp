@@ -2,6 +2,7 @@
 #include <argand/io/bounded_json.hpp>
 #include <argand/io/sigmf_metadata.hpp>
 
+#include <charconv>
 #include <cmath>
 #include <map>
 #include <set>
@@ -9,23 +10,17 @@
 namespace argand::detail {
 namespace {
 
+constexpr int64_t largest_file = int64_t{48} << 20;
+constexpr int64_t most_values = 1500000;
+constexpr int64_t longest_value = int64_t{256} << 10;
 constexpr int64_t most_channels = 65536;
 /// Captures and annotations together.
-constexpr std::size_t most_segments = 100000;
+constexpr std::size_t most_segments = 200000;
 
 constexpr auto known_keys = std::to_array<std::string_view>(
     {"comment", "dataset", "datatype", "datetime", "description", "freq_lower_edge", "freq_upper_edge", "frequency",
      "header_bytes", "label", "metadata_only", "num_channels", "offset", "sample_count", "sample_rate", "sample_start",
-     "trailing_bytes"});
-
-std::string describe(const JsonValue& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return "the text " + quoted_text(*text);
-  if (const auto* integer = std::get_if<int64_t>(&value)) return std::to_string(*integer);
-  if (const auto* number = std::get_if<double>(&value)) return fmt::format("{}", *number);
-  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
-  if (std::holds_alternative<JsonObject>(value)) return "an object";
-  return std::holds_alternative<JsonArray>(value) ? "an array" : "null";
-}
+     "sha512", "trailing_bytes"});
 
 /// The keys that we know of the global object, a capture or an annotation. Null counts as absent.
 class Fields {
@@ -39,9 +34,23 @@ class Fields {
   }
 
   std::string text(std::string_view key) const { return exactly<std::string>(key, "text").value_or(""); }
+  /// For text that only informs, and that programs also write as a number. A list or an object is passed over.
+  std::string remark(std::string_view key) const {
+    const JsonValue* value = find(key);
+    if (const auto* words = std::get_if<std::string>(value)) return *words;
+    if (const auto* integer = std::get_if<int64_t>(value)) return std::to_string(*integer);
+    if (const auto* real = std::get_if<double>(value)) return fmt::format("{}", *real);
+    return std::get_if<bool>(value) != nullptr ? describe(*value) : "";
+  }
+
   bool flag(std::string_view key) const { return exactly<bool>(key, "true or false").value_or(false); }
 
   std::optional<double> number(std::string_view key) const {
+    if (const auto* digits = std::get_if<std::string>(find(key))) {
+      double value = 0;
+      const auto [end, error] = std::from_chars(digits->data(), digits->data() + digits->size(), value);
+      if (error == std::errc() && end == digits->data() + digits->size() && std::isfinite(value)) return value;
+    }
     const auto* integer = std::get_if<int64_t>(find(key));
     return integer != nullptr ? static_cast<double>(*integer) : exactly<double>(key, "a number");
   }
@@ -118,9 +127,10 @@ class Collector {
     const std::optional<Datatype> datatype = parse_datatype(global_.text("datatype"));
     if (!datatype) global_.refuse_kind("datatype", datatype_rule);
     metadata_.datatype = datatype->name();
-    metadata_.description = global_.text("description");
+    metadata_.description = global_.remark("description");
     metadata_.sample_rate = global_.number("sample_rate");
-    if (metadata_.sample_rate.value_or(1) <= 0) global_.refuse_kind("sample_rate", "positive");
+    if (metadata_.sample_rate == 0) metadata_.sample_rate.reset();  // as some programs write for an unknown rate
+    if (metadata_.sample_rate.value_or(1) < 0) global_.refuse_kind("sample_rate", "positive");
     const int64_t channels = global_.count("num_channels").value_or(1);
     if (channels < 1 || channels > most_channels) {
       global_.refuse_kind("num_channels", fmt::format("from 1 to {}", most_channels));
@@ -133,7 +143,8 @@ class Collector {
     count_from(global_.count("offset").value_or(0));
     return {std::move(metadata_),
             {*datatype, channels, std::move(gaps_), global_.count("trailing_bytes").value_or(0)},
-            std::move(dataset)};
+            std::move(dataset),
+            lower_case(global_.text("sha512"))};
   }
 
  private:
@@ -157,16 +168,18 @@ class Collector {
   void finish_segment() {
     if (!segment_) return;
     const Fields& fields = *segment_;
-    const int64_t start = fields.sample_start();
+    const bool is_first_capture = is_capture_ && metadata_.captures.empty();
+    const int64_t start = is_first_capture ? fields.count("sample_start").value_or(0) : fields.sample_start();
     if (is_capture_) {
       if (!metadata_.captures.empty() && start < metadata_.captures.back().sample_start) {
         fields.refuse_kind("sample_start", "no less than that of the capture before it");
       }
-      metadata_.captures.push_back({start, fields.number("frequency"), fields.text("datetime")});
+      metadata_.captures.push_back({start, fields.number("frequency"), fields.remark("datetime")});
       if (const int64_t bytes = fields.count("header_bytes").value_or(0); bytes > 0) gaps_.push_back({start, bytes});
     } else {
       metadata_.annotations.push_back({start, fields.count("sample_count"), fields.number("freq_lower_edge"),
-                                       fields.number("freq_upper_edge"), fields.text("label"), fields.text("comment")});
+                                       fields.number("freq_upper_edge"), fields.remark("label"),
+                                       fields.remark("comment")});
     }
     segment_.reset();
   }
@@ -198,8 +211,12 @@ class Collector {
 }  // namespace
 
 SigmfHeader read_sigmf_header(const File& file) {
+  if (file.size() > largest_file) {
+    fail<FileError>(file.name(), "the metadata has {} bytes, but the limit is {} MiB", file.size(), largest_file >> 20);
+  }
   Collector collector(file);
-  visit_json(file, std::bind_front(&Collector::visit, &collector));
+  visit_json(file, {"the metadata", 0, file.size(), most_values, longest_value},
+             std::bind_front(&Collector::visit, &collector));
   return collector.finish();
 }
 

@@ -133,6 +133,20 @@ char separator_of(std::string_view line) {
   return !divides(',') || (divides(' ') && all_numbers(split(line, ' '))) ? ' ' : ',';
 }
 
+Columns columns_where(const Cells& cells, const std::function<bool(std::string_view)>& holds) {
+  Columns columns;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (holds(cells[i])) columns.push_back(i);
+  }
+  return columns;
+}
+
+std::size_t width_of(const Cells& cells) {
+  std::size_t width = cells.size();
+  while (width > 0 && cells[width - 1].empty()) --width;
+  return width;
+}
+
 std::optional<CellValue> parse_cell(std::string_view cell) {
   if (cell.find(',') == none) return NumberParser(cell).parse();
   std::string text(cell);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <complex>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,8 @@
 namespace argand::detail {
 
 using Cells = std::vector<std::string_view>;
+/// Indices of cells.
+using Columns = std::vector<std::size_t>;
 
 /// Without the spaces and tabs at its ends.
 std::string_view trimmed(std::string_view text);
@@ -24,6 +27,10 @@ Cells split(std::string_view line, char separator);
 /// Semicolon, tab, comma or ' '; for a line that is one complex number, a semicolon.
 char separator_of(std::string_view line);
 
+Columns columns_where(const Cells& cells, const std::function<bool(std::string_view)>& holds);
+/// The number of cells, without the empty ones at the end.
+std::size_t width_of(const Cells& cells);
+
 struct CellValue {
   /// May be infinite or NaN.
   std::complex<double> number;
@@ -33,5 +40,9 @@ struct CellValue {
 
 /// Reads 1.5, 1,5, 1e-3, 1+2j, (1 - 2i), 1+j2, 2im and the like.
 std::optional<CellValue> parse_cell(std::string_view cell);
+
+inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+inline bool is_filled(std::string_view cell) { return !cell.empty(); }
+inline bool is_number(std::string_view cell) { return parse_cell(cell).has_value(); }
 
 }  // namespace argand::detail

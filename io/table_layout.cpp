@@ -1,21 +1,15 @@
 #include <argand/core/check.hpp>
-#include <argand/io/table_cells.hpp>
+#include <argand/io/table_header.hpp>
 #include <argand/io/table_layout.hpp>
-
-#include <functional>
 
 namespace argand::detail {
 namespace {
 
-using Columns = std::vector<std::size_t>;
 using Words = std::initializer_list<std::string_view>;
 
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_among(std::string_view text, Words words) { return std::ranges::find(words, lower_case(text)) != words.end(); }
 
-bool is_filled(std::string_view cell) { return !cell.empty(); }
-bool is_number(std::string_view cell) { return parse_cell(cell).has_value(); }
 bool is_complex_number(std::string_view cell) { return parse_cell(cell).value_or(CellValue{}).is_complex; }
 /// What stands where a number should, or is one that we cannot tell from a name.
 bool is_placeholder(std::string_view cell) {
@@ -23,83 +17,7 @@ bool is_placeholder(std::string_view cell) {
          (cell.starts_with('#') && cell.find_first_of("abcdefghijklmnopqrstuvwxyz") == std::string_view::npos);
 }
 
-Columns columns_where(const Cells& cells, const std::function<bool(std::string_view)>& holds) {
-  Columns columns;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (holds(cells[i])) columns.push_back(i);
-  }
-  return columns;
-}
-
 std::size_t count_filled(const Cells& cells) { return std::ranges::count_if(cells, is_filled); }
-
-std::size_t width_of(const Cells& cells) {
-  std::size_t width = cells.size();
-  while (width > 0 && cells[width - 1].empty()) --width;
-  return width;
-}
-
-/// In lower case, without a comment's mark and units in brackets.
-std::string names_in(std::string_view line) {
-  if (trimmed(line).starts_with('#') || trimmed(line).starts_with('%')) line = trimmed(line).substr(1);
-  if (line.starts_with('(')) return lower_case(line);
-  std::string names;
-  bool in_unit = false;
-  for (const char c : lower_case(line)) {
-    in_unit = in_unit || c == '(' || c == '[';
-    if (!in_unit) names += c;
-    in_unit = in_unit && c != ')' && c != ']';
-  }
-  return names;
-}
-
-bool has_word(std::string_view name, Words words) {
-  return std::ranges::any_of(words, [&](std::string_view word) {
-    for (std::size_t at = name.find(word); at != std::string_view::npos; at = name.find(word, at + 1)) {
-      const std::size_t end = at + word.size();
-      if ((at == 0 || !is_letter(name[at - 1])) && (end == name.size() || !is_letter(name[end]))) return true;
-    }
-    return false;
-  });
-}
-
-/// A line that names a column of I and one of Q.
-struct Header {
-  Line line;
-  char separator;
-  std::size_t width;
-  Columns in_phase;
-  Columns quadrature;
-
-  /// A title or a comment may mention I and Q too.
-  bool may_be_prose() const { return separator == ' ' || is_comment(line.text); }
-  /// Programs that write the header as a comment do not give it the rows' separator.
-  char separator_for(const Line& row) const { return is_comment(line.text) ? separator_of(row.text) : separator; }
-
-  bool fits(const Line& row) const {
-    const Cells cells = split(row.text, separator_for(row));
-    return cells.size() >= width && width_of(cells) <= width &&
-           (is_number(cells[in_phase[0]]) || is_number(cells[quadrature[0]]));
-  }
-};
-
-std::optional<Header> as_header(const Line& line) {
-  const std::string names = names_in(line.text);
-  const char separator = separator_of(names);
-  const Cells cells = split(names, separator);
-  const auto named = [&](Words in_phase, Words quadrature) -> std::optional<Header> {
-    const auto columns = [&](Words wanted, Words other) {
-      return columns_where(cells,
-                           [&](std::string_view name) { return has_word(name, wanted) && !has_word(name, other); });
-    };
-    Header header = {line, separator, width_of(cells), columns(in_phase, quadrature), columns(quadrature, in_phase)};
-    return header.in_phase.empty() || header.quadrature.empty() ? std::nullopt : std::optional(std::move(header));
-  };
-  if (std::optional<Header> header = named({"i", "inphase", "in-phase", "in_phase", "in phase"}, {"q", "quadrature"})) {
-    return header;
-  }
-  return named({"re", "real"}, {"im", "imag", "imaginary"});
-}
 
 bool is_unit(std::string_view cell) {
   const bool bracketed = cell.starts_with('[') || cell.starts_with('(');
@@ -124,9 +42,18 @@ bool may_be_row(const Line& line, char separator) {
   return 2 * values >= count_filled(cells) || (!has_words && std::ranges::any_of(line.text, is_digit));
 }
 
+/// By default pandas numbers its columns from 0, and leaves the cell above its index empty.
+bool may_be_column_numbers(const Line& line, const Line& next, const TableLayout& layout) {
+  Cells cells = split(line.text, layout.separator);
+  const bool is_above_index = cells[0].empty() && is_filled(split(next.text, layout.separator)[0]);
+  std::erase(cells, std::string_view());
+  const Cells numbers = layout.second ? Cells{"0", "1"} : Cells{"0"};
+  return cells == numbers || (is_above_index && cells.size() == numbers.size());
+}
+
 class LayoutFinder {
  public:
-  LayoutFinder(const File& file, std::span<const Line> head) : file_(file) {
+  LayoutFinder(const File& file, std::span<const Line> head) : file_(file), head_(head) {
     for (const Line& line : head) {
       if (!is_comment(line.text)) lines_.push_back(line);
     }
@@ -135,7 +62,7 @@ class LayoutFinder {
         if ((header_ && header_->fits(line)) || is_plain_row(line)) break;
         ++row_;
       }
-      std::optional<Header> header = as_header(line);
+      std::optional<IqHeader> header = as_iq_header(line);
       if (header && (!header_ || header_->may_be_prose() || !header->may_be_prose())) header_ = std::move(header);
     }
   }
@@ -163,7 +90,7 @@ class LayoutFinder {
   }
 
  private:
-  TableLayout under(const Header& header) const {
+  TableLayout under(const IqHeader& header) const {
     if (header.in_phase.size() > 1 || header.quadrature.size() > 1) {
       refuse(header.line, "names more than one column of I or of Q; keep one signal in each file");
     }
@@ -199,17 +126,16 @@ class LayoutFinder {
 
   TableLayout below_titles(TableLayout layout) const {
     std::size_t first = 0;
-    for (; first < row_ && !may_be_row(lines_[first], layout.separator); ++first) {
-      const std::string names = names_in(lines_[first].text);
-      if (layout.second && count_filled(split(names, layout.separator)) == 2) {
-        refuse(lines_[first], "is a header that does not name I and Q; call the columns I and Q, or real and imag");
-      }
+    while (first < row_ && !may_be_row(lines_[first], layout.separator)) ++first;
+    for (const Line& line : head_) {
+      if (!layout.second || line.number >= lines_[first].number) break;
+      if (!names_two_columns(line.text, layout.separator)) continue;
+      refuse(line, "is a header that does not name I and Q; call the columns I and Q, or real and imag");
     }
-    const Cells cells = split(lines_[first].text, layout.separator);
-    if (first + 1 < lines_.size() && cells == (layout.second ? Cells{"0", "1"} : Cells{"0"}) &&
-        lines_[first + 1].text.find_first_of(".(") != std::string_view::npos) {
+    if (first + 1 < lines_.size() && may_be_column_numbers(lines_[first], lines_[first + 1], layout)) {
       refuse(lines_[first],
-             "may be a sample, or the column numbers that pandas writes; name the columns, or write 0 as 0.0");
+             "may be a sample, or the column numbers that pandas writes, in a header that does not name I and Q; name "
+             "the columns, or write 0 as 0.0");
     }
     layout.start = lines_[first].number;
     return layout;
@@ -229,12 +155,13 @@ class LayoutFinder {
   }
 
   const File& file_;
+  std::span<const Line> head_;
   /// All but the comments.
   std::vector<Line> lines_;
   /// The first of them that is clearly a row.
   std::size_t row_ = 0;
   /// The last above that.
-  std::optional<Header> header_;
+  std::optional<IqHeader> header_;
 };
 
 }  // namespace

@@ -93,11 +93,17 @@ argand_add_test_program(
   core/allocator_test.cpp
   core/dtype_test.cpp
   init/init_test.cpp
+  io/audio_length_test.cpp
   io/audio_test.cpp
+  io/checksum_test.cpp
+  io/foreign_format_test.cpp
   io/io_test.cpp
   io/iq_test.cpp
+  io/narrowing_test.cpp
   io/npy_test.cpp
   io/safetensors_test.cpp
+  io/sigmf_dialects_test.cpp
+  io/table_header_test.cpp
   kernels/fourier_tiles_test.cpp
   kernels/conv_direct_test.cpp
   kernels/bandwidth_test.cpp

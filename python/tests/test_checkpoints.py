@@ -39,6 +39,13 @@ def test_safetensors_opens_a_checkpoint_of_ours():
         assert file.metadata()["argand.version"] == "1"
 
 
+def test_safetensors_opens_a_checkpoint_with_checksums() -> None:
+    path = FOLDER / "checksums.safetensors"
+    assert torch.view_as_complex(load_file(path)["weight"].float()).tolist() == [1 + 2j, -3j]
+    with safe_open(path, "pt") as file:
+        assert {"argand.checksum.header", "argand.checksum.tensors"} <= file.metadata().keys()
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
     for kind, dtype in DTYPES.items():

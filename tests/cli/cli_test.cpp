@@ -79,6 +79,28 @@ TEST_F(Command, InspectsEachFormat) {
   EXPECT_TRUE(mentions(unknown.err, {"a.bin", "--datatype"}));
 }
 
+TEST_F(Command, InspectSaysHowToConvertOtherFormats) {
+  const std::string rest(64, '\0');
+  for (const auto& [name, start, remedy] : {std::tuple{"a.mat", "MATLAB 5.0 MAT-file", "scipy.io.loadmat"},
+                                            {"a.dat", "\x89HDF\r\n\x1A\n", "h5py"},
+                                            {"a.cfl", "", "readcfl"},
+                                            {"a.pt", "PK\3\4a/data.pkl", "save_file"}}) {
+    folder.write(name, start + rest);
+    for (const char* flags : {"", " --datatype ci8"}) {
+      const Outcome outcome = run(std::string("inspect ") + name + flags);
+      EXPECT_EQ(outcome.status, 1);
+      EXPECT_TRUE(mentions(outcome.err, {name, remedy}));
+      EXPECT_FALSE(mentions(outcome.err, {"--datatype"}));
+    }
+  }
+}
+
+TEST_F(Command, InspectVerifiesARecordingsChecksum) {
+  write_sigmf(folder.path() / "a", ones({4}));
+  resize_file(folder.path() / "a.sigmf-data", 8);
+  EXPECT_TRUE(mentions(run("inspect a").err, {"a.sigmf-data", "sha512"}));
+}
+
 TEST_F(Command, InspectKeepsNamesPlain) {
   const std::string name = "\"\n\xC2\x9B[2J";
   const std::string nothing = numpy::npy(numpy::dictionary("<f4", "(0, 3)"));

@@ -47,7 +47,7 @@ function(argand_add_simulated_program name)
   argand_configure(${name})
   target_compile_options(${name} PRIVATE -O1)
   target_link_libraries(${name} PRIVATE argand_simulated argand_fault_listener argand::sndfile argand::ogg argand::zip
-                                        argand::crypto)
+                                        argand::crypto argand::xxhash)
 endfunction()
 
 argand_add_simulated_program(argand_simulated_tests ${shared_tests} coverage_test.cpp ptx_test.cpp traffic_test.cpp

@@ -1,4 +1,5 @@
 #include <argand/io/audio.hpp>
+#include <argand/io/file.hpp>
 #include <argand/io/iq.hpp>
 #include <argand/io/npy.hpp>
 #include <argand/io/safetensors.hpp>
@@ -35,6 +36,7 @@ constexpr std::array recordings = {
                         "core:freq_lower_edge":-1,"core:freq_upper_edge":1}]})"sv,
     R"({"global":{"core:datatype":"cu8","core:dataset":"a.sigmf-data","core:trailing_bytes":2},
         "captures":[{"core:sample_start":0,"core:header_bytes":4},{"core:sample_start":80,"core:header_bytes":6}]})"sv,
+    R"({"global":{"core:datatype":"cf16_be","core:sample_rate":"1e6","core:description":7,"x:y":[NaN,-Infinity]}})"sv,
     R"({"global":{"core:datatype":"rf64_le"}})"sv};
 
 // What the writer does not make: a tag before a streamed WAV, big-endian, and RF64.
@@ -43,6 +45,10 @@ constexpr std::array sounds = {
     "RIFX\0\0\0(WAVEfmt \0\0\0\20\0\1\0\1\0\0\37@\0\0\37@\0\1\0\10data\0\0\0\4wxyz"sv,
     "RF64\377\377\377\377WAVEds64\34\0\0\0L\0\0\0\0\0\0\0\4\0\0\0\0\0\0\0\4\0\0\0\0\0\0\0\0\0\0\0"
     "fmt \20\0\0\0\1\0\1\0@\37\0\0@\37\0\0\1\0\10\0data\377\377\377\377wxyz"sv};
+
+// Without checksums, so that its mutations are read.
+constexpr std::string_view foreign_tensors =
+    R"({"a":{"dtype":"U16","shape":[2],"data_offsets":[0,4]},"b":{"dtype":"F16","shape":[1,2],"data_offsets":[4,8]}})";
 
 void write_seeds(const fs::path& folder) {
   std::map<std::string, int> counts;
@@ -53,6 +59,8 @@ void write_seeds(const fs::path& folder) {
   for (const std::string_view text : tables) std::ofstream(next("table"), std::ios::binary) << text;
   for (const std::string_view text : recordings) std::ofstream(next("sigmf"), std::ios::binary) << text;
   for (const std::string_view bytes : sounds) std::ofstream(next("audio"), std::ios::binary) << bytes;
+  std::ofstream(next("safetensors"), std::ios::binary)
+      << detail::encode_unsigned(foreign_tensors.size(), 8) << foreign_tensors << "abcdefgh";
   for (const char* extension : {".wav", ".flac", ".ogg"}) {
     write_audio(next("audio").concat(extension), arange(80, f32).reshape({2, 40}) / 80, 8000);
   }

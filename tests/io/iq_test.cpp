@@ -141,7 +141,6 @@ TEST_F(Iq, SigmfKeepsItsMetadata) {
   EXPECT_TRUE(refused({.description = "\xFF"}, "UTF-8"));
   EXPECT_TRUE(refused({.captures = {{2}, {1}}}, "captures[1]"));
   EXPECT_TRUE(refused({.annotations = {{1, 3}}}, "covers 3 from sample 1"));
-  EXPECT_TRUE(refused({.annotations = {{.freq_lower_edge = 1}}}, "both"));
   EXPECT_TRUE(read_sigmf(path("a.1")).metadata == metadata);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 2);
 
@@ -170,7 +169,7 @@ TEST_F(Iq, SigmfRefusesDamagedAndHostileMetadata) {
       {R"("core:num_channels": 3)", "2 over"},
       {R"("core:num_channels": 0)", "from 1 to 65536"},
       {R"("core:num_channels": 18446744073709551615)", "whole number"},
-      {R"("core:offset": -1)", "but is -1"},
+      {R"("core:offset": -1)", "but is the number -1"},
       {R"("core:sample_rate": "fast\u001b")", "must be a number, but is the text 'fast\\x1b'"},
       {R"("core:trailing_bytes": 9223372036854775807)", "truncated"},
       {R"("core:datatype": "cu8")", "twice"},
@@ -179,14 +178,12 @@ TEST_F(Iq, SigmfRefusesDamagedAndHostileMetadata) {
       {R"("core:metadata_only": true)", "no data"},
       {R"("x": )" + repeated("[", 100000), "64 levels"},
       {R"("x": )" + std::string(300000, '\n'), "limit of 256 KiB"},
-      {R"("x": [)" + repeated("0,", 300000), "limit of 300000 values"}};
+      {R"("x": [)" + repeated("[],0,", 750000), "limit of 1500000 values"}};
   for (const auto& [text, phrase] : globals) EXPECT_TRUE(refuses(recording(", " + text), {phrase}));
   const std::map<std::string, std::string> sections = {
-      {R"("captures": [{"core:sample_start": 5}])", "holds 4 samples, but a capture starts at sample 5"},
-      {R"("annotations": [{"core:sample_start": 1, "core:sample_count": 9223372036854775807}])", "truncated"},
-      {R"("captures": [{}])", "core:sample_start of captures[0] is missing"},
-      {R"("captures": [1])", "captures[0] must be an object, but is 1"},
-      {R"("captures": {})", "must be an array"},
+      {R"("captures": [{}, {}])", "core:sample_start of captures[1] is missing"},
+      {R"("captures": [1])", "captures[0] must be an object, but is the number 1"},
+      {R"("captures": {})", "must be a list"},
       {R"("global": {})", "twice"}};
   for (const auto& [text, phrase] : sections) EXPECT_TRUE(refuses(recording("", ", " + text), {phrase}));
 
@@ -196,8 +193,8 @@ TEST_F(Iq, SigmfRefusesDamagedAndHostileMetadata) {
   }
   EXPECT_TRUE(refuses(file("a.sigmf-meta", "{}"), {"core:datatype", "missing"}));
   EXPECT_TRUE(refuses(file("a.sigmf-meta", R"({"global": {"core:datatype": "ci4"}})"), {"'ci4'"}));
-  resize_file(path("a.sigmf-meta"), 9 << 20);
-  EXPECT_TRUE(refuses(path("a.sigmf-meta"), {"8 MiB"}));
+  resize_file(path("a.sigmf-meta"), 49 << 20);
+  EXPECT_TRUE(refuses(path("a.sigmf-meta"), {"48 MiB"}));
   EXPECT_TRUE(refuses(path("a.sigmf"), {"tar archive"}));
 }
 

@@ -73,6 +73,32 @@ TEST_F(NumPy, ReadsEveryVersionOrderAndSpelling) {
   EXPECT_EQ(read(npy(dictionary("<f4", "(1000000000000, 0)"))).shape(), Shape({1000000000000, 0}));
 }
 
+TEST_F(NumPy, ReadsTypesByLetterAndByName) {
+  const std::map<std::string, std::vector<std::string>> spellings = {{"|b1", {"?", "|?", "bool"}},
+                                                                     {"|i1", {"b", "int8"}},
+                                                                     {"|u1", {"B", "uint8"}},
+                                                                     {">i2", {">h"}},
+                                                                     {"<u2", {"H", "uint16"}},
+                                                                     {"<i4", {"=i", "int32"}},
+                                                                     {"<u4", {"<I", "uint32"}},
+                                                                     {"<i8", {"q", "l", "int64"}},
+                                                                     {"<u8", {"Q", "uint64"}},
+                                                                     {"<f2", {"e", "float16"}},
+                                                                     {"<f4", {"<f", "float32"}},
+                                                                     {"<f8", {"d", "float", "float64"}},
+                                                                     {"<c8", {"<F", "complex64"}},
+                                                                     {">c8", {">F"}},
+                                                                     {"<c16", {"D", "complex", "complex128"}}};
+  for (const auto& [usual, others] : spellings) {
+    const std::string item =
+        std::string("\x81\2\3\4\5\6\7\10\11\12\13\14\15\16\17\20").substr(0, std::stoi(usual.substr(2)));
+    const Tensor expected = read(npy(dictionary(usual, "(1,)"), item));
+    for (const std::string& descr : others) {
+      EXPECT_TRUE(equal(read(npy(dictionary(descr, "(1,)"), item)), expected)) << descr;
+    }
+  }
+}
+
 TEST_F(NumPy, WidensLargeArraysWithoutASecondCopy) {
   constexpr int64_t count = 1 << 20;
   std::string items;
@@ -87,6 +113,7 @@ TEST_F(NumPy, RefusesOtherTypesByName) {
   for (const auto& [descr, phrase] : {std::pair{"|O", "pickled"},
                                       {"<f16", "long double"},
                                       {"<c32", "long double"},
+                                      {"<G", "long double"},
                                       {"<U3", "strings"},
                                       {"|S3", "strings"},
                                       {"<M8[ns]", "dates"},

@@ -61,8 +61,10 @@ TEST_F(Safetensors, EveryBitComesBackInEveryDtype) {
 
 TEST_F(Safetensors, WritesTheBytesOfTheFormat) {
   write_safetensors(path, {{"a", tensor<double>({1}).to(cf16)}, {"z", tensor<double>({2}).to(cf32)}});
-  std::string header = R"({"__metadata__":{"argand.version":"1","argand.complex.a":"cf16"},)" +
-                       entry("a", "F16", "1,2", "8,12") + "," + entry("z", "C64", "1", "0,8") + "}";
+  std::string header =
+      R"({"__metadata__":{"argand.checksum.header":"176515744b37f120",)"
+      R"("argand.checksum.tensors":"f114b088466cd90c97a42720fb190b80","argand.complex.a":"cf16","argand.version":"1"},)" +
+      entry("a", "F16", "1,2", "8,12") + "," + entry("z", "C64", "1", "0,8") + "}";
   header.resize((header.size() + 7) / 8 * 8, ' ');
   EXPECT_EQ(read_file(path), little(header.size(), 8) + header + little(0x40000000, 8) + little(0x3C00, 4));
 }
@@ -89,6 +91,22 @@ TEST_F(Safetensors, ReadsWhatOtherProgramsWrite) {
   EXPECT_TRUE(read_safetensors(file_of("{}")).empty());
 }
 
+TEST_F(Safetensors, ReadsAroundTensorsOfOtherTypes) {
+  const std::filesystem::path file =
+      file_of("{" + entry("weight", "F8_E4M3", "1,2", "0,2") + "," + entry("packed", "F4", "4", "2,4") + "," +
+                  entry("bias", "F32", "1", "4,8") + "}",
+              "abcd" + little(0x3F800000, 4));
+  EXPECT_TRUE(holds(read_safetensors(file, {.names = {"bias"}}).at("bias"), {1}));
+  const SafetensorsHeader header = read_safetensors_header(file);
+  EXPECT_EQ(header.tensors.size(), 1);
+  EXPECT_EQ(header.unsupported, (std::map<std::string, std::string>{{"packed", "F4"}, {"weight", "F8_E4M3"}}));
+  EXPECT_TRUE(throws<FileError>([&] { read_safetensors(file); }, {"'packed' has the dtype 'F4'", "by their names"}));
+  EXPECT_TRUE(throws<FileError>([&] { read_safetensors(file, {.names = {"weight"}}); }, {"F8_E4M3"}));
+  EXPECT_TRUE(
+      throws<FileError>([&] { Checkpoint(Dense(2, 1)).load(file, {.strict = false}); }, {"'weight' has the dtype"}));
+  EXPECT_EQ(Checkpoint(Sequential{}).load(file, {.strict = false}).unexpected_keys.size(), 3);
+}
+
 TEST_F(Safetensors, NamesWhatIsWrongWithAHeader) {
   const std::string data(8, '\0');
   const std::string a = entry("a", "F32", "2", "0,8");
@@ -106,18 +124,19 @@ TEST_F(Safetensors, NamesWhatIsWrongWithAHeader) {
       {entry("a", "F32", "1,1,1,1,1,1,1,1,1,1,1,1,1,2", "0,8"), "more than 12"},
       {entry("a", "F32", "-2", "0,8"), "number -2 in 'shape'"},
       {entry("a", "F32", "2.0", "0,8"), "number 2.0"},
-      {entry("a", "F32", "2", "0,18446744073709551615"), "18446744073709551615"},
+      {entry("a", "F32", "2", "0,18446744073709551615"), "the number 1.8446744073709552e+19"},
       {entry("a", "F32", "2", "0"), "two data_offsets"},
-      {entry("\\u001b[2J", "F8_E4M3", "8", "0,8"), "'\\x1b[2J' has the dtype 'F8_E4M3'"},
+      {entry("\\u001b[2J", "F8_E4M3", "8", "8,0"), "data_offsets of '\\x1b[2J' descend"},
       {entry("\xFF", "F32", "2", "0,8"), "UTF-8"},
       {R"("a":{"shape":)" + std::string(100'000, '['), "has a list in 'shape'"},
       {R"("a":{"shape":{"shape":{}}})", "has an object"},
+      {R"("a":{"shape":[],"shape":[]})", "a second value in 'shape'"},
       {R"("a":null)", "has null"},
-      {R"("a":{},?)", "'a' needs a dtype"},
+      {R"("a":{},"b":{},?)", "'a' needs a dtype"},
       {marked(R"("k":1)"), "one string for each key"},
       {marked(R"("argand.version":"2")"), "format version '2'"},
       {marked(R"("argand.complex.a":"cf16")"), "marked as 'cf16'"},
-      {std::string(500'001, '\n') + "?", "control characters"},
+      {std::string(1'100'000, '\n') + "?", "limit of 8192 KiB"},
       {std::string(8 << 20, ' '), "limit of 8388608"}};
   for (const auto& [members, phrase] : cases)
     EXPECT_TRUE(refused("{" + members + "}", data, {"a.safetensors", phrase}));

@@ -45,7 +45,7 @@ file(GLOB_RECURSE headers RELATIVE ${CMAKE_PREFIX_PATH}/include ${CMAKE_PREFIX_P
 add_library(headers OBJECT)
 target_link_libraries(headers PRIVATE argand::argand)
 foreach(header IN LISTS headers)
-  file(STRINGS ${CMAKE_PREFIX_PATH}/include/${header} foreign REGEX "#include <(hwy|oneapi|fmt|omp|cuda|sndfile|ogg|zip|openssl|mpi|nccl)")
+  file(STRINGS ${CMAKE_PREFIX_PATH}/include/${header} foreign REGEX "#include <(hwy|oneapi|fmt|omp|cuda|sndfile|ogg|zip|openssl|xxhash|mpi|nccl)")
   if(foreign)
     message(FATAL_ERROR "The public header ${header} has ${foreign}")
   endif()

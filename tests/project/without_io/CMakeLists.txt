@@ -5,10 +5,11 @@ set(ARGAND_SNDFILE_LIBRARY OFF CACHE FILEPATH "")
 set(ARGAND_OGG_LIBRARY OFF CACHE FILEPATH "")
 set(ARGAND_ZIP_LIBRARY OFF CACHE FILEPATH "")
 set(ARGAND_CRYPTO_LIBRARY OFF CACHE FILEPATH "")
+set(ARGAND_XXHASH_LIBRARY OFF CACHE FILEPATH "")
 find_package(argand REQUIRED)
 
 get_target_property(libraries argand::argand INTERFACE_LINK_LIBRARIES)
-if(libraries MATCHES "(::|-l|/lib)(sndfile|ogg|zip|crypto)")
+if(libraries MATCHES "(::|-l|/lib)(sndfile|ogg|zip|crypto|xxhash)")
   message(FATAL_ERROR "argand::argand links ${libraries}")
 endif()
 
