@@ -1,5 +1,5 @@
 argand_add_library(distributed communicator.cpp data_parallel.cpp gradient_exchange.cpp launch.cpp listing.cpp
-                   transfer.cpp world.cpp)
+                   transfer.cpp watchdog.cpp world.cpp)
 target_link_libraries(argand_distributed PUBLIC argand PRIVATE ${CMAKE_DL_LIBS})
 
 if(ARGAND_HAS_MPI)

@@ -2,6 +2,7 @@
 #include <argand/core/precision.hpp>
 #include <argand/distributed/communicator.hpp>
 #include <argand/distributed/transfer.hpp>
+#include <argand/distributed/watchdog.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/cuda/home.hpp>
 #include <argand/tensor/autograd.hpp>
@@ -33,6 +34,11 @@ Communicator Communicator::world() {
   Communicator all;
   all.world_ = World::launched();
   return all;
+}
+
+void Communicator::set_timeout(double seconds) {
+  if (!(seconds > 0)) fail("Communicator::set_timeout", "the seconds must be positive, but are {}", seconds);
+  set_rank_timeout(seconds);
 }
 
 int Communicator::rank() const { return world_ != nullptr ? world_->rank() : 0; }

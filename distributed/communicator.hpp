@@ -30,6 +30,9 @@ class Communicator {
   /// All that `mpirun` or `srun` started. Without a launcher it is this process alone, and MPI is not loaded.
   /// The first call is collective, and divides each machine's cores among its ranks.
   static Communicator world();
+  /// A process that waits longer than this for other ranks prints an error and exits, which ends the job. It overrides
+  /// ARGAND_RANK_TIMEOUT and the default of 30 minutes, and may be infinite. Before `world()`, it covers the start too.
+  static void set_timeout(double seconds);
 
   int rank() const;
   int size() const;

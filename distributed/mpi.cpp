@@ -72,8 +72,18 @@ class LoadedMpi final : public Mpi {
     int started = 0;
     ARGAND_MPI(MPI_Initialized, &started);
     started_here = started == 0;
-    int provided = 0;
-    if (started_here) ARGAND_MPI(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+    if (started_here) {
+      ARGAND_MPI(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_SERIALIZED, &thread_level_);
+    } else {
+      ARGAND_MPI(MPI_Query_thread, &thread_level_);
+    }
+    // After a program's own MPI_Init this level says only that nobody has asked for more.
+    if (started_here && thread_level_ == MPI_THREAD_SINGLE) {
+      fail<DistributedError>(op,
+                             "MPI grants only MPI_THREAD_SINGLE, but a rank has several threads; use an MPI that "
+                             "was built with support for threads");
+    }
+    require_allowed_thread(op);
     // Copies keep our messages apart from the program's own.
     for (MPI_Comm* copy : {&foreground_, &background_}) {
       ARGAND_MPI(MPI_Comm_dup, MPI_COMM_WORLD, copy);
@@ -84,6 +94,17 @@ class LoadedMpi final : public Mpi {
     ARGAND_MPI(MPI_Comm_split_type, foreground_, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &machine_);
     ARGAND_MPI(MPI_Comm_rank, machine_, &local_rank);
     ARGAND_MPI(MPI_Comm_size, machine_, &local_size);
+  }
+
+  void require_allowed_thread(std::string_view caller) const override {
+    if (thread_level_ >= MPI_THREAD_SERIALIZED) return;
+    int is_main = 0;
+    ARGAND_MPI(MPI_Is_thread_main, &is_main);
+    if (is_main != 0) return;
+    fail<DistributedError>(caller,
+                           "MPI grants {}, so only the thread that started it may make this call; start it with "
+                           "MPI_Init_thread and MPI_THREAD_SERIALIZED",
+                           thread_level_ == MPI_THREAD_SINGLE ? "MPI_THREAD_SINGLE" : "MPI_THREAD_FUNNELED");
   }
 
   // Ranks meet here, and one may be minutes late, as when it evaluates or saves. MPI's own wait would spin throughout.
@@ -151,6 +172,7 @@ class LoadedMpi final : public Mpi {
   void abort() override { ARGAND_MPI_FUNCTION(MPI_Abort)(MPI_COMM_WORLD, 1); }
 
  private:
+  int thread_level_ = MPI_THREAD_SINGLE;
   MPI_Comm foreground_{};
   MPI_Comm background_{};
   MPI_Comm machine_{};

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
 
 namespace argand::detail {
 
@@ -21,6 +22,9 @@ class Mpi {
   int local_size = 1;
   /// Otherwise the program has started MPI, and will end it.
   bool started_here = false;
+
+  /// Throws unless the thread level that MPI has granted lets this thread call it.
+  virtual void require_allowed_thread(std::string_view caller) const = 0;
 
   virtual void all_gather(std::span<const std::byte> own, std::span<std::byte> all) = 0;
   virtual void broadcast(const View& data, int root) = 0;

@@ -1,5 +1,6 @@
 #include <argand/core/precision.hpp>
 #include <argand/distributed/transfer.hpp>
+#include <argand/distributed/watchdog.hpp>
 #include <argand/kernels/elementwise.hpp>
 #include <argand/kernels/staging.hpp>
 #include <argand/tensor/impl.hpp>
@@ -32,6 +33,7 @@ Transfer::~Transfer() {
 
 void Transfer::broadcast_dense(const View& data, int root) {
   for_each_piece(data, world_.piece_bytes / element_size(real_dtype(data.dtype)), [&](const View& piece) {
+    const WaitForRanks waiting("the transfer of a broadcast");
     if (piece.device.is_cpu()) return world_.mpi_->broadcast(piece, root);
     world_.clique_->broadcast(piece, root);
     world_.clique_->join();
@@ -56,6 +58,7 @@ void Transfer::all_reduce(const Tensor& tensor, int divisor) {
   for_each_piece(data.view(), world_.piece_bytes / element_size(dtype), [&](const View& piece) {
     const Staged wide(piece, dtype, {0});
     wide.load();
+    const WaitForRanks waiting("the transfer of a sum");
     if (piece.device.is_cpu()) {
       world_.mpi_->all_reduce(wide.view());
     } else {
@@ -71,6 +74,7 @@ void Transfer::all_reduce(const Tensor& tensor, int divisor) {
 void Transfer::start_all_reduce(const Tensor& vector) {
   in_flight_.push_back(vector);
   for_each_piece(view_of(vector), world_.piece_bytes / element_size(vector.dtype()), [&](const View& piece) {
+    const WaitForRanks waiting("the transfer of gradients");
     piece.device.is_cpu() ? world_.mpi_->start_all_reduce(piece) : world_.clique_->all_reduce(piece);
   });
 }
@@ -78,6 +82,7 @@ void Transfer::start_all_reduce(const Tensor& vector) {
 void Transfer::advance() { world_.mpi_->advance(); }
 
 void Transfer::wait() {
+  const WaitForRanks waiting("the transfer of gradients");
   world_.mpi_->wait();
   if (std::ranges::any_of(in_flight_, [](const Tensor& vector) { return !vector.device().is_cpu(); })) {
     world_.clique_->join();

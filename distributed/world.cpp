@@ -2,6 +2,7 @@
 #include <argand/core/gpu.hpp>
 #include <argand/distributed/launch.hpp>
 #include <argand/distributed/transfer.hpp>
+#include <argand/distributed/watchdog.hpp>
 #include <argand/distributed/world.hpp>
 #include <argand/kernels/runtime.hpp>
 
@@ -16,6 +17,7 @@ namespace {
 
 namespace nccl = kernels::cuda::nccl;
 
+constexpr std::string_view starting = "the start of MPI";
 constexpr std::string_view leaving = "the end of the program";
 constexpr std::string_view failing = "an error";
 
@@ -25,6 +27,7 @@ int64_t hash_of(std::string_view text) { return static_cast<int64_t>(std::hash<s
 std::unique_ptr<Mpi> start_if_launched() {
   const std::optional<int> expected = launched_ranks();
   if (expected == 1) return nullptr;
+  const WaitForRanks waiting(starting);
   std::unique_ptr<Mpi> mpi = Mpi::start();
   if (mpi->size > 1) return mpi;
   if (mpi->started_here) mpi->finalize();
@@ -72,17 +75,21 @@ World::World(std::unique_ptr<Mpi> mpi) : mpi_(std::move(mpi)), process_(getpid()
 void World::share_cores() {
   const Cores own = own_cores();
   std::vector<Cores> machine(mpi_->local_size);
+  const WaitForRanks waiting(starting);
   mpi_->all_gather_on_machine(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(machine)));
   const bool is_chosen = std::getenv("OMP_NUM_THREADS") != nullptr || num_threads() != static_cast<int>(own.count());
   if (!is_chosen) set_num_threads(fair_threads(own, machine));
 }
 
 void World::end_mpi() noexcept {
-  if (the_world->leave()) the_world->mpi_->finalize();
+  if (!the_world->leave()) return;
+  const WaitForRanks waiting(leaving);
+  the_world->mpi_->finalize();
 }
 
 bool World::leave() noexcept {
   if (process_ != getpid() || std::exchange(has_left_, true)) return false;
+  const WaitForRanks waiting(leaving);
   try {
     // The others fail at each meeting that they come to meanwhile.
     while (!broken_ && open_transfers_ == 0) {
@@ -102,6 +109,7 @@ std::vector<World::Note> World::exchange(std::string_view call, int64_t value) {
   Note own{hash_of(call), value};
   call.copy(own.text.data(), own.text.size() - 1);
   std::vector<Note> all(size());
+  const WaitForRanks waiting(call);
   broken_ = true;  // if MPI fails
   mpi_->all_gather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all)));
   broken_ = false;
@@ -111,6 +119,7 @@ std::vector<World::Note> World::exchange(std::string_view call, int64_t value) {
 
 std::vector<int64_t> World::meet(std::string_view op, std::string_view arguments, int64_t value) {
   if (has_left_) fail<DistributedError>(op, "MPI has ended on this rank; call MPI_Finalize after the last collective");
+  mpi_->require_allowed_thread(op);
   if (broken_) {
     fail<DistributedError>(op,
                            "an earlier collective call or backward pass failed halfway on this rank, so the ranks "
@@ -165,9 +174,10 @@ void World::require_own_gpus(std::string_view op, Device device) {
 void World::connect_gpus(std::string_view op, Device device) {
   require_own_gpus(op, device);
   Transfer transfer(*this);
+  const WaitForRanks waiting("the start of NCCL");
   nccl::Invitation invitation = rank() == 0 ? nccl::invite(device) : nccl::Invitation();
   transfer.broadcast(std::as_writable_bytes(std::span(invitation)), 0);
-  clique_ = nccl::connect(device, invitation, rank(), size());
+  clique_ = nccl::connect(device, invitation, rank(), size(), rank_timeout);
   gpu_ = device;
   // Once more, so that it runs before the CUDA runtime's own handler, which came in between.
   if (mpi_->started_here) std::atexit(end_mpi);

@@ -6,6 +6,7 @@
 
 #include <nccl.h>
 
+#include <atomic>
 #include <bit>
 #include <chrono>
 #include <condition_variable>
@@ -42,7 +43,8 @@ ncclDataType_t type_of(DType dtype) {
 
 class NcclClique final : public Clique {
  public:
-  NcclClique(Device device, const Invitation& invitation, int rank, int size) : device_(device), queued_(device) {
+  NcclClique(Device device, const Invitation& invitation, int rank, int size, Timeout timeout)
+      : device_(device), timeout_(timeout), queued_(device) {
     const CurrentDevice current(device);
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "cudaStreamCreateWithFlags", device);
     check(cudaEventCreateWithFlags(&finished_, cudaEventDisableTiming), "cudaEventCreateWithFlags", device);
@@ -89,11 +91,15 @@ class NcclClique final : public Clique {
     queued_.hold_back(device_, stream_);
   }
 
-  void note_collective() const { check(cudaEventRecord(finished_, stream_), "cudaEventRecord", device_); }
+  void note_collective() {
+    quiet_seconds_ = 0;
+    check(cudaEventRecord(finished_, stream_), "cudaEventRecord", device_);
+  }
 
-  /// After a failure of the network a collective never ends, and the host waits for it in some call of CUDA, where no
-  /// exception reaches it. ncclCommAbort would free the host, but to go on with half a sum, and perhaps to save it.
-  void watch(const std::stop_token& stop) const {
+  /// If the network fails or a rank stalls, a collective never ends, and the host waits for it in some call of CUDA,
+  /// where no exception reaches it. ncclCommAbort would free the host, but to go on with half a sum, and perhaps to
+  /// save it.
+  void watch(const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any pause;
@@ -108,17 +114,28 @@ class NcclClique final : public Clique {
     }
   }
 
-  void require_progress() const {
+  void require_progress() {
     ncclResult_t status = ncclSuccess;
     ARGAND_NCCL(device_, ncclCommGetAsyncError, communicator_, &status);
-    if (status == ncclSuccess || status == ncclInProgress) return;
+    const bool has_failed = status != ncclSuccess && status != ncclInProgress;
+    if (!has_failed && static_cast<double>(quiet_seconds_++) < timeout_()) return;
     // An idle clique may lose its connections, as when the other processes end first.
     const CurrentDevice current(device_);
     const RelaxedCaptureMode relaxed(device_);
-    if (cudaEventQuery(finished_) != cudaSuccess) check_nccl(status, "a transfer between GPUs", device_);
+    if (cudaEventQuery(finished_) == cudaSuccess) return;
+    if (has_failed) check_nccl(status, "a transfer between GPUs", device_);
+    // The next collective may have been queued just now.
+    if (quiet_seconds_ == 0) return;
+    detail::fail<DeviceError>(to_string(device_),
+                              "a transfer between GPUs timed out after {:g} s, so a rank has stalled; if it only "
+                              "needs longer, raise the time-out (ARGAND_RANK_TIMEOUT)",
+                              timeout_());
   }
 
   Device device_;
+  Timeout timeout_;
+  /// Since the last collective was queued.
+  std::atomic<int64_t> quiet_seconds_ = 0;
   Event queued_;
   cudaEvent_t finished_ = nullptr;
   cudaStream_t stream_ = nullptr;
@@ -144,9 +161,9 @@ Invitation invite(Device device) {
   return std::bit_cast<Invitation>(id);
 }
 
-std::unique_ptr<Clique> connect(Device device, const Invitation& invitation, int rank, int size) {
+std::unique_ptr<Clique> connect(Device device, const Invitation& invitation, int rank, int size, Timeout timeout) {
   refuse_capture(device);
-  return std::make_unique<NcclClique>(device, invitation, rank, size);
+  return std::make_unique<NcclClique>(device, invitation, rank, size, timeout);
 }
 
 }  // namespace argand::kernels::cuda::nccl

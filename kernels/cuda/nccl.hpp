@@ -33,7 +33,10 @@ class Clique {
   virtual void close() noexcept = 0;
 };
 
+/// Gives the seconds after which a collective that has not finished ends the process.
+using Timeout = double (*)();
+
 /// Waits for all the processes.
-std::unique_ptr<Clique> connect(Device device, const Invitation& invitation, int rank, int size);
+std::unique_ptr<Clique> connect(Device device, const Invitation& invitation, int rank, int size, Timeout timeout);
 
 }  // namespace argand::kernels::cuda::nccl

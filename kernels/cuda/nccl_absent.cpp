@@ -14,7 +14,8 @@ namespace {
 std::optional<int64_t> identity_of(Device /*device*/) { return std::nullopt; }
 Invitation invite(Device device) { refuse(device); }
 
-std::unique_ptr<Clique> connect(Device device, const Invitation& /*invitation*/, int /*rank*/, int /*size*/) {
+std::unique_ptr<Clique> connect(Device device, const Invitation& /*invitation*/, int /*rank*/, int /*size*/,
+                                Timeout /*timeout*/) {
   refuse(device);
 }
 

@@ -32,10 +32,11 @@ endforeach()
 
 if(TARGET argand_cli)
   target_sources(argand_distributed_tests PRIVATE jobs_test.cpp)
-  target_link_libraries(argand_distributed_tests PRIVATE nlohmann_json::nlohmann_json)
+  target_link_libraries(argand_distributed_tests PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
   target_compile_definitions(
     argand_distributed_tests PRIVATE ARGAND_COMMAND="${PROJECT_BINARY_DIR}/argand"
-                                     ARGAND_LAUNCHER="${MPIEXEC_EXECUTABLE}")
+                                     ARGAND_LAUNCHER="${MPIEXEC_EXECUTABLE}"
+                                     ARGAND_MPI_LIBRARY="${ARGAND_MPI_FOLDER}/${ARGAND_MPI_FILE}")
   add_dependencies(argand_distributed_tests argand_cli)
   add_test(NAME Distributed.Jobs COMMAND argand_distributed_tests --gtest_filter=Jobs.*-*EveryModel*)
   add_test(NAME Slow.Distributed.EveryModel COMMAND argand_distributed_tests --gtest_filter=Jobs.EveryModel*)

@@ -1,11 +1,14 @@
 // Whole jobs, which these tests launch themselves, in the environment that CMakeLists.txt gives them.
 #include <argand/distributed/mpi.hpp>
+#include <argand/distributed/transfer.hpp>
 #include <argand/io/safetensors.hpp>
 #include <argand/tests/distributed/ranks.hpp>
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 namespace argand::testing {
 namespace {
@@ -163,6 +166,40 @@ TEST_F(Jobs, BackwardPassesThatPartWaysEndTheJob) {
   EXPECT_EQ(occurrences(out, "FAILED"), 0) << out;
 }
 
+TEST_F(Jobs, ARankThatStallsEndsTheJob) {
+  const std::string at_once = "OMPI_MCA_odls_base_sigkill_timeout=0 ";
+  for (const auto& [name, call] : {std::pair("StallsBeforeABarrier", "`barrier`"),
+                                   {"StallsInATransfer", "`the transfer of a sum`"},
+                                   {"StallsInABackwardPass", "`backward to its end`"},
+                                   {"StallsAtTheEnd", "`the end of the program`"}}) {
+    EXPECT_TRUE(fails(at_once + scenario(name), {"timed out after 0.2 s", call}));
+  }
+  const std::string never_starts = " : -n 1 sleep 600";
+  EXPECT_TRUE(fails(at_once + "ARGAND_RANK_TIMEOUT=0.3 " + on_ranks(1, train + never_starts),
+                    {"timed out after 0.3 s", "`the start of MPI`"}));
+  EXPECT_TRUE(fails(at_once + "ARGAND_RANK_TIMEOUT=inf " + on_ranks(1, train + "--timeout 0.1" + never_starts),
+                    {"timed out after 0.1 s"}));
+  EXPECT_TRUE(fails(at_once + "ARGAND_RANK_TIMEOUT=30min " + on_ranks(2, train), {"number of seconds", "'30min'"}));
+}
+
+TEST_F(Jobs, OtherThreadsNeedMpisConsent) {
+  for (const char* name : {"AnotherThreadCalls", "AnotherThreadCallsAfterMpiInit"}) {
+    EXPECT_EQ(run(scenario(name)), 0) << out << err;
+    EXPECT_EQ(occurrences(out, "[  PASSED  ] 1 test"), 2) << name;
+  }
+}
+
+TEST_F(Jobs, TheRanksKeepFilesAndCompareTheirData) {
+  const std::string at_once = "OMPI_MCA_odls_base_sigkill_timeout=0 ";
+  folder.write("net", "mine");
+  EXPECT_TRUE(fails(at_once + on_ranks(2, train + "--save net"), {"'net' exists"}));
+  EXPECT_EQ(occurrences(err, "argand: "), 1) << err;
+  EXPECT_EQ(read_file(folder.path() / "net"), "mine");
+
+  ASSERT_EQ(run("mkdir other && cp *.csv other && sed -i '$s/.*/1,1/' other/train_input.csv"), 0);
+  EXPECT_TRUE(fails(at_once + on_ranks(1, train + ": -n 1 -wdir other " + train), {"'data_digest' is"}));
+}
+
 TEST_F(Jobs, ALauncherThatMpiDoesNotKnowIsAnError) {
   EXPECT_TRUE(fails("SLURM_STEP_NUM_TASKS=4 OMPI_MCA_ess_singleton_isolated=1 " + train, {"started 4 ranks", "alone"}));
 }
@@ -189,6 +226,49 @@ void end_mpi(detail::Mpi& mpi) {
 TEST_F(Scenario, DISABLED_TheProgramEndsMpi) { end_mpi(*detail::Mpi::start()); }
 // Without the fixture, which would start MPI.
 TEST(EarlyScenario, DISABLED_TheProgramStartsAndEndsMpi) { end_mpi(*detail::Mpi::start()); }
+
+/// Rank 1 stays alive, and does not return before the job has ended.
+void stall_rank_1(int rank) {
+  Communicator::set_timeout(0.2);
+  if (rank == 1) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
+TEST_F(Scenario, DISABLED_StallsBeforeABarrier) {
+  stall_rank_1(rank);
+  world.barrier();
+}
+
+TEST_F(Scenario, DISABLED_StallsInATransfer) {
+  stall_rank_1(rank);
+  detail::Transfer(*detail::World::of(world)).all_reduce(ones({4}), 1);
+}
+
+TEST_F(Scenario, DISABLED_StallsInABackwardPass) {
+  const Tensor y = DistributedDataParallel(Dense(2, 1))(ones({1, 2}));
+  const auto stall = [&](const Backward& back) {
+    stall_rank_1(rank);
+    return Gradients{back.grad()};
+  };
+  sum(record_op("stall", y, {y}, {}, stall)).backward();
+}
+
+TEST_F(Scenario, DISABLED_StallsAtTheEnd) { stall_rank_1(rank); }
+
+TEST_F(Scenario, DISABLED_AnotherThreadCalls) {
+  std::thread([&] { EXPECT_NO_THROW(world.barrier()); }).join();
+}
+
+TEST(EarlyScenario, DISABLED_AnotherThreadCallsAfterMpiInit) {
+  void* const library = dlopen(ARGAND_MPI_LIBRARY, RTLD_LAZY | RTLD_GLOBAL);
+  ASSERT_NE(library, nullptr);
+  ASSERT_EQ(reinterpret_cast<int (*)(int*, char***)>(dlsym(library, "MPI_Init"))(nullptr, nullptr), 0);
+  const Communicator world = Communicator::world();
+  std::thread([&] {
+    EXPECT_TRUE(throws<DistributedError>([&] { world.barrier(); }, {"barrier: MPI grants", "MPI_THREAD_SERIALIZED"}));
+  }).join();
+  world.barrier();
+  detail::Mpi::start()->finalize();
+}
 
 TEST_F(Scenario, DISABLED_ABackwardPassFails) {
   const Tensor x = ones({1, 2});

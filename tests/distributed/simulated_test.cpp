@@ -73,14 +73,33 @@ void send_without_a_network() {
   setenv("ARGAND_SIMULATOR_NETWORK_DOWN", "1", 1);
   const Device gpu = Device::cuda(0);
   const Tensor x = ones({2}, f32, gpu);
-  const auto clique = nccl::connect(gpu, nccl::invite(gpu), 0, 1);
+  const auto clique = nccl::connect(gpu, nccl::invite(gpu), 0, 1, [] { return inf; });
   std::this_thread::sleep_for(1500ms);
   std::fputs("idle and alive, ", stderr);
   clique->all_reduce(detail::view_of(x));
   std::this_thread::sleep_for(60s);
 }
 
-// Without a launcher.
+void send_to_a_stalled_rank() {
+  namespace nccl = kernels::cuda::nccl;
+  using namespace std::chrono_literals;
+  const Device gpu = Device::cuda(0);
+  const Tensor x = ones({2}, f32, gpu);
+  const auto clique = nccl::connect(gpu, nccl::invite(gpu), 0, 1, [] { return 0.5; });
+  std::this_thread::sleep_for(2200ms);
+  std::fputs("idle and alive, ", stderr);
+  clique->all_reduce(detail::view_of(x));
+  std::this_thread::sleep_for(60s);
+}
+
+// These run without a launcher.
+
+TEST(Network, ATransferThatNeverEndsTimesOut) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(send_to_a_stalled_rank(), ::testing::ExitedWithCode(1),
+              "idle and alive, cuda:0: a transfer between GPUs timed out after 0.5 s");
+}
+
 TEST(Network, AFailureEndsTheProcessOnceATransferWaits) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(send_without_a_network(), ::testing::ExitedWithCode(1),
