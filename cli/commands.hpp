@@ -17,6 +17,8 @@ struct TrainFlags {
   std::optional<std::string> plot;
   std::optional<std::string> save;
   std::optional<std::string> resume;
+  std::optional<double> timeout;
+  bool force = false;
   bool json = false;
   // For vqvae and denoise.
   std::optional<std::string> output;
@@ -32,10 +34,11 @@ struct PredictFlags {
   std::optional<std::string> output;
   std::optional<std::string> datatype;
   std::string device = "best";
+  bool force = false;
   bool json = false;
 };
 
-/// A signal has ended a training run, which is saved.
+/// A signal has ended a training run, which is saved. Only the rank that saved it has a message.
 struct Interrupted : std::runtime_error {
   Interrupted(int number, const std::string& message) : std::runtime_error(message), signal(number) {}
 

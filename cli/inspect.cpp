@@ -1,5 +1,6 @@
 #include <argand/argand.hpp>
 #include <argand/cli/commands.hpp>
+#include <argand/cli/console.hpp>
 #include <argand/cli/file_format.hpp>
 #include <argand/core/check.hpp>
 #include <argand/io/audio.hpp>
@@ -168,7 +169,7 @@ void print_arrays(const Json& arrays) {
     for (std::size_t i = 0; i < widths.size(); ++i) widths[i] = std::clamp(row[i].size(), widths[i], widest_column);
   }
   for (const auto& row : rows) {
-    fmt::print("  {:{}}  {:{}}  {:{}}  {}\n", row[0], widths[0], row[1], widths[1], row[2], widths[2], row[3]);
+    say("  {:{}}  {:{}}  {:{}}  {}\n", row[0], widths[0], row[1], widths[1], row[2], widths[2], row[3]);
   }
 }
 
@@ -177,13 +178,13 @@ void print_arrays(const Json& arrays) {
 void inspect(const InspectFlags& flags) {
   const Json description = describe_file(flags);
   // Escaping all but ASCII keeps names from files harmless on a terminal too.
-  if (flags.json) return fmt::print("{}\n", description.dump(-1, ' ', true, Json::error_handler_t::replace));
+  if (flags.json) return say("{}\n", description.dump(-1, ' ', true, Json::error_handler_t::replace));
   for (const auto& [key, value] : description.items()) {
-    fmt::print("{:13}{}\n", key + ":",
-               key == "arrays" || key == "metadata" ? std::to_string(value.size()) : shown(key, value));
+    say("{:13}{}\n", key + ":",
+        key == "arrays" || key == "metadata" ? std::to_string(value.size()) : shown(key, value));
     if (key == "arrays" && !value.empty()) print_arrays(value);
     if (key != "metadata") continue;
-    for (const auto& [name, text] : value.items()) fmt::print("  {}: {}\n", printable(name), shown(name, text));
+    for (const auto& [name, text] : value.items()) say("  {}: {}\n", printable(name), shown(name, text));
   }
 }
 

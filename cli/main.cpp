@@ -1,4 +1,5 @@
 #include <argand/cli/commands.hpp>
+#include <argand/cli/console.hpp>
 #include <argand/cli/ranks.hpp>
 #include <argand/io/file.hpp>
 #include <argand/kernels/runtime.hpp>
@@ -6,8 +7,9 @@
 #include <CLI/CLI.hpp>
 
 #include <csignal>
-#include <cstdio>
+#include <iostream>
 #include <map>
+#include <sstream>
 
 namespace {
 
@@ -35,6 +37,12 @@ void add_train_flags(CLI::App& command, argand::cli::TrainFlags& flags) {
       ->type_name("FILE");
   command.add_option("--resume", flags.resume, "Go on from a checkpoint, with its dtype, seed and steps")
       ->type_name("FILE");
+  command.add_flag("--force", flags.force, "Let --save, --plot and --output replace files that exist");
+  command
+      .add_option("--timeout", flags.timeout,
+                  "How long a rank waits for the others before it ends the job (default: 1800)")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1e-3, std::numeric_limits<double>::infinity()).description(""));
   command.add_flag("--json", flags.json, "End the output with one JSON object of results");
   command
       .add_option("--output", flags.output,
@@ -65,6 +73,8 @@ void add_predict_command(CLI::App& app, argand::cli::PredictFlags& flags) {
       ->type_name("FILE");
   command.add_option("--datatype", flags.datatype, "Read the input as raw I/Q: cf32, ci16, ci8, cu8, ci16_be, ...");
   command.add_option("--device", flags.device, "cpu, cuda, cuda:N or best")->capture_default_str();
+  command.add_flag("--force", flags.force,
+                   "Let --output replace a file, and take input far from the level of training");
   command.add_flag("--json", flags.json, "End the output with one JSON object of results");
   command.callback([&flags] { argand::cli::predict(flags); });
 }
@@ -123,6 +133,7 @@ int run(int argc, char** argv) {
                                  "only vqvae and denoise take it, not " + model);
     }
     if (model != "denoise" && flags.noise) throw CLI::ValidationError("--noise", "only denoise takes it, not " + model);
+    if (flags.timeout) argand::Communicator::set_timeout(*flags.timeout);
     models.at(model)(flags);
   });
 
@@ -133,20 +144,24 @@ int run(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (train.parsed()) argand::cli::join_ranks();
-    if (argand::cli::reports_failure(error.what())) app.exit(error);
+    std::ostringstream help;
+    if (argand::cli::reports_failure(error.what())) app.exit(error, help, std::cerr);
+    argand::cli::write_output(help.str());
     return error.get_exit_code() == 0 ? 0 : 2;
   }
-  if (app.get_subcommands().empty()) std::fputs(app.help().c_str(), stdout);
+  if (app.get_subcommands().empty()) argand::cli::write_output(app.help());
   return 0;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  argand::cli::prepare_console();
   try {
-    return run(argc, argv);
+    const int status = run(argc, argv);
+    argand::cli::require_output_written();
+    return status;
   } catch (const std::exception& error) {
-    std::fflush(stdout);
     argand::cli::print_failure(printable_lines(error.what()).c_str());
     // A shell stops its own loop only if the program dies of the signal.
     if (const auto* interrupted = dynamic_cast<const argand::cli::Interrupted*>(&error)) {

@@ -172,8 +172,8 @@ void write_svg(const std::filesystem::path& path, const std::vector<Chart>& char
   file << panels << "</svg>\n";
   file.close();
   if (!file) {
-    throw FileError(
-        fmt::format("{}: cannot write the plot: {}", path.string(), std::generic_category().message(errno)));
+    throw FileError(fmt::format("{}: cannot write the plot: {}", detail::printable(path.string()),
+                                std::generic_category().message(errno)));
   }
 }
 

@@ -1,6 +1,8 @@
+#include <argand/cli/commands.hpp>
+#include <argand/cli/console.hpp>
 #include <argand/cli/file_format.hpp>
+#include <argand/cli/output_file.hpp>
 #include <argand/cli/run_record.hpp>
-#include <argand/cli/training_run.hpp>
 #include <argand/core/check.hpp>
 #include <argand/io/audio.hpp>
 #include <argand/io/file.hpp>
@@ -16,6 +18,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <memory>
 
 namespace argand::cli {
 namespace {
@@ -48,6 +51,34 @@ Input read_input(const fs::path& path, const std::optional<std::string>& datatyp
 
 bool is_finite(const Tensor& x) { return !is_floating(x.dtype()) || std::isfinite(max(abs(x)).item<double>()); }
 
+/// The first is the default. There are none for a model that writes no file.
+std::vector<std::string> output_extensions(const std::string& model) {
+  if (model == "amplifier") return {".csv", ".npy"};
+  if (model == "darcy") return {".npy"};
+  if (model == "denoise" || model == "vqvae") return {".wav"};
+  return {};
+}
+
+std::unique_ptr<OutputFile> checked_output(const PredictFlags& flags, const std::string& model) {
+  const std::vector<std::string> extensions = output_extensions(model);
+  if (extensions.empty()) {
+    if (flags.output) fail("--output", "the {} model writes no file; use --json", printable(model));
+    return nullptr;
+  }
+  const std::string usual = fs::path(flags.input).stem().string() + "-predicted" + extensions.front();
+  OutputFile output("--output", flags.output.value_or(usual),
+                    flags.output ? OutputFile::for_given_name(flags.force) : OutputFile::Existing::keep);
+  if (std::ranges::count(extensions, extension_of(output.path())) == 0) {
+    fail<FileError>("--output", "'{}' must end in {}{}", printable(output.path().string()), extensions.front(),
+                    extensions.size() > 1 ? " or " + extensions.back() : "");
+  }
+  output.require_not(flags.input);
+  output.require_not(flags.checkpoint);
+  output.check();
+  output.announce();
+  return std::make_unique<OutputFile>(std::move(output));
+}
+
 /// One run of a saved model on a file.
 class Prediction {
  public:
@@ -55,6 +86,7 @@ class Prediction {
       : flags_(flags),
         record_(RunRecord::read(flags.checkpoint)),
         settings_{.dtype = record_.dtype, .device = Device::parse(flags.device)},
+        output_(checked_output(flags, record_.model)),
         input_name_(printable(flags.input)),
         input_(read_input(flags.input, flags.datatype)),
         results_{{"model", record_.model}} {
@@ -73,10 +105,10 @@ class Prediction {
                       detail::quoted_text(record_.model));
     }
     if (record_.steps_done < record_.steps) {
-      fmt::print("The model has had {} of its {} steps of training.\n", record_.steps_done, record_.steps);
+      say("The model has had {} of its {} steps of training.\n", record_.steps_done, record_.steps);
     }
     (this->*by_model.at(record_.model))();
-    if (flags_.json) fmt::print("{}\n", results_.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
+    if (flags_.json) say("{}\n", results_.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
   }
 
  private:
@@ -84,13 +116,14 @@ class Prediction {
     const Tensor& signal = input_.values;
     require_input(is_complex(signal.dtype()) && signal.dim() == 1,
                   "one channel of I/Q, or a complex vector in a .npy file");
-    const fs::path output = output_path({".csv", ".npy"});
     const models::TrainedAmplifier model = models::load_amplifier(flags_.checkpoint, settings_);
+    require_level(signal.to(cf64), model.input_scale);
     constexpr int64_t context = 4096;
     const Tensor modelled = checked_result(models::piecewise(
         signal.to(cf64), context, context, [&](const Tensor& piece) { return model.predict(piece); }));
-    extension_of(output) == ".csv" ? write_iq_table(output, modelled) : write_npy(output, modelled);
-    report("The amplifier's output", output, modelled);
+    write("The amplifier's output", modelled, [&](const fs::path& path) {
+      extension_of(path) == ".csv" ? write_iq_table(path, modelled) : write_npy(path, modelled);
+    });
   }
 
   void darcy() {
@@ -98,26 +131,25 @@ class Prediction {
     require_input(input_.sample_rate == 0 && !is_complex(fields.dtype()) && (fields.dim() == 2 || fields.dim() == 3) &&
                       fields.size(-1) == fields.size(-2),
                   "real fields, [n, n] or [count, n, n], in a .npy file");
-    const fs::path output = output_path({".npy"});
     const Tensor permeability = fields.to(f64).reshape({-1, fields.size(-1), fields.size(-1)});
-    const Tensor pressure =
-        checked_result(models::load_darcy(flags_.checkpoint, settings_).predict(permeability).reshape(fields.shape()));
-    write_npy(output, pressure);
-    report("The pressure", output, pressure);
+    const models::TrainedDarcy model = models::load_darcy(flags_.checkpoint, settings_);
+    require_level(permeability, std::hypot(model.input_mean, model.input_scale));
+    const Tensor pressure = checked_result(model.predict(permeability).reshape(fields.shape()));
+    write("The pressure", pressure, [&](const fs::path& path) { write_npy(path, pressure); });
   }
 
   void digits() {
     const Tensor clip = models::digit_clip(sound(models::digit_sample_rate));
-    if (flags_.output) fail("--output", "the digits model writes no file; use --json");
     const models::TrainedDigits model{loaded(models::DigitNet(), settings_.dtype), {}};
     const auto digit = model.predict({clip.unsqueeze(0), {}}).item<int64_t>();
-    fmt::print("The digit is {}.\n", digit);
+    say("The digit is {}.\n", digit);
     results_["digit"] = digit;
   }
 
   void denoise() {
     transform_sound("The speech", [&](const Tensor& noisy) {
-      return models::denoised(loaded(models::DenoiseNet(), settings_.stored_dtype()), noisy, settings_);
+      const models::DenoiseNet net(models::denoise_settings_of(flags_.checkpoint).n_fft);
+      return models::denoised(loaded(net, settings_.stored_dtype()), noisy, settings_);
     });
   }
 
@@ -132,11 +164,10 @@ class Prediction {
   /// For the models that work on audio of unit power.
   void transform_sound(std::string_view what, const std::function<Tensor(const Tensor&)>& model) {
     const Tensor signal = sound(record_.sample_rate);
-    const fs::path output = output_path({".wav"});
     const double level = models::rms(signal);
     const Tensor result = checked_result(model(signal / level) * level);
-    write_audio(output, result, record_.sample_rate);
-    report(fmt::format("{} at {} Hz", what, record_.sample_rate), output, result);
+    write(fmt::format("{} at {} Hz", what, record_.sample_rate), result,
+          [&](const fs::path& path) { write_audio(path, result, record_.sample_rate); });
     results_["sample_rate"] = record_.sample_rate;
   }
 
@@ -170,30 +201,30 @@ class Prediction {
     return result;
   }
 
-  /// The first extension is the default.
-  fs::path output_path(const std::vector<std::string>& extensions) const {
-    const std::string usual = fs::path(flags_.input).stem().string() + "-predicted" + extensions.front();
-    fs::path path = checked_output("--output", flags_.output.value_or(usual));
-    if (std::ranges::count(extensions, extension_of(path)) == 0) {
-      fail<FileError>("--output", "'{}' must end in {}{}", printable(path.string()), extensions.front(),
-                      extensions.size() > 1 ? " or " + extensions.back() : "");
-    }
-    std::error_code missing;
-    if (equivalent(path, flags_.input, missing) || equivalent(path, flags_.checkpoint, missing)) {
-      fail<FileError>("--output", "'{}' would replace a file that is read; name another", printable(path.string()));
-    }
-    return path;
+  /// A model is right only near the level of its training, so other units would give a wrong result that looks fine.
+  void require_level(const Tensor& input, double trained_level) const {
+    constexpr double most_db = 20;
+    const double level = models::rms(input);
+    const double db = 20 * std::log10(level / trained_level);
+    if (flags_.force || std::abs(db) <= most_db) return;
+    fail<FileError>(input_name_,
+                    "its RMS level of {:.3g} is {:.1f} dB {} the {:.3g} of training, and the model holds only within "
+                    "{} dB; scale it to the units of the training data, or add --force",
+                    level, std::abs(db), db > 0 ? "above" : "below", trained_level, most_db);
   }
 
-  void report(std::string_view what, const fs::path& output, const Tensor& result) {
-    fmt::print("{}, of shape {}, is in {}.\n", what, result.shape(), printable(output.string()));
-    results_["output"] = output.string();
+  void write(std::string_view what, const Tensor& result, const std::function<void(const fs::path&)>& writer) {
+    OutputFile& output = *output_;
+    output.write(writer);
+    say("{}, of shape {}, is in {}.\n", what, result.shape(), printable(output.path().string()));
+    results_["output"] = output.path().string();
     results_["shape"] = std::vector(result.shape().begin(), result.shape().end());
   }
 
   const PredictFlags& flags_;
   RunRecord record_;
   models::Training settings_;
+  std::unique_ptr<OutputFile> output_;
   std::string input_name_;
   Input input_;
   nlohmann::ordered_json results_;

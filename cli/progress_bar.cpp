@@ -1,10 +1,10 @@
+#include <argand/cli/console.hpp>
 #include <argand/cli/progress_bar.hpp>
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <string>
 
 namespace argand::cli {
@@ -18,7 +18,7 @@ ProgressBar::ProgressBar(std::int64_t first, std::int64_t total)
     : first_(first), total_(total), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 ProgressBar::~ProgressBar() {
-  if (on_terminal_) std::fputs(clear_line, stderr);
+  if (on_terminal_) write_notice(clear_line);
 }
 
 void ProgressBar::show(std::int64_t done, std::string_view note) const {
@@ -33,7 +33,7 @@ void ProgressBar::show(std::int64_t done, std::string_view note) const {
   winsize terminal{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col > 0)
     line = line.substr(0, terminal.ws_col - 1);
-  fmt::print(stderr, "{}{}", clear_line, line);
+  write_notice(clear_line + line);
 }
 
 }  // namespace argand::cli

@@ -1,3 +1,4 @@
+#include <argand/cli/console.hpp>
 #include <argand/cli/ranks.hpp>
 #include <argand/distributed/listing.hpp>
 #include <argand/distributed/world.hpp>
@@ -26,7 +27,7 @@ Device device_for(std::string_view name, const Communicator& ranks) {
     return ranks.gpu();
   } catch (const DeviceError& error) {
     if (name == "cuda") throw;
-    if (ranks.rank() == 0 && !Device::best().is_cpu()) fmt::print("The GPUs are not used. {}.\n", error.what());
+    if (ranks.rank() == 0 && !Device::best().is_cpu()) say("The GPUs are not used. {}.\n", error.what());
     return Device::cpu();
   }
 }
@@ -56,7 +57,7 @@ bool reports_failure(std::string_view message) {
 }
 
 void print_failure(const char* message) {
-  if (!reports_failure(message)) return;
+  if (!reports_failure(message) || *message == '\0') return;
   if (joined.rank() > 0) {
     std::fprintf(stderr, "argand: rank %d: %s\n", joined.rank(), message);
   } else {

@@ -39,6 +39,7 @@ RunRecord RunRecord::read(const std::filesystem::path& checkpoint) {
   record.steps_done = number("steps_done", int64_t{0}, record.steps);
   record.data = text("data");
   record.data_level = number("data_level", 0.0, std::numeric_limits<double>::infinity());
+  if (metadata.contains("data_digest")) record.data_digest = text("data_digest");
   if (record.model == "vqvae" || record.model == "denoise") {
     record.sample_rate = number("sample_rate", int64_t{1}, int64_t{std::numeric_limits<int>::max()});
   }
@@ -53,6 +54,7 @@ std::map<std::string, std::string> RunRecord::as_metadata() const {
                                                  {"steps_done", std::to_string(steps_done)},
                                                  {"data", data},
                                                  {"data_level", fmt::format("{}", data_level)}};
+  if (!data_digest.empty()) metadata["data_digest"] = data_digest;
   if (sample_rate > 0) metadata["sample_rate"] = std::to_string(sample_rate);
   return metadata;
 }

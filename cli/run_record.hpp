@@ -20,9 +20,11 @@ struct RunRecord {
   std::uint64_t seed = 0;
   int64_t steps = 0;
   int64_t steps_done = 0;
-  /// The training data in words, and its mean modulus, which together tell it from other data.
+  /// The training data in words, and its mean modulus.
   std::string data{};
   double data_level = 0;
+  /// The hash of all the data. Simulated data has none, nor have the first release's checkpoints.
+  std::string data_digest{};
   /// Only for vqvae and denoise.
   int64_t sample_rate = 0;
 };

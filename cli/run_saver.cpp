@@ -1,10 +1,14 @@
+#include <argand/argand.hpp>
+#include <argand/cli/commands.hpp>
+#include <argand/cli/console.hpp>
 #include <argand/cli/run_saver.hpp>
-#include <argand/cli/training_run.hpp>
 #include <argand/distributed/world.hpp>
 #include <argand/io/file.hpp>
 #include <argand/io/safetensors.hpp>
 
 #include <atomic>
+#include <cmath>
+#include <csignal>
 
 namespace argand::cli {
 namespace {
@@ -13,10 +17,23 @@ std::atomic<int> received_signal = 0;
 
 void note_signal(int signal) { received_signal = signal; }
 
+/// The history of the loss does not count: in f16, a step that was skipped can leave an infinity there.
+void require_finite(const std::filesystem::path& checkpoint, int64_t step) {
+  for (const auto& [name, values] : read_safetensors(checkpoint)) {
+    const bool is_trained = !name.starts_with('@') || name.starts_with("@optimizer.");
+    if (!is_trained || !is_floating(values.dtype())) continue;
+    if (std::isfinite(max(abs(values.to(cf64))).item<double>())) continue;
+    throw Error(
+        fmt::format("train: the run has diverged: after step {}, '{}' is infinite or not a number. It is not saved, "
+                    "and any earlier checkpoint is kept; try a wider --dtype",
+                    step, name));
+  }
+}
+
 }  // namespace
 
-RunSaver::RunSaver(RunRecord record, std::optional<std::filesystem::path> path, const Communicator& ranks)
-    : record_(std::move(record)), path_(std::move(path)), ranks_(ranks) {}
+RunSaver::RunSaver(RunRecord record, std::optional<OutputFile> file, const Communicator& ranks)
+    : record_(std::move(record)), file_(std::move(file)), ranks_(ranks) {}
 
 // A signal reaches the ranks at different steps, or only one of them.
 int RunSaver::agreed_signal() const {
@@ -26,52 +43,53 @@ int RunSaver::agreed_signal() const {
 }
 
 void RunSaver::between_steps(const Checkpoint& state, int64_t done) {
-  if (!outer_handlers_) outer_handlers_ = {std::signal(SIGINT, note_signal), std::signal(SIGTERM, note_signal)};
+  if (outer_handlers_.empty()) catch_signals();
   record_.steps_done = done;
   const auto now = std::chrono::steady_clock::now();
   const bool writes = ranks_.rank() == 0;
-  if (writes && path_ && (done == record_.steps || now - saved_at_ >= std::chrono::minutes(1))) {
+  if (writes && file_ && (done == record_.steps || now - saved_at_ >= std::chrono::minutes(1))) {
     saved_at_ = now;
     try {
-      state.save(*path_, {record_.as_metadata()});
+      save(state, *file_);
       failure_.clear();
     } catch (const FileError& error) {
       failure_ = error.what();
-      if (done < record_.steps) fmt::print(stderr, "\nargand: {}; trying again in a minute\n", failure_);
+      if (done < record_.steps) write_notice(fmt::format("\nargand: {}; trying again in a minute\n", failure_));
     }
   }
   if (done == record_.steps) release_signals();
   if (const int signal = agreed_signal()) {
-    // Not the name of a finished model, which this must not replace.
-    const std::filesystem::path path = path_.value_or(record_.model + "-interrupted.safetensors");
-    if (writes) state.save(path, {record_.as_metadata()});
+    const std::string message = writes ? save_interrupted(state) : "";
     ranks_.barrier();  // a launcher ends all ranks once one has gone
-    throw Interrupted(signal, fmt::format("stopped after step {} of {}; to go on, add --resume {}", done, record_.steps,
-                                          detail::printable(path.string())));
+    throw Interrupted(signal, message);
   }
+}
+
+void RunSaver::save(const Checkpoint& state, OutputFile& file) const {
+  file.write([&](const std::filesystem::path& draft) {
+    state.save(draft, {record_.as_metadata()});
+    require_finite(draft, record_.steps_done);
+  });
+}
+
+std::string RunSaver::save_interrupted(const Checkpoint& state) {
+  if (!file_) file_.emplace("--save", record_.model + "-interrupted.safetensors", OutputFile::Existing::keep);
+  save(state, *file_);
+  return fmt::format("stopped after step {} of {}; to go on, add --resume {}", record_.steps_done, record_.steps,
+                     detail::printable(file_->path().string()));
+}
+
+void RunSaver::catch_signals() {
+  // Under nohup, a run is meant to outlive its terminal.
+  struct sigaction hang_up{};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) outer_handlers_[SIGHUP] = std::signal(SIGHUP, note_signal);
+  for (const int signal : {SIGINT, SIGTERM}) outer_handlers_[signal] = std::signal(signal, note_signal);
 }
 
 void RunSaver::release_signals() {
-  if (!outer_handlers_) return;
-  std::signal(SIGINT, outer_handlers_->front());
-  std::signal(SIGTERM, outer_handlers_->back());
-  outer_handlers_.reset();
-}
-
-std::filesystem::path checked_save_path(const std::filesystem::path& path) {
-  checked_output("--save", path);
-  if (path.extension() == ".svg" || path.extension() == ".wav") {
-    throw FileError(fmt::format("--save: '{}' is named like a result; end it in .safetensors", path.string()));
-  }
-  if (path.extension() != ".safetensors" && is_regular_file(path) && file_size(path) > 0) {
-    try {
-      read_safetensors_header(path);
-    } catch (const FileError&) {
-      throw FileError(fmt::format("--save: '{}' would replace a file that is no checkpoint", path.string()));
-    }
-  }
-  const detail::AtomicFile trial(path);  // never committed
-  return path;
+  for (const auto& [signal, handler] : outer_handlers_) std::signal(signal, handler);
+  outer_handlers_.clear();
 }
 
 }  // namespace argand::cli

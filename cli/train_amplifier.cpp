@@ -1,3 +1,4 @@
+#include <argand/cli/console.hpp>
 #include <argand/cli/training_run.hpp>
 #include <argand/models/amplifier.hpp>
 #include <argand/models/spectrum.hpp>
@@ -42,7 +43,7 @@ void train_amplifier(const TrainFlags& flags) {
   const models::AmplifierData data =
       flags.data ? models::load_amplifier_data(*flags.data) : models::simulate_amplifier_data();
   const models::TrainedAmplifier model =
-      run.train({fmt::format("{} samples", data.train.input.numel()), data.train.output}, "NMSE {:.1f} dB",
+      run.train({fmt::format("{} samples", data.train.input.numel()), data.train.output, data.digest}, "NMSE {:.1f} dB",
                 [&](const models::Training& training) { return models::train_amplifier(data, training); });
   if (!run.reports()) return;
 
@@ -50,12 +51,11 @@ void train_amplifier(const TrainFlags& flags) {
   const double test_nmse_db = models::nmse_db(modelled, data.test.output);
   if (std::isnan(test_nmse_db)) throw Error("train: the model's output is not a number; try a wider --dtype");
   const double validation_nmse_db = model.history.back().validation_nmse_db;
-  fmt::print("{}NMSE: {:.2f} dB on the test split, {:.2f} dB on the validation split, after {:.1f} s.\n",
-             to_string(model.net), test_nmse_db, validation_nmse_db, run.seconds());
-  fmt::print("The loss curve and the spectra go to {}.\n", run.plot().string());
+  say("{}NMSE: {:.2f} dB on the test split, {:.2f} dB on the validation split, after {:.1f} s.\n", to_string(model.net),
+      test_nmse_db, validation_nmse_db, run.seconds());
+  const std::string plot = run.write_plot({loss_chart(model.history), spectra_chart(data.test.output, modelled)});
+  say("The loss curve and the spectra go to {}.\n", plot);
   run.report({{"test_nmse_db", test_nmse_db}, {"validation_nmse_db", validation_nmse_db}}, model.net);
-  // Last, so that a full disk does not cost the results.
-  write_svg(run.plot(), {loss_chart(model.history), spectra_chart(data.test.output, modelled)});
 }
 
 }  // namespace argand::cli

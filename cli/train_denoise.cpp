@@ -1,3 +1,4 @@
+#include <argand/cli/console.hpp>
 #include <argand/cli/training_run.hpp>
 #include <argand/io/audio.hpp>
 #include <argand/io/file.hpp>
@@ -10,14 +11,6 @@
 
 namespace argand::cli {
 namespace {
-
-/// NAME.wav becomes NAME-`suffix`.wav.
-std::filesystem::path checked_variant(const TrainFlags& flags, std::string_view suffix) {
-  std::filesystem::path path = checked_wav_output(flags.output.value_or("denoise.wav"));
-  path.replace_filename(fmt::format("{}-{}.wav", path.stem().string(), suffix));
-  require_outside_recordings(path, flags);
-  return checked_output("--output", path);
-}
 
 models::DenoiseData load_data(const TrainFlags& flags) {
   if (!flags.data) return models::simulate_denoise_data();
@@ -55,35 +48,37 @@ Chart spectra_chart(const models::TrainedDenoiser& model, int64_t sample_rate) {
 
 void train_denoise(const TrainFlags& flags) {
   TrainingRun run(flags, "denoise", models::denoise_steps);
-  const std::filesystem::path before = run.reports() ? checked_variant(flags, "before") : "";
-  const std::filesystem::path after = run.reports() ? checked_variant(flags, "after") : "";
   const models::DenoiseData data = load_data(flags);
   if (run.reports()) {
-    fmt::print("Held-out speech: {}. Held-out noise: {}.\n", detail::printable(data.speech.held_out),
-               detail::printable(data.noise.held_out));
+    say("Held-out speech: {}. Held-out noise: {}.\n", detail::printable(data.speech.held_out),
+        detail::printable(data.noise.held_out));
   }
-  const models::TrainedDenoiser model =
-      run.train({describe(data), data.speech.train, data.sample_rate}, "SI-SNR {:.2f} dB",
-                [&](const models::Training& training) { return models::train_denoiser(data, training); });
+  const models::DenoiseSettings settings =
+      flags.resume ? models::denoise_settings_of(*flags.resume) : models::DenoiseSettings();
+  const models::TrainedDenoiser model = run.train(
+      {describe(data), data.speech.train, data.speech.digest + data.noise.digest, data.sample_rate}, "SI-SNR {:.2f} dB",
+      [&](const models::Training& training) { return models::train_denoiser(data, training, settings); });
   if (!run.reports()) return;
 
   if (!std::isfinite(model.gain_db())) throw Error("train: the model's output is not a number; try a wider --dtype");
-  fmt::print("{}SI-SNR of the held-out mixture: {:.2f} dB, from {:.2f} dB, a gain of {:.2f} dB, after {:.1f} s.\n",
-             to_string(model.net), model.output_si_snr_db, model.input_si_snr_db, model.gain_db(), run.seconds());
-  fmt::print("The mixture goes to {}, the result to {}, and the training curve and the spectra to {}.\n",
-             before.string(), after.string(), run.plot().string());
+  say("{}SI-SNR of the held-out mixture: {:.2f} dB, from {:.2f} dB, a gain of {:.2f} dB, after {:.1f} s.\n",
+      to_string(model.net), model.output_si_snr_db, model.input_si_snr_db, model.gain_db(), run.seconds());
+  // One gain for both keeps them comparable, and unclipped.
+  const Tensor gain = 0.9 / max(abs(cat({model.held_out.noisy, model.output})));
+  const std::vector<std::string> names = run.write_sounds({gain * model.held_out.noisy, gain * model.output},
+                                                          data.sample_rate, {.encoding = AudioEncoding::pcm16});
+  const std::string plot = run.write_plot(
+      {{"Training", "step", "SI-SNR, dB", {loss_curve(model.history)}}, spectra_chart(model, data.sample_rate)});
+  say("The mixture goes to {}, the result to {}, and the training curve and the spectra to {}.\n", names[0], names[1],
+      plot);
   run.report({{"si_snr_gain_db", model.gain_db()},
               {"input_si_snr_db", model.input_si_snr_db},
               {"output_si_snr_db", model.output_si_snr_db},
               {"held_out_speech", data.speech.held_out},
-              {"held_out_noise", data.noise.held_out}},
+              {"held_out_noise", data.noise.held_out},
+              {"before", names[0]},
+              {"after", names[1]}},
              model.net);
-  // Last, so that a full disk does not cost the results. One gain for both keeps them comparable, and unclipped.
-  const Tensor gain = 0.9 / max(abs(cat({model.held_out.noisy, model.output})));
-  write_audio(before, gain * model.held_out.noisy, data.sample_rate, {.encoding = AudioEncoding::pcm16});
-  write_audio(after, gain * model.output, data.sample_rate, {.encoding = AudioEncoding::pcm16});
-  write_svg(run.plot(),
-            {{"Training", "step", "SI-SNR, dB", {loss_curve(model.history)}}, spectra_chart(model, data.sample_rate)});
 }
 
 }  // namespace argand::cli

@@ -1,5 +1,5 @@
+#include <argand/cli/console.hpp>
 #include <argand/cli/training_run.hpp>
-#include <argand/io/audio.hpp>
 #include <argand/models/vqvae.hpp>
 
 #include <nlohmann/json.hpp>
@@ -21,32 +21,31 @@ Chart spectra_chart(const models::Reconstruction& held_out) {
 
 void train_vqvae(const TrainFlags& flags) {
   TrainingRun run(flags, "vqvae", models::vqvae_steps);
-  const std::filesystem::path output = flags.output.value_or("vqvae.wav");
-  if (run.reports()) require_outside_recordings(checked_wav_output(output), flags);
   const models::AudioCorpus corpus =
       flags.data ? models::load_audio_corpus(*flags.data, flags.sample_rate) : models::simulate_audio_corpus();
   const models::TrainedVqVae model = run.train(
       {fmt::format("{:.1f} s of audio",
                    static_cast<double>(corpus.train.numel()) / static_cast<double>(corpus.sample_rate)),
-       corpus.train, corpus.sample_rate},
+       corpus.train, corpus.digest, corpus.sample_rate},
       "log-mel loss {:.3f}", [&](const models::Training& training) { return models::train_vqvae(corpus, training); });
   if (!run.reports()) return;
 
   const models::Reconstruction& held_out = model.held_out;
   if (!std::isfinite(held_out.log_mel_loss))
     throw Error("train: the model's output is not a number; try a wider --dtype");
-  fmt::print("{}Log-mel loss on the held-out recordings: {:.3f}, from {:.3f} untrained, after {:.1f} s.\n",
-             to_string(model.net), held_out.log_mel_loss, model.untrained_loss, run.seconds());
-  fmt::print("Their reconstruction goes to {}, and the loss curve and the spectra to {}.\n", output.string(),
-             run.plot().string());
+  say("{}Log-mel loss on the held-out recordings: {:.3f}, from {:.3f} untrained, after {:.1f} s.\n",
+      to_string(model.net), held_out.log_mel_loss, model.untrained_loss, run.seconds());
+  // As floats, since its peaks can exceed those of the recordings.
+  const std::string output = run.write_sounds({held_out.waveform}, corpus.sample_rate).front();
+  const std::string plot =
+      run.write_plot({{"Loss", "step", "log-mel loss", {loss_curve(model.history)}}, spectra_chart(held_out)});
+  say("Their reconstruction goes to {}, and the loss curve and the spectra to {}.\n", output, plot);
   run.report({{"test_log_mel_loss", held_out.log_mel_loss},
               {"untrained_log_mel_loss", model.untrained_loss},
               {"constant_log_mel_loss", model.constant_loss},
-              {"codes_used", held_out.codes_used}},
+              {"codes_used", held_out.codes_used},
+              {"output", output}},
              model.net);
-  // Last, so that a full disk does not cost the results.
-  write_audio(output, held_out.waveform, corpus.sample_rate, {.encoding = AudioEncoding::pcm16});
-  write_svg(run.plot(), {{"Loss", "step", "log-mel loss", {loss_curve(model.history)}}, spectra_chart(held_out)});
 }
 
 }  // namespace argand::cli

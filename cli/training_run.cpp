@@ -1,12 +1,12 @@
+#include <argand/cli/console.hpp>
 #include <argand/cli/ranks.hpp>
 #include <argand/cli/training_run.hpp>
 #include <argand/io/audio.hpp>
 #include <argand/io/file.hpp>
-#include <argand/models/speech.hpp>
 
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
+#include <cmath>
 
 namespace argand::cli {
 namespace {
@@ -51,20 +51,8 @@ TrainingRun::TrainingRun(const TrainFlags& flags, std::string_view model, int64_
       ranks_(join_ranks()),
       model_(model),
       resumed_(resumed_run(flags, model)),
-      training_(settings_for(flags, resumed_.value_or(RunRecord{.model = model_, .steps = default_steps}), ranks_)),
-      plot_(flags.plot.value_or(std::string(model) + ".svg")),
-      save_(flags.save) {
-  if (!reports()) return;  // the folders need exist only on the machine of rank 0
-  checked_output("--plot", plot_);
-  if (plot_.extension() != ".svg" && (is_regular_file(plot_) || plot_.extension() == ".wav")) {
-    throw FileError(
-        fmt::format("--plot: '{}' would replace a file that is no plot; name one that ends in .svg", plot_.string()));
-  }
-  if (!save_) return;
-  checked_save_path(*save_);
-  if (weakly_canonical(absolute(*save_)) == weakly_canonical(absolute(plot_))) {
-    throw FileError(fmt::format("--save: '{}' is also the plot; name another file", *flags.save));
-  }
+      training_(settings_for(flags, resumed_.value_or(RunRecord{.model = model_, .steps = default_steps}), ranks_)) {
+  if (reports()) files_ = std::make_unique<RunFiles>(flags, model_);
 }
 
 RunRecord TrainingRun::record_for(const TrainingData& data) const {
@@ -74,12 +62,18 @@ RunRecord TrainingRun::record_for(const TrainingData& data) const {
                    .steps = training_.steps,
                    .data = data.description + (flags_.data ? "" : ", simulated"),
                    .data_level = mean(abs(data.samples)).item<double>(),
+                   .data_digest = data.digest,
                    .sample_rate = data.sample_rate};
   // Another machine may round the data differently.
   if (resumed_ && (resumed_->data != record.data || resumed_->sample_rate != record.sample_rate ||
                    std::abs(resumed_->data_level - record.data_level) > 1e-5 * record.data_level)) {
     throw FileError(fmt::format("--resume: the run was on {}, but this is {}; give the same --data",
                                 described_data(*resumed_), described_data(record)));
+  }
+  if (resumed_ && !resumed_->data_digest.empty() && resumed_->data_digest != record.data_digest) {
+    throw FileError(
+        "--resume: the data has changed since the run began, in a sample, a label or their order; give the same "
+        "--data");
   }
   record.steps_done = resumed_ ? resumed_->steps_done : 0;
   require_same_run(record, ranks_);
@@ -90,13 +84,42 @@ double TrainingRun::seconds() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
-void TrainingRun::announce(std::string_view data) const {
-  if (!flags_.data) fmt::print("No --data given, so the data is simulated.\n");
-  fmt::print("Training on {} for {} steps, in {} on {}{}.\n", data, training_.steps,
-             to_string(complex_dtype(training_.dtype)), to_string(training_.device), described_ranks(ranks_));
-  if (resumed_) fmt::print("Resuming after step {} of {}.\n", resumed_->steps_done, resumed_->steps);
-  if (save_) fmt::print("The checkpoint goes to {}.\n", detail::printable(save_->string()));
-  std::fflush(stdout);
+void TrainingRun::announce(std::string_view data) {
+  if (!flags_.data) say("No --data given, so the data is simulated.\n");
+  say("Training on {} for {} steps, in {} on {}{}.\n", data, training_.steps, to_string(complex_dtype(training_.dtype)),
+      to_string(training_.device), described_ranks(ranks_));
+  if (resumed_) say("Resuming after step {} of {}.\n", resumed_->steps_done, resumed_->steps);
+  files_->announce();
+}
+
+std::string TrainingRun::write_plot(const std::vector<Chart>& charts, const std::vector<HeatMap>& maps) {
+  const auto draw = [&](const std::filesystem::path& path) { write_svg(path, charts, maps); };
+  keep_failure([&] { files_->plots_to_stream ? draw(files_->plot.path()) : files_->plot.write(draw); });
+  return files_->plot.path().string();
+}
+
+std::vector<std::string> TrainingRun::write_sounds(const std::vector<Tensor>& sounds, int64_t sample_rate,
+                                                   const WriteAudioOptions& options) {
+  std::vector<OutputFile>& files = files_->sounds;
+  // Another run may have taken one of the names by now.
+  files.front().number_like(files.back());
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const auto write = [&](const std::filesystem::path& path) {
+      write_audio(path, sounds.at(i), sample_rate, options);
+    };
+    keep_failure([&] { files[i].write(write); });
+    names.push_back(files[i].path().string());
+  }
+  return names;
+}
+
+void TrainingRun::keep_failure(const std::function<void()>& write) {
+  try {
+    write();
+  } catch (const FileError& error) {
+    if (failure_.empty()) failure_ = error.what();
+  }
 }
 
 void TrainingRun::report(const nlohmann::ordered_json& results, const Module& net) const {
@@ -110,36 +133,9 @@ void TrainingRun::report(const nlohmann::ordered_json& results, const Module& ne
               {"steps", training_.steps},
               {"simulated", !flags_.data}});
   // A file name need not be UTF-8.
-  if (flags_.json) fmt::print("{}\n", all.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
+  if (flags_.json) say("{}\n", all.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
   if (saver_ && !saver_->failure().empty()) throw FileError(saver_->failure());
-}
-
-std::filesystem::path checked_output(std::string_view flag, const std::filesystem::path& path) {
-  if (path.empty() || is_directory(path) || !is_directory(absolute(path).parent_path())) {
-    throw FileError(fmt::format("{}: '{}' must name a file in a folder that exists", flag, path.string()));
-  }
-  return path;
-}
-
-std::filesystem::path checked_wav_output(const std::filesystem::path& path) {
-  if (path.extension() != ".wav") throw FileError(fmt::format("--output: '{}' must end in .wav", path.string()));
-  return checked_output("--output", path);
-}
-
-void require_outside_recordings(const std::filesystem::path& output, const TrainFlags& flags) {
-  // Links can bring recordings into a folder from elsewhere.
-  const auto is_replaced_or_joined = [&](const std::filesystem::path& recording) {
-    return models::lies_within(output, recording) || models::lies_within(output, recording.parent_path());
-  };
-  for (const std::optional<std::string>& source : {flags.data, flags.noise}) {
-    if (!source || source->empty()) continue;
-    if (models::lies_within(output, *source) ||
-        (std::filesystem::is_directory(*source) &&
-         std::ranges::any_of(find_audio_files(*source), is_replaced_or_joined))) {
-      throw FileError(fmt::format("--output: '{}' lies among the recordings in '{}'; name a file elsewhere",
-                                  output.string(), *source));
-    }
-  }
+  if (!failure_.empty()) throw FileError(failure_);
 }
 
 Curve loss_curve(const std::vector<std::pair<int64_t, double>>& history) {

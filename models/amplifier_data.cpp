@@ -1,6 +1,7 @@
 #include <argand/argand.hpp>
 #include <argand/io/iq.hpp>
 #include <argand/models/amplifier_data.hpp>
+#include <argand/models/data_digest.hpp>
 
 #include <fmt/core.h>
 
@@ -63,7 +64,13 @@ Recording simulate(int64_t samples, const Generator& generator) {
 }  // namespace
 
 AmplifierData load_amplifier_data(const std::filesystem::path& folder) {
-  return {read_recording(folder, "train"), read_recording(folder, "val"), read_recording(folder, "test")};
+  AmplifierData data{read_recording(folder, "train"), read_recording(folder, "val"), read_recording(folder, "test")};
+  DataDigest digest;
+  for (const Recording& split : {data.train, data.validation, data.test}) {
+    digest.add_values(split.input).add_values(split.output);
+  }
+  data.digest = digest.finish();
+  return data;
 }
 
 AmplifierData simulate_amplifier_data() {

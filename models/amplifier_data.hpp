@@ -3,6 +3,7 @@
 #include <argand/tensor/tensor.hpp>
 
 #include <filesystem>
+#include <string>
 
 namespace argand::models {
 
@@ -21,6 +22,8 @@ struct AmplifierData {
   Recording train;
   Recording validation;
   Recording test;
+  /// The DataDigest of all that was read; empty for simulated data.
+  std::string digest{};
 };
 
 /// Reads {train,val,test}_{input,output}.csv.

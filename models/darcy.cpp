@@ -44,12 +44,17 @@ TrainedDarcy untrained_model(const DarcyFields& fields, const Training& training
   return model;
 }
 
-Batches training_batches(const DarcyFields& fields, const TrainedDarcy& model, const Training& training) {
+Batches training_batches(const DarcyFields& fields, const TrainedDarcy& model, const Training& training,
+                         bool with_transposes) {
   // A batch is row-major, so the channels travel last.
-  return {{model.features(fields.permeability).permute({0, 2, 3, 1}),
-           (fields.pressure / model.output_scale).to(training.stored_dtype()).to(training.device)},
-          std::min(batch_size, fields.pressure.size(0)),
-          {.drop_last = true, .seed = training.seed}};
+  Tensor features = model.features(fields.permeability).permute({0, 2, 3, 1});
+  Tensor pressure = (fields.pressure / model.output_scale).to(training.stored_dtype()).to(training.device);
+  if (with_transposes) {
+    // The coordinates turn with the field, so that the sample stays true whatever the sources and the edges are.
+    features = cat({features, features.transpose(1, 2)});
+    pressure = cat({pressure, pressure.transpose(1, 2)});
+  }
+  return {{features, pressure}, std::min(batch_size, pressure.size(0)), {.drop_last = true, .seed = training.seed}};
 }
 
 }  // namespace
@@ -95,10 +100,10 @@ TrainedDarcy load_darcy(const std::filesystem::path& checkpoint, const Training&
   return model;
 }
 
-DarcyTrainer::DarcyTrainer(const DarcyFields& fields, const Training& training)
+DarcyTrainer::DarcyTrainer(const DarcyFields& fields, const Training& training, bool with_transposes)
     : model_(untrained_model(fields, training)),
       parallel_(model_.net, {.communicator = training.ranks}),
-      batches_(training_batches(fields, model_, training)),
+      batches_(training_batches(fields, model_, training, with_transposes)),
       parameters_(model_.net.parameters()),
       optimizer_(parameters_, {.weight_decay = weight_decay}),
       schedule_(optimizer_, peak_lr, training.steps, {.pct_start = 0.15}),
@@ -120,9 +125,7 @@ Checkpoint DarcyTrainer::checkpoint() {
 }
 
 TrainedDarcy train_darcy(const DarcyFields& fields, const Training& training) {
-  // The equation is the same with its axes swapped, which doubles the samples.
-  const auto both_ways = [](const Tensor& x) { return cat({x, x.transpose(1, 2)}); };
-  DarcyTrainer trainer({both_ways(fields.permeability), both_ways(fields.pressure)}, training);
+  DarcyTrainer trainer(fields, training, /*with_transposes=*/true);
   TrainedDarcy& model = trainer.model();
   model.history = run_steps(training, trainer.checkpoint(), [&] { return trainer.step(); });
   model.net.eval();

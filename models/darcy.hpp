@@ -34,7 +34,8 @@ struct TrainedDarcy {
 /// A model in training, with its batches and its optimizer.
 class DarcyTrainer {
  public:
-  DarcyTrainer(const DarcyFields& fields, const Training& training);
+  /// `with_transposes` doubles the samples.
+  DarcyTrainer(const DarcyFields& fields, const Training& training, bool with_transposes = false);
 
   /// Returns the batch's loss, without waiting for the device.
   Tensor step();

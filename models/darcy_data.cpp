@@ -1,6 +1,7 @@
 #include <argand/argand.hpp>
 #include <argand/io/npy.hpp>
 #include <argand/models/darcy_data.hpp>
+#include <argand/models/data_digest.hpp>
 
 #include <fmt/core.h>
 
@@ -88,7 +89,14 @@ DarcyFields coarsened(const DarcyFields& fields) {
 }  // namespace
 
 DarcyData load_darcy_data(const std::filesystem::path& folder) {
-  return {read_split(folder, "train", coarse), read_split(folder, "test", coarse), read_split(folder, "test", fine)};
+  DarcyData data{read_split(folder, "train", coarse), read_split(folder, "test", coarse),
+                 read_split(folder, "test", fine)};
+  DataDigest digest;
+  for (const DarcyFields& split : {data.train, data.test, data.test_32}) {
+    digest.add_values(split.permeability).add_values(split.pressure);
+  }
+  data.digest = digest.finish();
+  return data;
 }
 
 DarcyData simulate_darcy_data(int64_t train_count, int64_t test_count) {

@@ -3,6 +3,7 @@
 #include <argand/tensor/tensor.hpp>
 
 #include <filesystem>
+#include <string>
 
 namespace argand::models {
 
@@ -18,6 +19,8 @@ struct DarcyData {
   DarcyFields test;
   /// Twice as fine as anything that training sees.
   DarcyFields test_32;
+  /// The DataDigest of all that was read; empty for simulated data.
+  std::string digest{};
 };
 
 /// Reads {train_16,test_16,test_32}_{x,y}.npy, where x is the permeability and y the pressure.

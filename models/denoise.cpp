@@ -4,14 +4,6 @@
 namespace argand::models {
 namespace {
 
-/// Long enough to part the harmonics of a deep voice.
-constexpr int64_t n_fft = 1024;
-constexpr int64_t hop = 512;
-constexpr int64_t bins = n_fft / 2 + 1;
-/// The U-Net halves the frames twice, and gets them all back if the signal is a multiple of this.
-constexpr int64_t coarsest_hop = 4 * hop;
-/// No output sample depends on input that is further away.
-constexpr int64_t context = 4 * coarsest_hop;
 constexpr double peak_lr = 1e-2;
 constexpr double largest_gradient = 5;
 
@@ -37,31 +29,29 @@ ConvTranspose2d mask_layer(int64_t in) {
   return layer;
 }
 
-DenoiseNet untrained_net(const Training& training) {
+DenoiseNet untrained_net(int64_t n_fft, const Training& training) {
   manual_seed(training.seed);
-  DenoiseNet net;
+  DenoiseNet net(n_fft);
   net.to(training.stored_dtype());
   net.to(training.device);
   return net;
 }
 
-double si_snr_db(const Tensor& estimate, const Tensor& clean) {
-  return -si_snr_loss(estimate.to(f64), clean.to(f64)).item<double>();
-}
-
 }  // namespace
 
-DenoiseNet::DenoiseNet()
+DenoiseNet::DenoiseNet(int64_t n_fft)
     : Module("DenoiseNet"),
+      coarsest_hop_(2 * n_fft),
       stft_(register_module("stft", Spectrogram({.n_fft = n_fft,
-                                                 .hop_length = hop,
+                                                 .hop_length = n_fft / 2,
                                                  .power = std::nullopt,
                                                  .normalized = true,
                                                  .pad_mode = PadMode::zeros}))),
-      heights_(register_buffer("heights", 2 * sqrt(arange(bins, f32).unsqueeze(1) / (bins - 1)) - 1)),
+      heights_(register_buffer("heights", 2 * sqrt(arange(n_fft / 2 + 1, f32).unsqueeze(1) / (n_fft / 2)) - 1)),
       encoder_(register_module("encoder", Sequential{down(2, 8, 1), down(8, 16, 1), down(16, 32, 2), down(32, 32, 2)})),
       decoder_(register_module("decoder", Sequential{up(32, 32, 2), up(32, 16, 2), up(16, 8, 1), mask_layer(8)})),
-      istft_(register_module("istft", InverseSpectrogram({.n_fft = n_fft, .hop_length = hop, .normalized = true}))) {}
+      istft_(register_module("istft",
+                             InverseSpectrogram({.n_fft = n_fft, .hop_length = n_fft / 2, .normalized = true}))) {}
 
 Tensor DenoiseNet::features(const Tensor& spectra) const {
   const Tensor moduli = abs(spectra) + 1e-3;
@@ -72,7 +62,7 @@ Tensor DenoiseNet::features(const Tensor& spectra) const {
 
 Tensor DenoiseNet::forward(const Tensor& x) const {
   const int64_t length = x.size(1);
-  const Tensor spectra = stft_(pad(x, {0, (coarsest_hop - length % coarsest_hop) % coarsest_hop}));
+  const Tensor spectra = stft_(pad(x, {0, (coarsest_hop_ - length % coarsest_hop_) % coarsest_hop_}));
   std::vector<Tensor> skipped;
   Tensor y = features(spectra);
   for (int64_t i = 0; i < encoder_.size(); ++i) {
@@ -87,11 +77,11 @@ Tensor DenoiseNet::forward(const Tensor& x) const {
   return istft_(spectra * (tanh(abs(unbounded)) * sgn(unbounded)), length);
 }
 
-DenoiseTrainer::DenoiseTrainer(const DenoiseData& data, const Training& training)
+DenoiseTrainer::DenoiseTrainer(const DenoiseData& data, const Training& training, const DenoiseSettings& settings)
     : training_(training),
-      net_(untrained_net(training)),
+      net_(untrained_net(settings.n_fft, training)),
       parallel_(net_, {.communicator = training.ranks, .sync_batch_norm = true}),
-      mixtures_(data, training.device, training.seed),
+      mixtures_(data, training.device, training.seed, settings),
       parameters_(net_.parameters()),
       optimizer_(parameters_),
       schedule_(optimizer_, peak_lr, training.steps, {.pct_start = 0.1}),
@@ -118,7 +108,7 @@ Checkpoint DenoiseTrainer::checkpoint() {
 
 Tensor denoised(const DenoiseNet& net, const Tensor& noisy, const Training& training) {
   const NoGrad no_grad;
-  const Tensor speech = piecewise(noisy, context, context, [&](const Tensor& piece) {
+  const Tensor speech = piecewise(noisy, net.context(), net.context(), [&](const Tensor& piece) {
     const Autocast scope(training.dtype, {.enabled = training.is_mixed()});
     return net(piece.to(training.stored_dtype()).to(training.device).unsqueeze(0))[0].to(f32).to(Device::cpu());
   });
@@ -126,8 +116,12 @@ Tensor denoised(const DenoiseNet& net, const Tensor& noisy, const Training& trai
   return speech * (sum(speech * noisy) / (sum(speech * speech) + 1e-30));
 }
 
-TrainedDenoiser train_denoiser(const DenoiseData& data, const Training& training) {
-  DenoiseTrainer trainer(data, training);
+double si_snr_db(const Tensor& estimate, const Tensor& clean) {
+  return -si_snr_loss(estimate.to(f64), clean.to(f64)).item<double>();
+}
+
+TrainedDenoiser train_denoiser(const DenoiseData& data, const Training& training, const DenoiseSettings& settings) {
+  DenoiseTrainer trainer(data, training, settings);
   TrainedDenoiser model{.net = trainer.net(), .held_out = held_out_mixture(data)};
   model.history = run_steps(training, trainer.checkpoint(), [&] { return trainer.step(); });
   model.net.eval();

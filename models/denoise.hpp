@@ -13,14 +13,18 @@ inline constexpr int64_t denoise_steps = 2500;
 /// batch norm gives a complex mask for the STFT, whose modulus stays below 1.
 class DenoiseNet : public Module {
  public:
-  DenoiseNet();
+  explicit DenoiseNet(int64_t n_fft = DenoiseSettings().n_fft);
 
   Tensor forward(const Tensor& x) const override;
+  /// No output sample depends on input that is further away.
+  int64_t context() const { return 4 * coarsest_hop_; }
 
  private:
   /// From spectra [N, bins, frames] to the U-Net's input [N, 2, bins, frames].
   Tensor features(const Tensor& spectra) const;
 
+  /// The U-Net halves the frames twice, and gets them all back if the signal is a multiple of this.
+  int64_t coarsest_hop_;
   Spectrogram stft_;
   /// [bins, 1], from -1 to 1.
   Tensor heights_;
@@ -32,7 +36,7 @@ class DenoiseNet : public Module {
 /// A model in training, with its mixtures and its optimizer. In 16 bits it trains under Autocast.
 class DenoiseTrainer {
  public:
-  DenoiseTrainer(const DenoiseData& data, const Training& training);
+  DenoiseTrainer(const DenoiseData& data, const Training& training, const DenoiseSettings& settings = {});
 
   /// Returns the batch's SI-SNR in dB, without waiting for the device.
   Tensor step();
@@ -55,6 +59,8 @@ class DenoiseTrainer {
 /// the net is in evaluation mode.
 Tensor denoised(const DenoiseNet& net, const Tensor& noisy, const Training& training);
 
+double si_snr_db(const Tensor& estimate, const Tensor& clean);
+
 struct TrainedDenoiser {
   DenoiseNet net;
   /// The step and the mean training SI-SNR before it.
@@ -68,6 +74,6 @@ struct TrainedDenoiser {
   double gain_db() const { return output_si_snr_db - input_si_snr_db; }
 };
 
-TrainedDenoiser train_denoiser(const DenoiseData& data, const Training& training);
+TrainedDenoiser train_denoiser(const DenoiseData& data, const Training& training, const DenoiseSettings& settings = {});
 
 }  // namespace argand::models

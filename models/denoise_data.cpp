@@ -1,4 +1,5 @@
 #include <argand/io/audio.hpp>
+#include <argand/models/data_digest.hpp>
 #include <argand/models/denoise_data.hpp>
 #include <argand/models/recording_split.hpp>
 #include <argand/models/speech.hpp>
@@ -94,32 +95,6 @@ Tensor read_sound(const fs::path& path, int64_t sample_rate, int64_t most_second
   return sound;
 }
 
-Sounds with_last_fifth_held_out(const Tensor& sound, const std::string& name) {
-  const int64_t cut = held_out_from(sound);
-  return {sound_in(sound.slice(0, 0, cut)), sound_in(sound.slice(0, cut)), "the last fifth of " + name};
-}
-
-Sounds read_split(const RecordingSplit& split, const DenoiseFiles& files) {
-  int64_t unread_files = 0;
-  const auto read_some = [&](std::vector<fs::path> paths, int64_t seconds) {
-    std::shuffle(paths.begin(), paths.end(), std::mt19937());
-    std::vector<Tensor> sounds;
-    for (int64_t wanted = seconds * files.sample_rate; wanted > 0 && !paths.empty(); paths.pop_back()) {
-      wanted -= sounds.emplace_back(read_sound(paths.back(), files.sample_rate, seconds)).numel();
-    }
-    unread_files += std::ssize(paths);
-    return cat(sounds);
-  };
-  return {read_some(split.train, files.enough_seconds), read_some(split.test, (files.enough_seconds + 3) / 4),
-          split.held_out, unread_files};
-}
-
-Sounds read_noise(const std::vector<fs::path>& paths, const DenoiseFiles& files) {
-  if (paths.size() > 1) return read_split(split_by_recording(paths, files.noise.value_or(files.speech)), files);
-  return with_last_fifth_held_out(read_sound(paths[0], files.sample_rate, files.enough_seconds),
-                                  paths[0].filename().string());
-}
-
 void require_enough(const Sounds& sounds, std::string_view kind, const fs::path& source, int64_t sample_rate) {
   if (std::min(sounds.train.numel(), sounds.test.numel()) >= least_samples) return;
   throw FileError(fmt::format(
@@ -139,6 +114,37 @@ Tensor simulate_noise(int64_t samples, const Generator& generator) {
 }
 
 }  // namespace
+
+Sounds with_last_fifth_held_out(const Tensor& sound, const std::string& name) {
+  const int64_t cut = held_out_from(sound);
+  return {sound_in(sound.slice(0, 0, cut)), sound_in(sound.slice(0, cut)), "the last fifth of " + name};
+}
+
+Sounds read_split(const RecordingSplit& split, const DenoiseFiles& files) {
+  int64_t unread_files = 0;
+  DataDigest digest;
+  const auto read_some = [&](std::vector<fs::path> paths, int64_t seconds) {
+    std::shuffle(paths.begin(), paths.end(), std::mt19937());
+    std::vector<Tensor> sounds;
+    for (int64_t wanted = seconds * files.sample_rate; wanted > 0 && !paths.empty(); paths.pop_back()) {
+      wanted -= sounds.emplace_back(read_sound(paths.back(), files.sample_rate, seconds)).numel();
+      digest.add_file(paths.back());
+    }
+    digest.add_text("the end of a split");
+    unread_files += std::ssize(paths);
+    return cat(sounds);
+  };
+  return {read_some(split.train, files.enough_seconds), read_some(split.test, (files.enough_seconds + 3) / 4),
+          split.held_out, unread_files, digest.finish()};
+}
+
+Sounds read_noise(const std::vector<fs::path>& paths, const DenoiseFiles& files) {
+  if (paths.size() > 1) return read_split(split_by_recording(paths, files.noise.value_or(files.speech)), files);
+  Sounds noise = with_last_fifth_held_out(read_sound(paths[0], files.sample_rate, files.enough_seconds),
+                                          paths[0].filename().string());
+  noise.digest = DataDigest().add_file(paths[0]).finish();
+  return noise;
+}
 
 DenoiseData load_denoise_data(const DenoiseFiles& files) {
   const SpeechAndNoisePaths paths = find_paths(files);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <argand/models/recording_split.hpp>
 #include <argand/tensor/tensor.hpp>
 
 #include <filesystem>
@@ -19,6 +20,8 @@ struct Sounds {
   std::string held_out;
   /// How many files were not read, since there was enough without them.
   int64_t unread_files = 0;
+  /// The DataDigest of all that was read; empty for simulated data.
+  std::string digest{};
 };
 
 struct DenoiseData {
@@ -37,6 +40,12 @@ struct DenoiseFiles {
   /// Files are drawn by lot until there is so much speech to train on, and a quarter as much to hold out. Noise too.
   int64_t enough_seconds = 3600;
 };
+
+/// Reads as much of each side as `files` asks for. Throws FileError.
+Sounds read_split(const RecordingSplit& split, const DenoiseFiles& files);
+/// Holds out whole recordings, or the last fifth of a single one.
+Sounds read_noise(const std::vector<std::filesystem::path>& paths, const DenoiseFiles& files);
+Sounds with_last_fifth_held_out(const Tensor& sound, const std::string& name);
 
 /// Holds out whole speakers, and whole recordings of noise or the last fifth of a single one. Throws FileError.
 DenoiseData load_denoise_data(const DenoiseFiles& files);

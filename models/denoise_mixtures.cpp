@@ -8,13 +8,12 @@ namespace {
 
 constexpr int64_t batch_size = 8;
 constexpr int64_t excerpt_samples = 8192;
-/// Speeds, and the levels of the noise, lie between these and their inverses.
-constexpr double fastest = 2;
+/// The levels of the noise lie between this and its inverse.
 constexpr double loudest = 2;
 constexpr int64_t curve_count = 8;
 constexpr double curve_spread = 0.25;
-/// More than an excerpt takes from its recording.
-constexpr auto reach = static_cast<int64_t>(fastest * excerpt_samples);
+/// The most that an excerpt takes from its recording, which is at twice the speed.
+constexpr int64_t reach = 2 * excerpt_samples;
 
 Tensor repeated(const Tensor& sound, int64_t samples) {
   const int64_t times = (samples + sound.numel() - 1) / sound.numel();
@@ -47,11 +46,13 @@ Mixture held_out_mixture(const DenoiseData& data) {
   return {clean, clean + noise * (rms(clean) / rms(noise))};
 }
 
-TrainingMixtures::TrainingMixtures(const DenoiseData& data, Device device, std::uint64_t seed)
-    : speech_(loop_of(data.speech.train, device)),
+TrainingMixtures::TrainingMixtures(const DenoiseData& data, Device device, std::uint64_t seed,
+                                   const DenoiseSettings& settings)
+    : fastest_(settings.fastest),
+      speech_(loop_of(data.speech.train, device)),
       noise_(loop_of(data.noise.train, device)),
       curves_(equaliser_curves().to(device)),
-      audible_(audible_band(data.sample_rate).to(device)),
+      audible_((settings.filters_noise ? audible_band(data.sample_rate) : ones({1})).to(device)),
       generator_(seed) {}
 
 Mixture TrainingMixtures::next() const {
@@ -68,7 +69,7 @@ Tensor TrainingMixtures::factors_within(double largest) const {
 
 Tensor TrainingMixtures::excerpt_spectra(const Tensor& loop) const {
   const Device device = loop.device();
-  const Tensor speeds = factors_within(fastest);
+  const Tensor speeds = factors_within(fastest_);
   const Tensor times = speeds * arange(excerpt_samples, f32, device);
   const Tensor whole = times.to(i64);
   const Tensor places = (randint(loop.numel() - reach, {batch_size, 1}, device, generator_) + whole).flatten();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <argand/models/denoise_data.hpp>
+#include <argand/models/denoise_settings.hpp>
 #include <argand/tensor/random.hpp>
 
 namespace argand::models {
@@ -17,7 +18,7 @@ Mixture held_out_mixture(const DenoiseData& data);
 /// through an equaliser of its own, which makes many voices and noises out of few.
 class TrainingMixtures {
  public:
-  TrainingMixtures(const DenoiseData& data, Device device, std::uint64_t seed);
+  TrainingMixtures(const DenoiseData& data, Device device, std::uint64_t seed, const DenoiseSettings& settings = {});
 
   /// f32 [excerpts, samples], around 0 dB.
   Mixture next() const;
@@ -29,6 +30,7 @@ class TrainingMixtures {
   Tensor factors_within(double largest) const;
   Tensor excerpt_spectra(const Tensor& loop) const;
 
+  double fastest_;
   Tensor speech_;
   Tensor noise_;
   /// [curves, bins]: the logarithm of an equaliser's gain is a random sum of these.

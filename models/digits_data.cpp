@@ -1,5 +1,6 @@
 #include <argand/argand.hpp>
 #include <argand/io/audio.hpp>
+#include <argand/models/data_digest.hpp>
 #include <argand/models/digits_data.hpp>
 #include <argand/models/speech.hpp>
 
@@ -56,18 +57,20 @@ DigitData load_digit_data(const std::filesystem::path& folder) {
   const AudioFolder files = read_audio_folder(folder);
   Split train;
   Split test;
+  DataDigest digest;
   for (std::size_t i = 0; i < files.paths.size(); ++i) {
     const auto [digit, index] = numbers_in(files.paths[i]);
     const Tensor recording =
         resampled(mono(files.samples[i], files.paths[i].string()), files.sample_rate, digit_sample_rate);
     (index < test_indices ? test : train).add(recording, digit);
+    digest.add_text(fmt::format("{} {}", index < test_indices ? "test" : "train", digit)).add_file(files.paths[i]);
   }
   if (train.empty() || test.empty()) {
     throw FileError(
         fmt::format("{}: there is nothing to {} on; indices below {} are the test split, and the rest train",
                     folder.string(), train.empty() ? "train" : "test", test_indices));
   }
-  return {train.finish(), test.finish()};
+  return {train.finish(), test.finish(), digest.finish()};
 }
 
 DigitData simulate_digit_data() {

@@ -3,6 +3,7 @@
 #include <argand/tensor/tensor.hpp>
 
 #include <filesystem>
+#include <string>
 
 namespace argand::models {
 
@@ -22,6 +23,8 @@ struct DigitClips {
 struct DigitData {
   DigitClips train;
   DigitClips test;
+  /// The DataDigest of all that was read; empty for simulated data.
+  std::string digest{};
 };
 
 /// One row of `waveforms`, centred on the centre of energy of a recording [samples] at `digit_sample_rate`.

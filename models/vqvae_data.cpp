@@ -1,5 +1,6 @@
 #include <argand/argand.hpp>
 #include <argand/io/audio.hpp>
+#include <argand/models/data_digest.hpp>
 #include <argand/models/speech.hpp>
 #include <argand/models/vqvae_data.hpp>
 
@@ -25,6 +26,7 @@ AudioCorpus split(const std::vector<Tensor>& recordings, int64_t sample_rate) {
 AudioCorpus load_audio_corpus(const std::filesystem::path& folder, std::optional<int64_t> sample_rate) {
   const std::vector<std::filesystem::path> paths = find_audio_files(folder);
   std::vector<Tensor> recordings;
+  DataDigest digest;
   int64_t rate = sample_rate.value_or(0);
   for (const std::filesystem::path& path : paths) {
     const Audio audio = read_audio(path);
@@ -35,8 +37,10 @@ AudioCorpus load_audio_corpus(const std::filesystem::path& folder, std::optional
                       path.string(), audio.sample_rate, paths.front().string(), rate));
     }
     recordings.push_back(resampled(mono(audio.samples, path.string()), audio.sample_rate, rate));
+    digest.add_file(path);
   }
   AudioCorpus corpus = split(recordings, rate);
+  corpus.digest = digest.finish();
   if (std::min(corpus.train.numel(), corpus.test.numel()) < segment_samples) {
     throw FileError(
         fmt::format("{}: at least {} samples are needed to train on and to hold out, but there are {} and {}",

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 
 namespace argand::models {
 
@@ -15,6 +16,8 @@ struct AudioCorpus {
   Tensor train;
   Tensor test;
   int64_t sample_rate = 0;
+  /// The DataDigest of all that was read; empty for simulated data.
+  std::string digest{};
 };
 
 /// Holds out every fifth recording, or the last of fewer, or the last fifth of a single one. The recordings must share

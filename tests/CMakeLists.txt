@@ -129,9 +129,11 @@ argand_add_test_program(
 argand_precompile(argand_model_tests gtest/gtest.h)
 if(TARGET argand_cli)
   find_package(nlohmann_json 3 REQUIRED)
-  target_sources(argand_model_tests PRIVATE cli/cli_test.cpp cli/darcy_command_test.cpp)
+  set(command_tests cli/cli_test.cpp cli/darcy_command_test.cpp cli/replacing_test.cpp cli/resumed_data_test.cpp
+                    cli/saving_test.cpp)
+  target_sources(argand_model_tests PRIVATE ${command_tests})
   target_link_libraries(argand_model_tests PRIVATE nlohmann_json::nlohmann_json)
-  set_source_files_properties(cli/cli_test.cpp cli/darcy_command_test.cpp
+  set_source_files_properties(${command_tests}
                               PROPERTIES COMPILE_DEFINITIONS ARGAND_COMMAND="${PROJECT_BINARY_DIR}/argand")
   add_dependencies(argand_model_tests argand_cli)
 endif()

@@ -2,46 +2,11 @@
 #include <argand/io/iq.hpp>
 #include <argand/io/npy.hpp>
 #include <argand/io/safetensors.hpp>
+#include <argand/tests/cli/command.hpp>
 #include <argand/tests/io/numpy_files.hpp>
-#include <argand/tests/support/testing.hpp>
-
-#include <sys/wait.h>
-#include <cstdlib>
-#include <nlohmann/json.hpp>
 
 namespace argand::testing {
 namespace {
-
-struct Outcome {
-  int status;
-  std::string out;
-  std::string err;
-
-  nlohmann::json last_line() const { return nlohmann::json::parse(out.substr(out.rfind('\n', out.size() - 2) + 1)); }
-};
-
-class Command : public ::testing::Test {
- protected:
-  Outcome run(const std::string& arguments, const std::string& environment = "") const {
-    const std::string command =
-        "cd '" + folder.path().string() + "' && " + environment + " '" ARGAND_COMMAND "' " + arguments + " >out 2>err";
-    const int status = std::system(command.c_str());
-    return {WEXITSTATUS(status), read_file(folder.path() / "out"), read_file(folder.path() / "err")};
-  }
-
-  void write_recordings(int samples) const {
-    std::string table = "I,Q\n";
-    for (const Number z : randn({samples}, cf32).to_vector<Number>()) {
-      table += std::to_string(z.real()) + "," + std::to_string(z.imag()) + "\n";
-    }
-    for (const std::string split : {"train", "val", "test"}) {
-      folder.write(split + "_input.csv", table);
-      folder.write(split + "_output.csv", table);
-    }
-  }
-
-  TemporaryFolder folder;
-};
 
 TEST_F(Command, InfoDescribesTheMachine) {
   const Outcome info = run("info", "OMP_NUM_THREADS=3");
@@ -219,34 +184,6 @@ TEST_F(Command, TrainsADenoiserOnFoldersOfSpeechAndNoise) {
             0.05);
 }
 
-TEST_F(Command, SavesOnCtrlCAndResumes) {
-  write_recordings(300);
-  const std::string train = "train amplifier --data . --device cpu ";
-  // Sends the signal once the program catches SIGTERM, which is the second that it asks for.
-  folder.write("interrupt.sh",
-               R"("$@" & until grep -q '^SigCgt:.*[4-7c-f]...$' /proc/$!/status; do kill -0 $! || exit; done
-                                  kill -INT $!; wait $!)");
-  const Outcome stopped = run(train + "--steps 1000000000 --dtype f16 --seed 5", "sh interrupt.sh");
-  EXPECT_EQ(stopped.status, 130);
-  const std::string saved = "amplifier-interrupted.safetensors";
-  ASSERT_TRUE(mentions(stopped.err, {"stopped after step", "--resume " + saved}));
-  const int steps = 2 + std::stoi(read_safetensors_header(folder.path() / saved).metadata.at("steps_done"));
-  const Outcome resumed = run(train + "--json --save net --resume " + saved + " --steps " + std::to_string(steps));
-  ASSERT_EQ(resumed.status, 0) << resumed.err;
-  EXPECT_EQ(resumed.last_line().at("dtype"), "cf16");
-  EXPECT_EQ(resumed.last_line().at("seed"), 5);
-  const nlohmann::json finished = run(train + "--json --resume net").last_line();
-  EXPECT_EQ(finished.at("steps"), steps);
-  EXPECT_EQ(finished.at("test_nmse_db"), resumed.last_line().at("test_nmse_db"));
-
-  EXPECT_TRUE(mentions(run(train + "--resume net --seed 6").err, {"--seed 5"}));
-  EXPECT_TRUE(mentions(run(train + "--resume net --steps 1").err, {"--steps", "has done"}));
-  EXPECT_TRUE(mentions(run(train + "--save val_input.csv").err, {"--save", "no checkpoint"}));
-  EXPECT_TRUE(mentions(run("train digits --resume net").err, {"'amplifier', not of 'digits'"}));
-  write_recordings(300);
-  EXPECT_TRUE(mentions(run(train + "--resume net").err, {"300 samples", "the same --data"}));
-}
-
 TEST_F(Command, PredictsWhatTrainingScored) {
   write_recordings(300);
   const Outcome training = run("train amplifier --data . --steps 3 --device cpu --json --save net");
@@ -276,7 +213,7 @@ TEST_F(Command, PredictsTheSameFromEveryFormat) {
   write_sigmf(at / "a", signal, {.datatype = "ci8"});
   write_npy(at / "array", signal);
   const auto predicted = [&](const std::string& input) {
-    const Outcome outcome = run("predict net " + input + " --device cpu --output out.npy");
+    const Outcome outcome = run("predict net " + input + " --device cpu --output out.npy --force");
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return read_npy(at / "out.npy");
   };
@@ -289,6 +226,23 @@ TEST_F(Command, PredictsTheSameFromEveryFormat) {
   EXPECT_TRUE(mentions(run("predict net two").err, {"one channel", "[2, 200]"}));
   EXPECT_TRUE(mentions(run("predict net a.bin").err, {"a.bin", "--datatype"}));
   EXPECT_TRUE(mentions(run("predict net net").err, {"named arrays"}));
+}
+
+TEST_F(Command, PredictsOnlyNearTheLevelOfTraining) {
+  write_recordings(300);
+  ASSERT_TRUE(succeeds("train amplifier --data . --steps 1 --device cpu --save net"));
+  const Tensor signal = read_iq_table(folder.path() / "train_input.csv");
+  const auto at_gain = [&](double db) {
+    write_npy(folder.path() / "x.npy", signal * std::pow(10, db / 20));
+    return std::string("predict net x.npy --device cpu");
+  };
+  EXPECT_TRUE(is_refused(at_gain(20.5), {"x.npy", "20.5 dB above", "--force"}));
+  EXPECT_TRUE(is_refused(at_gain(-20.5), {"20.5 dB below"}));
+  EXPECT_TRUE(is_refused(at_gain(-inf), {"dB below"}));
+  EXPECT_FALSE(has("x-predicted.csv"));
+  EXPECT_TRUE(succeeds(at_gain(19.5)));
+  EXPECT_TRUE(succeeds(at_gain(-19.5)));
+  EXPECT_TRUE(succeeds(at_gain(40) + " --force"));
 }
 
 TEST_F(Command, VerboseNamesTheKernels) {

@@ -28,6 +28,10 @@ TEST(DarcyCommand, ReportsBothGridsAndPlotsTheFields) {
   ASSERT_EQ(run("predict net x.npy --device cpu"), 0);
   EXPECT_EQ(relative_l2_loss(read_npy(folder.path() / "x-predicted.npy"), test.pressure).item<double>(),
             report.at("test_relative_l2"));
+
+  write_npy(folder.path() / "other-units.npy", test.permeability * 1e-3);
+  EXPECT_NE(run("predict net other-units.npy --device cpu 2>err"), 0);
+  EXPECT_TRUE(mentions(read_file(folder.path() / "err"), {"dB below", "--force"}));
 }
 
 }  // namespace

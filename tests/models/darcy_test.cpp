@@ -35,6 +35,14 @@ TEST(Darcy, LearnsInAnyUnitsAndCarriesOverToAFinerGrid) {
   EXPECT_LT(error_of(model, data.test_32), 0.7 * blind);
 }
 
+TEST(Darcy, LearnsAFlowThatDiffersWithTheAxesSwapped) {
+  // The medium is its own transpose, but the pressure rises along one axis alone.
+  const Tensor ramp = (arange(16, f64) / 16).expand({4, 16, 16});
+  const DarcyFields fields{ones({4, 16, 16}, f64), ramp};
+  const double to_symmetric = relative_error((ramp + ramp.transpose(1, 2)) / 2, ramp);
+  EXPECT_LT(error_of(train_darcy(fields, {.steps = 40}), fields), to_symmetric / 3);
+}
+
 TEST(Darcy, TrainingRepeatsForASeedEvenOnOneUniformField) {
   const DarcyFields uniform{ones({1, 16, 16}, f64), ones({1, 16, 16}, f64)};
   const auto error = [&](std::uint64_t seed) {
