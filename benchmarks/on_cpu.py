@@ -20,6 +20,7 @@ from records import Record
 from results import Results
 from rows import Row
 from scaling import scaling
+from shared_cores import shared_cores
 from streaming import block_times
 from sweep import every_implementation
 from targets import MEAN
@@ -36,6 +37,7 @@ MEASUREMENTS: dict[str, Callable[[Row, Bench], Record]] = {
     "streaming": block_times,
     "errors": rounding_errors,
     "scaling": scaling,
+    "shared-cores": shared_cores,
     "sweep": every_implementation,
     "sweep-backward": every_implementation,
 }

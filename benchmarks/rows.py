@@ -149,6 +149,12 @@ CPU_TABLES = {
     ],
     "errors": varied(LAYERS, backward=True),
     "scaling": [*CONVOLUTIONS, DENSE[0]],
+    "shared-cores": [
+        *(Row(model, "training", ()) for model in ("amplifier", "digits", "darcy")),
+        replace(CONVOLUTIONS[0], backward=True),
+        conv("conv2d-3x3-16-f32", 8, (16, 16), (64, 64), 3, dtype="f32", backward=True),
+        replace(DENSE[0], name="dense-1024-f32", dtype="f32", backward=True),
+    ],
 }
 
 PYTHON_TABLES = {

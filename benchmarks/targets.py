@@ -74,6 +74,8 @@ TARGETS = {
     ("scaling", "batch"): at_most(12),
     ("scaling", "area"): at_most(12),
     ("scaling", "workspace"): at_most(256),
+    ("shared-cores", "pair"): at_most(2.5),
+    ("shared-cores", "too_many"): at_most(3),
     ("python-forward", "over_cpp"): at_most(1.1),
     ("python-backward", "over_cpp"): at_most(1.1),
     ("accelerate", "ratio"): at_least({ANY: 2}),

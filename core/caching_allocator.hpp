@@ -1,6 +1,7 @@
 #pragma once
 
 #include <argand/core/allocator.hpp>
+#include <argand/core/fork_safety.hpp>
 #include <argand/core/memory.hpp>
 
 #include <array>
@@ -42,7 +43,7 @@ class CachingAllocator : public Allocator {
   void free_cached();
 
   Device device_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::array<Bin, 512> bins_{};
   MemoryStats stats_;
   std::int64_t cache_limit_ = least_cache_limit;

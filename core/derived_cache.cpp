@@ -1,5 +1,6 @@
 #include <argand/core/derived_cache.hpp>
 #include <argand/core/error.hpp>
+#include <argand/core/fork_safety.hpp>
 
 #include <algorithm>
 #include <mutex>
@@ -61,7 +62,7 @@ struct Table {
     if (!data) entry->drop_data();
   }
 
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::unordered_map<DerivedCache*, std::vector<Entry>> caches;
   std::int64_t clock = 0;
 };

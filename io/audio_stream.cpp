@@ -1,4 +1,5 @@
 #include <argand/core/check.hpp>
+#include <argand/core/fork_safety.hpp>
 #include <argand/io/audio_stream.hpp>
 
 #include <mutex>
@@ -39,7 +40,7 @@ void AudioStream::open() {
       .tell = [](void* stream) -> sf_count_t { return self(stream).position_; }};
 
   // libsndfile keeps the reason for a failed open in a global.
-  static std::mutex opening;
+  static detail::ForkSafeMutex opening;
   const std::scoped_lock lock(opening);
   handle_.reset(sf_open_virtual(&callbacks, output_ != nullptr ? SFM_WRITE : SFM_READ, &info_, this));
   error_.rethrow();

@@ -39,13 +39,16 @@ set(sources
     cpu/norm.cpp
     cpu/parallel.cpp
     cpu/part_balance.cpp
+    cpu/parallel_job.cpp
     cpu/pool_gradient.cpp
     cpu/pool_rows.cpp
     cpu/product.cpp
     cpu/product_plan.cpp
+    cpu/scheduler.cpp
     cpu/targets.cpp
     cpu/tile_check.cpp
     cpu/tile_correlation.cpp
+    cpu/thread_pool.cpp
     cpu/tile_cost.cpp
     cpu/tile_crew.cpp
     cpu/tile_grid.cpp
@@ -88,7 +91,8 @@ list(JOIN skipped_targets "|" skipped_targets)
 set(definitions "HWY_DISABLED_TARGETS=(${skipped_targets})" ARGAND_VERSION="${PROJECT_VERSION}")
 
 if(ARGAND_HAS_ONEDNN)
-  list(APPEND sources cpu/conv_onednn.cpp cpu/gemm_onednn.cpp cpu/onednn.cpp)
+  list(APPEND sources cpu/conv_onednn.cpp cpu/gemm_onednn.cpp cpu/onednn.cpp cpu/onednn_pieces.cpp
+                      cpu/onednn_plan.cpp)
   # Only this file asks, so that builds with and without oneDNN share the other objects through ccache.
   set_property(SOURCE cpu/backend.cpp TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_DEFINITIONS ARGAND_HAS_ONEDNN)
   target_link_libraries(argand PRIVATE argand::onednn)

@@ -1,4 +1,5 @@
 #include <argand/core/check.hpp>
+#include <argand/core/fork_safety.hpp>
 #include <argand/kernels/measure.hpp>
 #include <argand/kernels/profile.hpp>
 #include <argand/kernels/runtime.hpp>
@@ -40,7 +41,7 @@ struct detail::ProfileState {
     total.bytes += call.bytes;
   }
 
-  std::mutex mutex;
+  detail::ForkSafeMutex mutex;
   std::map<Key, Profile::Record> records;
   Clock::time_point start = Clock::now();
   std::atomic<bool> stopped = false;

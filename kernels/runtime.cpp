@@ -18,7 +18,7 @@ std::atomic<Accuracy> usual_accuracy = Accuracy::checked;
 int num_threads() { return kernels::cpu::thread_limit(); }
 
 void set_num_threads(int count) {
-  constexpr int most = 1024;  // OpenMP ends the process when it cannot start a thread
+  constexpr int most = 1024;  // kernels keep workspace for each
   if (count < 1 || count > most) detail::fail("set_num_threads", "the count must be 1 to {}, but is {}", most, count);
   kernels::cpu::set_thread_limit(count);
 }

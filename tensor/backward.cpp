@@ -1,3 +1,4 @@
+#include <argand/core/fork_safety.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/elementwise.hpp>
@@ -94,7 +95,7 @@ class BackwardPass {
     }
     if (observed_) take_back_gradients(*observed_->observer);
     // Leaves change last, so that a pass that throws leaves every gradient as it was.
-    static std::mutex mutex;
+    static ForkSafeMutex mutex;
     const std::lock_guard lock(mutex);
     for (auto& [leaf, pending] : leaves_) {
       if (leaf->requires_grad) pending.gradient = accumulated(*leaf, std::move(pending.gradient));

@@ -1,3 +1,4 @@
+#include <argand/core/fork_safety.hpp>
 #include <argand/kernels/random.hpp>
 #include <argand/tensor/generator_position.hpp>
 #include <argand/tensor/impl.hpp>
@@ -22,7 +23,7 @@ RandomBranch::RandomBranch(int branch) : outer_(std::exchange(current_branch, br
 RandomBranch::~RandomBranch() { current_branch = outer_; }
 
 struct Generator::State {
-  std::mutex mutex;
+  detail::ForkSafeMutex mutex;
   GeneratorPosition position;
 };
 

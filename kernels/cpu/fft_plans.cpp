@@ -1,4 +1,5 @@
 #include <argand/core/cache_hooks.hpp>
+#include <argand/core/fork_safety.hpp>
 #include <argand/core/geometry.hpp>
 #include <argand/kernels/cpu/convert.hpp>
 #include <argand/kernels/cpu/fft_plans.hpp>
@@ -77,7 +78,7 @@ struct KeptPlans {
     });
   }
 
-  std::mutex mutex;
+  detail::ForkSafeMutex mutex;
   std::list<Entry> recent;
   int64_t bytes = 0;
 };

@@ -1,7 +1,9 @@
-#include <argand/core/allocator.hpp>
 #include <argand/core/cache_hooks.hpp>
 #include <argand/core/check.hpp>
+#include <argand/core/fork_safety.hpp>
 #include <argand/kernels/cpu/onednn.hpp>
+#include <argand/kernels/cpu/onednn_pieces.hpp>
+#include <argand/kernels/cpu/onednn_plan.hpp>
 #include <argand/kernels/cpu/parallel.hpp>
 
 #include <sys/mman.h>
@@ -14,18 +16,11 @@
 namespace argand::kernels::cpu::onednn {
 namespace {
 
-using detail::Buffer;
 using dnnl::memory;
 using Tag = memory::format_tag;
 
-const dnnl::engine& engine() {
-  static const auto* const cpu = new dnnl::engine(dnnl::engine::kind::cpu, 0);  // never destroyed: usable during exit
-  return *cpu;
-}
-
 memory::data_type type_of(DType dtype) { return dtype == bf16 ? memory::data_type::bf16 : memory::data_type::f32; }
 memory::dims dims_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
-int64_t bytes_of(const memory::desc& layout) { return static_cast<int64_t>(layout.get_size()); }
 
 memory::desc dense(const Shape& shape, DType dtype, const Shape& order) {
   return {dims_of(shape), type_of(dtype), dims_of(detail::dense_strides(shape, order))};
@@ -52,78 +47,7 @@ auto describer(const Hint&... hint) {
   };
 }
 
-struct Argument {
-  int id = 0;
-  memory::desc layout{};
-};
-
-class Primitive final : public Plan {
- public:
-  /// `arguments` are in the order of Plan::run. The second is reordered if the primitive wants another layout.
-  Primitive(const dnnl::primitive_desc& description, const std::array<Argument, 4>& arguments,
-            const memory::desc& wanted_second, int threads)
-      : primitive_(description),
-        arguments_(arguments),
-        wanted_second_(wanted_second),
-        scratchpad_(description.scratchpad_desc()),
-        writes_second_(arguments_[1].id == DNNL_ARG_DIFF_WEIGHTS),
-        is_brgemm_(std::string_view(description.impl_info_str()).starts_with("brg")),
-        threads_(threads) {
-    const memory::desc& given = arguments_[1].layout;
-    if (wanted_second_ == given) return;
-    reorder_ = dnnl::reorder(dnnl::reorder::primitive_desc(engine(), writes_second_ ? wanted_second_ : given, engine(),
-                                                           writes_second_ ? given : wanted_second_));
-  }
-
-  int64_t workspace_bytes() const override { return bytes_of(scratchpad_) + (reorder_ ? bytes_of(wanted_second_) : 0); }
-
-  bool is_brgemm() const override { return is_brgemm_; }
-
-  void run(void* first, void* second, void* third, void* bias) const override {
-    try {
-      execute({first, second, third, bias});
-    } catch (const dnnl::error& error) {
-      if (error.status == dnnl_out_of_memory) detail::fail<MemoryError>("oneDNN", "out of memory: {}", error.what());
-      detail::fail<Error>("oneDNN", "{} (status {})", error.what(), static_cast<int>(error.status));
-    }
-  }
-
- private:
-  void execute(const std::array<void*, 4>& pointers) const {
-    const TeamSizeScope team(threads_);
-    dnnl::stream stream(engine());
-    const Buffer scratchpad(bytes_of(scratchpad_));
-    const Buffer reordered(reorder_ ? bytes_of(wanted_second_) : 0);
-    std::unordered_map<int, memory> operands = {{DNNL_ARG_SCRATCHPAD, {scratchpad_, engine(), scratchpad.data()}}};
-    for (int i = 0; i < 4; ++i) {
-      if (pointers[i] != nullptr) operands[arguments_[i].id] = memory(arguments_[i].layout, engine(), pointers[i]);
-    }
-    memory given = operands[arguments_[1].id];
-    memory& wanted = operands[arguments_[1].id];
-    if (reorder_) wanted = memory(wanted_second_, engine(), reordered.data());
-    if (reorder_ && !writes_second_) reorder_.execute(stream, given, wanted);
-    primitive_.execute(stream, operands);
-    if (reorder_ && writes_second_) reorder_.execute(stream, wanted, given);
-    stream.wait();
-  }
-
-  dnnl::primitive primitive_;
-  dnnl::reorder reorder_;
-  std::array<Argument, 4> arguments_;
-  memory::desc wanted_second_;
-  memory::desc scratchpad_;
-  bool writes_second_;
-  bool is_brgemm_;
-  int threads_;
-};
-
-std::shared_ptr<const Plan> make_plan(const dnnl::primitive_desc& description, const std::array<Argument, 4>& arguments,
-                                      const memory::desc& wanted_second, int threads) {
-  if (std::string_view(description.impl_info_str()).starts_with("ref")) return nullptr;
-  return std::make_shared<Primitive>(description, arguments, wanted_second, threads);
-}
-
-std::shared_ptr<const Plan> create(const ConvShape& shape) {
+Kernel describe(const ConvShape& shape) {
   // oneDNN has faster kernels for fewer axes, so leading ones that do nothing are dropped.
   int first = 0;
   const auto is_idle = [&](int axis) {
@@ -165,31 +89,90 @@ std::shared_ptr<const Plan> create(const ConvShape& shape) {
   };
   if (shape.computed == ConvOperand::output) {
     const auto forward = describe_forward(input, any_weight);
-    return make_plan(forward, {{{DNNL_ARG_SRC, input}, {DNNL_ARG_WEIGHTS, weight}, {DNNL_ARG_DST, output}}},
-                     forward.weights_desc(), shape.threads);
+    return {
+        forward, {{{DNNL_ARG_SRC, input}, {DNNL_ARG_WEIGHTS, weight}, {DNNL_ARG_DST, output}}}, forward.weights_desc()};
   }
   const auto hint = describe_forward({dims_of(squeezed(shape.input)), type_of(shape.dtype), channels_last},
                                      {dims_of(filters), type_of(shape.dtype), Tag::any});
   if (shape.computed == ConvOperand::input) {
     const auto backward = describer<dnnl::convolution_backward_data>(hint)(direct, input, any_weight, output, strides,
                                                                            gaps, before, after);
-    return make_plan(backward, {{{DNNL_ARG_DIFF_SRC, input}, {DNNL_ARG_WEIGHTS, weight}, {DNNL_ARG_DIFF_DST, output}}},
-                     backward.weights_desc(), shape.threads);
+    return {backward,
+            {{{DNNL_ARG_DIFF_SRC, input}, {DNNL_ARG_WEIGHTS, weight}, {DNNL_ARG_DIFF_DST, output}}},
+            backward.weights_desc()};
   }
   const auto backward = describer<dnnl::convolution_backward_weights>(hint)(direct, input, any_weight, output, strides,
                                                                             gaps, before, after);
-  return make_plan(backward, {{{DNNL_ARG_SRC, input}, {DNNL_ARG_DIFF_WEIGHTS, weight}, {DNNL_ARG_DIFF_DST, output}}},
-                   backward.diff_weights_desc(), shape.threads);
+  return {backward,
+          {{{DNNL_ARG_SRC, input}, {DNNL_ARG_DIFF_WEIGHTS, weight}, {DNNL_ARG_DIFF_DST, output}}},
+          backward.diff_weights_desc()};
+}
+
+Kernel describe(const GemmShape& shape, const Shape& c_strides) {
+  const memory::desc a(dims_of(shape.a), type_of(shape.dtype), dims_of(shape.a_strides));
+  const memory::desc b(dims_of(shape.b), type_of(shape.dtype), dims_of(shape.b_strides));
+  const memory::desc c({shape.a[0], shape.a[1], shape.b[2]}, type_of(f32), dims_of(c_strides));
+  const memory::desc bias = shape.has_bias ? dense({1, 1, shape.b[2]}, f32, {0, 1, 2}) : memory::desc();
+  return {describer<dnnl::matmul>()(a, b, bias, c),
+          {{{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}, {DNNL_ARG_BIAS, bias}}},
+          b};
+}
+
+/// Pieces of one shape share a kernel. `key_of` gives what tells their shapes apart.
+template <class Description, class KeyOf, class Describe>
+Division divided(const std::vector<Piece<Description>>& pieces, const KeyOf& key_of, const Describe& kernel_of) {
+  Division division;
+  std::vector<Shape> keys;
+  for (const auto& [shape, placement] : pieces) {
+    const std::size_t kernel = std::ranges::find(keys, key_of(shape)) - keys.begin();
+    if (kernel == keys.size()) {
+      keys.push_back(key_of(shape));
+      division.kernels.push_back(kernel_of(shape));
+    }
+    division.tasks.push_back({kernel, placement});
+  }
+  return division;
+}
+
+/// Empty if oneDNN refuses a piece.
+Division divided(const std::vector<Piece<ConvShape>>& pieces) try {
+  const auto key_of = [](const ConvShape& piece) {
+    const auto& [depth, height, width] = piece.axes;
+    return Shape{
+        piece.input[0], detail::product(piece.input), detail::product(piece.output), depth.padding, height.padding,
+        width.padding};
+  };
+  return divided(pieces, key_of, [](const ConvShape& piece) { return describe(piece); });
+} catch (const dnnl::error& error) {
+  if (error.status == dnnl_out_of_memory) throw;
+  return {};
+}
+
+std::shared_ptr<const Plan> create(const ConvShape& shape) {
+  const std::vector<Piece<ConvShape>> with_bands = split(shape, true);
+  Division division = divided(with_bands);
+  if (detail::erased(with_bands.back().shape.input, 0) != detail::erased(shape.input, 0)) {
+    // The padding of a band may be more than the kernel for whole samples takes.
+    const Kernel whole = describe(shape);
+    const auto is_as_fast = [&](const Kernel& kernel) { return kernel.name() == whole.name(); };
+    if (division.kernels.empty() || !std::ranges::all_of(division.kernels, is_as_fast))
+      division = divided(split(shape, false));
+  }
+  // Our own kernels also divide the channels. They do better if these pieces would leave half of the threads idle, or
+  // would write copies of a weight gradient for a few positions each.
+  const auto pieces = static_cast<int64_t>(division.tasks.size());
+  const bool computes_weight = shape.computed == ConvOperand::weight;
+  const int64_t positions = detail::product(shape.output) / shape.output[1];
+  if (2 * pieces <= shape.threads || (computes_weight && positions < 64 * (pieces - 1))) return nullptr;
+  return make_plan(division, computes_weight ? detail::product(shape.weight) : 0, shape.threads);
 }
 
 std::shared_ptr<const Plan> create(const GemmShape& shape) {
-  const memory::desc a(dims_of(shape.a), type_of(shape.dtype), dims_of(shape.a_strides));
-  const memory::desc b(dims_of(shape.b), type_of(shape.dtype), dims_of(shape.b_strides));
-  const memory::desc c = dense({shape.a[0], shape.a[1], shape.b[2]}, f32, {0, 1, 2});
-  const memory::desc bias = shape.has_bias ? dense({1, 1, shape.b[2]}, f32, {0, 1, 2}) : memory::desc();
-  return make_plan(describer<dnnl::matmul>()(a, b, bias, c),
-                   {{{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}, {DNNL_ARG_BIAS, bias}}}, b,
-                   shape.threads);
+  const auto key_of = [](const GemmShape& piece) {
+    return Shape{piece.a[0], piece.a[1], piece.a[2], piece.b[2], piece.has_bias ? 1 : 0};
+  };
+  const auto kernel_of = [&](const GemmShape& piece) { return describe(piece, result_strides(shape)); };
+  return make_plan(divided(split(shape), key_of, kernel_of), shape.a[0] * shape.a[1] * shape.b[2], shape.threads);
 }
 
 /// If memory runs out while oneDNN 2.6 compiles, its cache is left with an entry that fails or crashes later calls.
@@ -225,7 +208,7 @@ struct KeptPlans {
     });
   }
 
-  std::mutex mutex;
+  detail::ForkSafeMutex mutex;
   std::map<Key, std::shared_ptr<const Plan>> plans;
   /// Dispatch asks for the same plan several times in a row.
   const std::pair<const Key, std::shared_ptr<const Plan>>* latest = nullptr;
@@ -248,7 +231,7 @@ std::shared_ptr<const Plan> cached(const Description& shape, const Shape (&field
   if (cache->latest != nullptr) return cache->latest->second;
   if (cache->plans.size() == capacity) cache->plans.clear();
   if (!has_room_to_compile()) return nullptr;
-  const TeamSizeScope team(shape.threads);
+  const TeamSizeScope team(1);
   try {
     return cache->plans[key] = create(shape);
   } catch (const dnnl::error& error) {

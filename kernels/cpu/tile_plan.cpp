@@ -1,3 +1,4 @@
+#include <argand/core/fork_safety.hpp>
 #include <argand/kernels/cpu/targets.hpp>
 #include <argand/kernels/cpu/tile_cost.hpp>
 #include <argand/kernels/cpu/tile_plan.hpp>
@@ -173,7 +174,7 @@ auto key_of(const ConvProblem& problem) {
 struct KnownPlans {
   static constexpr std::size_t most = 2048;
 
-  std::mutex mutex;
+  detail::ForkSafeMutex mutex;
   std::map<decltype(key_of({})), std::optional<TilePlan>> plans;
 };
 

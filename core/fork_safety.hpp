@@ -1,0 +1,35 @@
+#pragma once
+
+#include <mutex>
+
+// The child of a `fork` has only the thread that called it. A lock that another thread held would stay locked for ever,
+// over data that is half changed.
+namespace argand::detail {
+
+/// While it lives, a `fork` on another thread waits. Scopes may nest.
+class [[nodiscard]] NoForkScope {
+ public:
+  /// With `is_covered`, the scope of another thread outlasts this one and waits for it. So it must not wait for a fork.
+  explicit NoForkScope(bool is_covered = false);
+  NoForkScope(const NoForkScope&) = delete;
+  NoForkScope& operator=(const NoForkScope&) = delete;
+  ~NoForkScope();
+
+  /// Whether this thread is inside one.
+  static bool is_active();
+};
+
+/// A mutex that the child of a `fork` always finds unlocked.
+class ForkSafeMutex {
+ public:
+  void lock();
+  void unlock();
+
+ private:
+  std::mutex mutex_;
+};
+
+/// How many forks lie between the process that loaded the library and this one.
+int fork_generation();
+
+}  // namespace argand::detail

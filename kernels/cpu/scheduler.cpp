@@ -1,0 +1,75 @@
+#include <argand/core/fork_safety.hpp>
+#include <argand/kernels/cpu/cpu_time.hpp>
+#include <argand/kernels/cpu/scheduler.hpp>
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace argand::kernels::cpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto review_period = 20ms;
+/// A thread that loses its core is away for a time slice, which is longer than this.
+constexpr auto shortest_stall = 500us;
+/// OpenMP's team is left when its stalls exceed a part of the elapsed time by `most_stalled`.
+constexpr int tolerated_part = 6;
+constexpr auto most_stalled = 8ms;
+/// Long enough that the next try, which may cost `most_stalled` again, matters little.
+constexpr auto time_away = 300ms;
+
+}  // namespace
+
+void Scheduler::run(int64_t tasks, int threads, void (*call)(const void*, int64_t), const void* context) {
+  if (const Clock::time_point now = Clock::now(); now >= next_review_) review(now);
+  const auto members =
+      static_cast<int>(std::min<int64_t>(tasks, std::min({threads, cores_, ParallelJob::most_members})));
+  ParallelJob job(tasks, members, call, context);
+  suits_openmp(members) ? run_on_openmp(job) : pool_.run(job);
+  job.rethrow_failure();
+}
+
+void Scheduler::review(Clock::time_point now) {
+  next_review_ = now + review_period;
+  cores_ = omp_get_num_procs();
+  const std::chrono::nanoseconds pool = pool_.cpu_time();
+  const std::chrono::nanoseconds caller = thread_cpu_time(pthread_self());
+  const std::chrono::nanoseconds others = process_cpu_time() - caller - pool;
+  // The first reading has nothing to be compared with.
+  others_are_busy_ = caller_time_ > 0ns && others - others_time_ > (caller - caller_time_) / 8;
+  caller_time_ = caller;
+  others_time_ = others;
+}
+
+bool Scheduler::suits_openmp(int members) const {
+  static const char* force = std::getenv("FORCE");
+  if (force) return *force == 'o';  // TEMP
+  // After a fork, GNU OpenMP would wait for ever for the threads that the parent had.
+  if (!others_are_busy_ || members == 1 || detail::fork_generation() > 0) return false;
+  return members <= omp_get_max_threads() && omp_get_max_threads() <= cores_;
+}
+
+void Scheduler::run_on_openmp(ParallelJob& job) {
+  const Clock::time_point start = Clock::now();
+  Clock::duration worked{};
+  // The team has its usual size, since GNU OpenMP ends the threads that a smaller one leaves out.
+#pragma omp parallel
+  if (const int member = omp_get_thread_num(); member < job.members()) {
+    const Clock::time_point begin = Clock::now();
+    job.work(member);
+    if (member == 0) worked = Clock::now() - begin;
+  }
+  const Clock::time_point end = Clock::now();
+  const Clock::duration waited = end - start - worked;
+  if (waited < shortest_stall) return;
+  stalled_ = std::max(Clock::duration(), stalled_ - (end - last_stall_) / tolerated_part) + waited;
+  last_stall_ = end;
+  if (stalled_ < most_stalled) return;
+  others_are_busy_ = false;
+  next_review_ = end + time_away;
+}
+
+}  // namespace argand::kernels::cpu
