@@ -4,7 +4,8 @@ if(NOT GTest_FOUND)
   return()
 endif()
 
-add_library(argand_test_support STATIC support/guarded_memory.cpp support/machines.cpp support/testing.cpp)
+add_library(argand_test_support STATIC support/guarded_memory.cpp support/machines.cpp support/parallel_work.cpp
+                                       support/testing.cpp)
 argand_configure(argand_test_support)
 target_link_libraries(argand_test_support PUBLIC argand_models fmt::fmt GTest::gtest_main)
 target_compile_definitions(argand_test_support PRIVATE ARGAND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -109,6 +110,9 @@ argand_add_test_program(
   kernels/bandwidth_test.cpp
   kernels/product_test.cpp
   kernels/scale_test.cpp
+  kernels/fork_test.cpp
+  kernels/onednn_pieces_test.cpp
+  kernels/threads_test.cpp
   layers/layers_test.cpp
   layers/module_test.cpp
   ops/promise_sweep_test.cpp

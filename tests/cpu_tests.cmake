@@ -6,9 +6,8 @@ add_dependencies(argand_sanitized_tests argand_conformance argand_tests)
 add_custom_target(argand_onednn_tests)
 add_dependencies(argand_onednn_tests argand_conformance argand_tests argand_model_tests)
 
-# Tests share the cores, so OpenMP's threads must sleep, not spin, while they wait for one that has lost its core. Their
-# number is fixed, since the choice of kernels reads it.
-set(environment OMP_WAIT_POLICY=passive OMP_NUM_THREADS=2 ASAN_OPTIONS=allocator_may_return_null=1)
+# The number of threads is fixed, since the choice of kernels reads it.
+set(environment OMP_NUM_THREADS=2 ASAN_OPTIONS=allocator_may_return_null=1)
 
 # COST is roughly the seconds of one core. CTest starts the highest first, so that no long test is left to run alone.
 function(argand_add_cpu_test name program)
@@ -58,7 +57,8 @@ if(ARGAND_HAS_ONEDNN AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT C
   endif()
   foreach(isa IN LISTS older_sets)
     set(pinned ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa})
-    argand_add_cpu_test(OneDnn.${isa}.Accuracy argand_tests FILTER Accuracy.* HardCase.* COST 7 ${pinned})
+    argand_add_cpu_test(OneDnn.${isa}.Accuracy argand_tests FILTER Accuracy.* HardCase.* OneDnnPieces.* COST 7
+                        ${pinned})
     argand_add_cpu_test(OneDnn.${isa}.Memory argand_model_tests FILTER Digits.SixteenBits* COST 1 ${pinned})
     argand_add_cpu_test(OneDnn.${isa}.Conformance argand_conformance FILTER */conv2d */dense */matmul COST 5 ${pinned})
   endforeach()

@@ -11,8 +11,7 @@ function(argand_add_outside_test name way)
       -DPRECOMPILE_HEADERS=${ARGAND_PRECOMPILE_HEADERS} -P ${CMAKE_CURRENT_SOURCE_DIR}/outside.cmake)
   # Installing writes its list of files into the build folder. So these run one after another, and must start early.
   set(labels install ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 3000 RESOURCE_LOCK install_manifest COST 100
-                                          ENVIRONMENT OMP_WAIT_POLICY=passive)
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 3000 RESOURCE_LOCK install_manifest COST 100)
 endfunction()
 
 if(ARGAND_SANITIZERS)
