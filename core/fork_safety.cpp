@@ -4,6 +4,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <fstream>
+#include <sstream>
+#include <string>
 #include <thread>
 
 namespace argand::detail {
@@ -50,6 +53,19 @@ void in_child() {
   ++generation;
 }
 
+/// Reads Linux's flag PF_FORKNOEXEC. The flags are the seventh field after the program's name, which may hold spaces.
+bool was_forked_without_exec() {
+  constexpr unsigned forked_without_exec = 0x40;
+  std::string line;
+  std::getline(std::ifstream("/proc/self/stat"), line);
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  std::string skipped;
+  for (int i = 0; i < 6; ++i) fields >> skipped;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & forked_without_exec) != 0;
+}
+
 [[maybe_unused]] const int registration = pthread_atfork(before_fork, in_parent, in_child);
 
 }  // namespace
@@ -69,5 +85,11 @@ void ForkSafeMutex::unlock() {
 }
 
 int fork_generation() { return generation; }
+
+bool is_forked_child() {
+  if (generation > 0) return true;
+  static const bool before_loading = was_forked_without_exec();
+  return before_loading;
+}
 
 }  // namespace argand::detail

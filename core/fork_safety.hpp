@@ -9,7 +9,8 @@ namespace argand::detail {
 /// While it lives, a `fork` on another thread waits. Scopes may nest.
 class [[nodiscard]] NoForkScope {
  public:
-  /// With `is_covered`, the scope of another thread outlasts this one and waits for it. So it must not wait for a fork.
+  /// A new scope waits for a pending fork to end. Set `is_covered` in a task that another thread awaits from inside its
+  /// own scope, where that wait would be a deadlock.
   explicit NoForkScope(bool is_covered = false);
   NoForkScope(const NoForkScope&) = delete;
   NoForkScope& operator=(const NoForkScope&) = delete;
@@ -31,5 +32,8 @@ class ForkSafeMutex {
 
 /// How many forks lie between the process that loaded the library and this one.
 int fork_generation();
+
+/// Whether this process comes from a `fork` with no `exec`, even if it loaded the library only afterwards.
+bool is_forked_child();
 
 }  // namespace argand::detail

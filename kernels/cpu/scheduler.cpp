@@ -5,7 +5,6 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace argand::kernels::cpu {
 namespace {
@@ -45,10 +44,8 @@ void Scheduler::review(Clock::time_point now) {
 }
 
 bool Scheduler::suits_openmp(int members) const {
-  static const char* force = std::getenv("FORCE");
-  if (force) return *force == 'o';  // TEMP
   // After a fork, GNU OpenMP would wait for ever for the threads that the parent had.
-  if (!others_are_busy_ || members == 1 || detail::fork_generation() > 0) return false;
+  if (!others_are_busy_ || members == 1 || detail::is_forked_child()) return false;
   return members <= omp_get_max_threads() && omp_get_max_threads() <= cores_;
 }
 

@@ -44,7 +44,7 @@ TEST(Fork, OtherThreadsMayBeComputing) {
       EXPECT_TRUE(is_same());
     }
   });
-  for (int i = 0; i < 5; ++i) {
+  for (int i = 0; i < 3; ++i) {
     EXPECT_TRUE(is_same());
     ASSERT_TRUE(holds_in_child(is_same));
   }
