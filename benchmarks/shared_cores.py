@@ -22,7 +22,8 @@ def together(side: str, jobs: Sequence[Contender]) -> Contender:
 
     def time(calls: int) -> float:
         with ThreadPoolExecutor(len(jobs)) as threads:
-            return max(threads.map(lambda job: job.time(calls), jobs))
+            runs = [threads.submit(job.time, calls) for job in jobs]
+            return max(run.result() for run in runs)
 
     return replace(jobs[0], side=side, time=time)
 

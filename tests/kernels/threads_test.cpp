@@ -2,6 +2,7 @@
 #include <argand/kernels/cpu/thread_pool.hpp>
 #include <argand/tests/support/parallel_work.hpp>
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <atomic>
@@ -43,6 +44,22 @@ TEST(Threads, AJobEndsThoughOnlyOneMemberComes) {
   ParallelJob job(1000, 70, [](const void* context, int64_t i) { ++(*static_cast<int* const*>(context))[i]; }, &counts);
   job.work(0);
   EXPECT_EQ(std::ranges::count(runs, 1), 1000);
+}
+
+TEST(Threads, TheCallerDoesTheWorkOfThreadsThatCannotStart) {
+  pthread_attr_t usual;
+  pthread_attr_t impossible;
+  ASSERT_EQ(pthread_getattr_default_np(&usual), 0);
+  pthread_attr_init(&impossible);
+  pthread_attr_setstacksize(&impossible, std::size_t{1} << 60);
+  ASSERT_EQ(pthread_setattr_default_np(&impossible), 0);
+  ThreadPool pool;
+  std::vector<std::thread::id> runners(10);
+  run_on(pool, 10, 4, [&](int64_t i) { runners[i] = std::this_thread::get_id(); });
+  pthread_setattr_default_np(&usual);
+  pthread_attr_destroy(&usual);
+  pthread_attr_destroy(&impossible);
+  EXPECT_EQ(std::ranges::count(runners, std::this_thread::get_id()), 10);
 }
 
 TEST(Threads, SleepingWorkersWakeAndRoundAsTheCallerDoes) {
