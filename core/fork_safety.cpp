@@ -18,6 +18,8 @@ constexpr int fork_pending = 1 << 30;
 constinit std::atomic<int> gate = 0;
 constinit int generation = 0;
 thread_local constinit int depth = 0;
+/// The handlers may be registered more than once. The first to run before a fork, and the last after it, do the work.
+thread_local constinit int open_handlers = 0;
 
 /// Forks are rare and slow, and polling leaves no state of waiters for the child to inherit.
 void wait_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
@@ -37,17 +39,20 @@ void leave() {
 int own_share() { return depth > 0 ? 1 : 0; }
 
 void before_fork() {
+  if (open_handlers++ > 0) return;
   while ((gate.fetch_or(fork_pending) & fork_pending) != 0) wait_briefly();
   while (gate != fork_pending + own_share()) wait_briefly();
   ++depth;  // other libraries' handlers may call us on this thread
 }
 
 void in_parent() {
+  if (--open_handlers > 0) return;
   --depth;
   gate -= fork_pending;
 }
 
 void in_child() {
+  if (--open_handlers > 0) return;
   --depth;
   gate = own_share();
   ++generation;
@@ -83,6 +88,8 @@ void ForkSafeMutex::unlock() {
   mutex_.unlock();
   leave();
 }
+
+void precede_other_fork_handlers() { pthread_atfork(before_fork, in_parent, in_child); }
 
 int fork_generation() { return generation; }
 

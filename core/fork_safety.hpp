@@ -30,6 +30,10 @@ class ForkSafeMutex {
   std::mutex mutex_;
 };
 
+/// Makes `fork` wait for the scopes before it runs the handlers that other libraries have registered so far. Call it
+/// once for a library whose handler takes a lock that code inside a scope needs.
+void precede_other_fork_handlers();
+
 /// How many forks lie between the process that loaded the library and this one.
 int fork_generation();
 

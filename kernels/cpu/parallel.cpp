@@ -1,3 +1,4 @@
+#include <argand/core/fork_safety.hpp>
 #include <argand/kernels/cpu/parallel.hpp>
 #include <argand/kernels/cpu/scheduler.hpp>
 #include <argand/kernels/real_time.hpp>
@@ -9,8 +10,15 @@
 namespace argand::kernels::cpu {
 namespace {
 
+/// Returns OpenMP's thread count. LLVM's runtime starts at its first call, and from then on takes its locks at a fork.
+int start_openmp() {
+  const int threads = omp_get_max_threads();
+  [[maybe_unused]] static const bool once = (detail::precede_other_fork_handlers(), true);
+  return threads;
+}
+
 std::atomic<int>& limit() {
-  static std::atomic<int> count = omp_get_max_threads();
+  static std::atomic<int> count = start_openmp();
   return count;
 }
 
@@ -45,7 +53,7 @@ void run_in_parallel(int64_t tasks, int threads, void (*call)(const void*, int64
   scheduler.run(tasks, threads, call, context);
 }
 
-TeamSizeScope::TeamSizeScope(int threads) : outer_(omp_get_max_threads()), outer_dynamic_(omp_get_dynamic()) {
+TeamSizeScope::TeamSizeScope(int threads) : outer_(start_openmp()), outer_dynamic_(omp_get_dynamic()) {
   omp_set_num_threads(threads);
   omp_set_dynamic(0);
 }
