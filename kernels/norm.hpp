@@ -8,11 +8,12 @@
 // Batch, instance, group, layer and RMS norm. The elements that share their statistics are a set. With an element as a
 // vector of one or two parts, all five are
 //
-//   u = whitener (x - pivot - residual)        y = gain u + bias
-//   h = gain^T cotangent                       dx = whitener^T (h - mean h - T u)
+//   u = whitener (scale x - pivot - residual)        y = gain u + bias
+//   h = gain^T cotangent                             dx = scale whitener^T (h - mean h - T u)
 //
-// The pivot is the set's mean as first added up, and the residual is what that missed. Moments are taken about the
-// pivot, so a large mean cancels nothing.
+// The scale is a power of two that keeps the set's squares from overflowing or underflowing, and 1 for ordinary values.
+// The pivot is the scaled set's mean as first added up, and the residual is what that missed. Moments are taken about
+// the pivot, so a large mean cancels nothing.
 namespace argand::kernels {
 
 using detail::View;
@@ -32,11 +33,14 @@ enum class Spread : std::uint8_t { mean_square, variance, covariance };
 
 /// Sums are steps of their own, so that those of several devices can be merged before they are used.
 enum class NormStep : std::uint8_t {
-  /// Writes `pivots`.
+  /// Writes to `pivots` the means of x and of its magnitude, each times `mean_headroom`.
   means,
+  /// Turns those means into the pivots and the scales.
+  scales,
   /// Writes `moments`.
   moments,
-  /// Writes `frames` and `affines`. With `moments` it updates the running statistics; without, it reads `running_var`.
+  /// Writes `frames` and `affines`. With `moments` it updates the running statistics; without, it reads them, and also
+  /// writes `pivots`.
   frames,
   /// Writes y to `result`.
   apply,
@@ -52,6 +56,14 @@ enum class NormStep : std::uint8_t {
 constexpr bool adds_up(NormStep step) {
   return step == NormStep::means || step == NormStep::moments || step == NormStep::gradient_sums;
 }
+
+/// Whether a step works on the tables alone.
+constexpr bool makes_tables(NormStep step) {
+  return step == NormStep::scales || step == NormStep::frames || step == NormStep::slopes;
+}
+
+/// With this factor, no mean of finite values overflows.
+inline constexpr double mean_headroom = 0.25;
 
 /// The numbers in a record: a vector, and then a row-major matrix.
 constexpr int record_size(int parts) { return parts + parts * parts; }
@@ -75,9 +87,9 @@ struct NormProblem {
 
   // Tables of real arithmetic numbers: [samples or 1, entries, numbers]. An entry is a record unless stated.
 
-  /// A vector for each set.
+  /// For each set, the pivot and then the scale.
   View pivots{};
-  /// For each set, the sums of d and of d d^T, where d = x - pivot.
+  /// For each set, the sums of d and of d d^T, where d = scale x - pivot.
   View moments{};
   /// For each set, the residual and the whitener.
   View frames{};
@@ -103,6 +115,8 @@ struct NormProblem {
   int parts() const { return detail::parts(arithmetic); }
   int64_t channels() const { return affines.shape[1]; }
   int64_t sets() const { return frames.shape[0] * frames.shape[1]; }
+  /// What an element counts for in the step `means`.
+  double share() const { return mean_headroom / static_cast<double>(set_size); }
   /// The table that a step adds the lines up into.
   const View& line_sums() const {
     return step == NormStep::means ? pivots : (step == NormStep::moments ? moments : gradient_sums);

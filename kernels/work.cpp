@@ -154,6 +154,7 @@ Work work_of(const NormProblem& problem) {
   const auto work = [&](const char* name, double bytes) { return Work{name, text_of(problem.x), bytes}; };
   switch (problem.step) {
     case NormStep::means: return work("normalize means", x);
+    case NormStep::scales: return work("normalize scales", 2 * bytes_of(&problem.pivots));
     case NormStep::moments: return work("normalize moments", x);
     case NormStep::frames: return work("normalize tables", tables);
     case NormStep::apply: return work("normalize", x + result);

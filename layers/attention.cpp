@@ -5,6 +5,7 @@
 #include <argand/ops/attention_weights.hpp>
 #include <argand/ops/compare.hpp>
 #include <argand/ops/composite.hpp>
+#include <argand/ops/masked_products.hpp>
 #include <argand/ops/reduction.hpp>
 #include <argand/tensor/autograd.hpp>
 
@@ -125,11 +126,16 @@ MultiheadAttention::Result MultiheadAttention::forward(const Tensor& query, cons
   const auto third = [&](const Tensor& packed, int i) {
     return packed.defined() ? packed.slice(0, i * embed_dim, (i + 1) * embed_dim) : packed;
   };
+  const bool is_masked = options.is_causal || options.attn_mask.defined() || options.key_padding_mask.defined();
+  const auto projected = [&](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    return is_masked ? masked_projection(x, in.widen(weight), in.widen(bias))
+                     : dense(x, in.widen(weight), in.widen(bias));
+  };
   // [N, heads, length, features of a head]
   const auto heads = [&](int i) {
     const Tensor x = batched ? inputs[i] : inputs[i].unsqueeze(0);
     const Tensor weight = in_proj_weight_.defined() ? third(in_proj_weight_, i) : separate_weights_[i];
-    return dense(x, in.widen(weight), in.widen(third(in_proj_bias_, i)))
+    return projected(x, weight, third(in_proj_bias_, i))
         .reshape({x.size(0), x.size(1), num_heads_, embed_dim / num_heads_})
         .permute(length_first ? Shape{1, 2, 0, 3} : Shape{0, 2, 1, 3});
   };
@@ -141,10 +147,11 @@ MultiheadAttention::Result MultiheadAttention::forward(const Tensor& query, cons
                         {.attn_mask = joined_masks(options, query, scores, real_dtype(in.arithmetic())),
                          .dropout_p = is_training() ? dropout_ : 0,
                          .is_causal = options.is_causal});
-  const Tensor attended =
-      matmul(weights, heads(2)).permute(length_first ? Shape{2, 0, 1, 3} : Shape{0, 2, 1, 3}).reshape(query.shape());
+  const Tensor attended = (is_masked ? masked_average : matmul)(weights, heads(2))
+                              .permute(length_first ? Shape{2, 0, 1, 3} : Shape{0, 2, 1, 3})
+                              .reshape(query.shape());
 
-  Result result{dense(attended, in.widen(out_proj_.weight()), in.widen(out_proj_.bias())).to(in.dtype()), {}};
+  Result result{projected(attended, out_proj_.weight(), out_proj_.bias()).to(in.dtype()), {}};
   if (options.need_weights) {
     const Tensor shown = (options.average_attn_weights ? mean(weights, 1) : weights).to(real_dtype(in.dtype()));
     result.weights = batched ? shown : shown.squeeze(0);

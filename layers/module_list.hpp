@@ -28,11 +28,7 @@ class ModuleList : public Module {
     (push_back(modules), ...);
   }
 
-  Tensor run_in_turn(const Tensor& x) const {
-    Tensor y = x;
-    for (int64_t i = 0; i < size(); ++i) y = child(i)(y);
-    return y;
-  }
+  Tensor run_in_turn(const Tensor& x) const;
 };
 
 }  // namespace argand::detail

@@ -2,7 +2,9 @@
 #include <argand/layers/module_state.hpp>
 #include <argand/layers/spectrogram.hpp>
 #include <argand/ops/short_time.hpp>
+#include <argand/tensor/autocast.hpp>
 #include <argand/tensor/creation.hpp>
+#include <argand/tensor/impl.hpp>
 
 namespace argand {
 
@@ -82,6 +84,13 @@ AmplitudeToDB::AmplitudeToDB(const Options& options)
   amplitude_to_db(empty({0}, f64), options);  // checks the options
 }
 
-Tensor AmplitudeToDB::forward(const Tensor& x) const { return amplitude_to_db(x, options_); }
+Tensor AmplitudeToDB::forward(const Tensor& x) const {
+  if (view_of("AmplitudeToDB", x).dtype == f16 && options_.stype == SpectrumType::power && !autocast_precision()) {
+    fail<TypeError>("AmplitudeToDB",
+                    "f16 holds powers only from -72 to 48 dB, so a spectrogram's are already lost; put both layers in "
+                    "one Sequential, set the spectrogram's log to Logarithm::decibels, or pass it an f32 signal");
+  }
+  return amplitude_to_db(x, options_);
+}
 
 }  // namespace argand

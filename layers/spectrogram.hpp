@@ -61,6 +61,8 @@ class MelSpectrogram : public Module {
   Tensor filters_;
 };
 
+/// Refuses f16 powers, which lack the range, except under Autocast. After a spectrogram in a Sequential it gets 32
+/// bits, and the result is rounded once.
 class AmplitudeToDB : public Module {
  public:
   using Options = AmplitudeToDBOptions;

@@ -17,6 +17,7 @@ target_sources(
           loss.cpp
           low_modes.cpp
           lp_pool.cpp
+          masked_products.cpp
           matmul.cpp
           mel.cpp
           norm.cpp

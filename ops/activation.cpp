@@ -4,6 +4,7 @@
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/pointwise.hpp>
 #include <argand/ops/reduction.hpp>
+#include <argand/ops/softmax_gradient.hpp>
 #include <argand/tensor/autocast.hpp>
 
 #include <cmath>
@@ -136,10 +137,7 @@ Tensor softmax(const Tensor& x, int64_t dim) {
   const Tensor wide = terms.exponentials / terms.total;
   if (!needs_record(x)) return wide.to(autocast_wide(x.dtype()));
   return record_op("softmax", wide, {x}, {wide},
-                   [dim](const Backward& back) {
-                     const Tensor& y = back.saved(0);
-                     return Gradients{y * (back.grad() - sum(back.grad() * y, dim, {.keepdim = true}))};
-                   })
+                   [dim](const Backward& back) { return Gradients{softmax_gradient(back.grad(), back.saved(0), dim)}; })
       .to(autocast_wide(x.dtype()));
 }
 
@@ -149,7 +147,9 @@ Tensor log_softmax(const Tensor& x, int64_t dim) {
   if (!needs_record(x)) return wide.to(autocast_wide(x.dtype()));
   return record_op("log_softmax", wide, {x}, {wide},
                    [dim](const Backward& back) {
-                     return Gradients{back.grad() - exp(back.saved(0)) * sum(back.grad(), dim, {.keepdim = true})};
+                     const Tensor total = sum(back.grad(), dim, {.keepdim = true});
+                     return Gradients{back.grad() -
+                                      evaluate({"backward", Formula::MultiplyConjugate}, {total, exp(back.saved(0))})};
                    })
       .to(autocast_wide(x.dtype()));
 }

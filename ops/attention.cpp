@@ -6,9 +6,11 @@
 #include <argand/ops/compare.hpp>
 #include <argand/ops/composite.hpp>
 #include <argand/ops/dropout.hpp>
+#include <argand/ops/masked_products.hpp>
 #include <argand/ops/matmul.hpp>
 #include <argand/ops/pointwise.hpp>
 #include <argand/ops/reduction.hpp>
+#include <argand/ops/softmax_gradient.hpp>
 
 #include <cmath>
 
@@ -21,11 +23,13 @@ namespace {
 constexpr std::string_view op_name = "scaled_dot_product_attention";
 constexpr float hidden = -INFINITY;
 
+bool hides_keys(const AttentionOptions& options) { return options.is_causal || options.attn_mask.defined(); }
+
 /// Re(a b^H), as a real product: half the work of the complex one.
-Tensor real_inner_products(const Tensor& a, const Tensor& b) {
+Tensor real_inner_products(const Tensor& a, const Tensor& b, bool is_masked) {
   const bool both_complex = is_complex(a.dtype()) && is_complex(b.dtype());
   const auto rows = [&](const Tensor& x) { return both_complex ? view_as_real(x).flatten(-2) : x.real(); };
-  return matmul(rows(a), rows(b).transpose(-2, -1));
+  return is_masked ? masked_scores(rows(a), rows(b)) : matmul(rows(a), rows(b).transpose(-2, -1));
 }
 
 /// [L, S], with minus infinity above the diagonal. Its rows are windows on one line, so a GPU needs no upload.
@@ -37,6 +41,12 @@ Tensor causal_offsets(int64_t queries, int64_t keys, DType dtype, Device device)
   return offsets;
 }
 
+/// A sum in which what is hidden stays hidden. Its cotangent is already 0 there.
+Tensor add_mask(const Tensor& a, const Tensor& b) {
+  return record_op(op_name, evaluate({op_name, Formula::AddMask}, {a, b}), {a, b}, {},
+                   [](const Backward& back) { return Gradients{back.grad(), back.grad()}; });
+}
+
 /// The masks are joined first, since they are usually far smaller than the scores.
 Tensor masked(const Tensor& scores, const Tensor& mask, bool is_causal) {
   Tensor offsets;
@@ -45,9 +55,9 @@ Tensor masked(const Tensor& scores, const Tensor& mask, bool is_causal) {
   }
   if (mask.defined()) {
     const Tensor given = (mask.dtype() == boolean ? where(mask, 0, hidden) : mask).to(scores.dtype());
-    offsets = offsets.defined() ? offsets + given : given;
+    offsets = offsets.defined() ? add_mask(offsets, given) : given;
   }
-  return offsets.defined() ? scores + offsets : scores;
+  return offsets.defined() ? add_mask(scores, offsets) : scores;
 }
 
 /// A softmax over the keys that gives zeros, not NaN, where all of them are hidden.
@@ -59,10 +69,8 @@ Tensor normalised(const Tensor& scores) {
   const Tensor sees_nothing = largest == hidden;
   const Tensor terms = evaluate({op_name, Formula::ShiftedExp}, {scores, where(sees_nothing, 0, largest)});
   const Tensor weights = terms / where(sees_nothing, 1, sum(terms, -1, {.keepdim = true}));
-  return record_op(op_name, weights, {scores}, {weights}, [](const Backward& back) {
-    const Tensor& y = back.saved(0);
-    return Gradients{y * (back.grad() - sum(back.grad() * y, -1, {.keepdim = true}))};
-  });
+  return record_op(op_name, weights, {scores}, {weights},
+                   [](const Backward& back) { return Gradients{softmax_gradient(back.grad(), back.saved(0), -1)}; });
 }
 
 /// The shape of the scores.
@@ -91,8 +99,8 @@ void detail::check_mask(std::string_view op, std::string_view name, const Tensor
 
 Tensor detail::attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  const Tensor weights =
-      normalised(masked(real_inner_products(query * scale, key), options.attn_mask, options.is_causal));
+  const Tensor weights = normalised(
+      masked(real_inner_products(query * scale, key, hides_keys(options)), options.attn_mask, options.is_causal));
   return options.dropout_p > 0 ? dropout(weights, options.dropout_p, {.generator = options.generator}) : weights;
 }
 
@@ -111,7 +119,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     fail(op_name, "the scale must be finite, but is {}", *options.scale);
   }
   const Composite in(op_name, {query, key, value});
-  return matmul(attention_weights(in.widen(query), in.widen(key), options), in.widen(value)).to(in.dtype());
+  const Tensor weights = attention_weights(in.widen(query), in.widen(key), options);
+  return (hides_keys(options) ? masked_average : matmul)(weights, in.widen(value)).to(in.dtype());
 }
 
 }  // namespace argand

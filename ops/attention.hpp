@@ -20,7 +20,8 @@ struct AttentionOptions {
 };
 
 /// softmax(Re(Q K^H) scale) V for a query [..., L, E], a key [..., S, E] and a value [..., S, Ev], whose leading
-/// dimensions broadcast. A query that sees no key gives zeros.
+/// dimensions broadcast. A query that sees no key gives zeros. A key or value that it does not see has no effect, even
+/// if it is infinite or NaN.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});
 

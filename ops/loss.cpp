@@ -6,8 +6,10 @@
 #include <argand/ops/complex.hpp>
 #include <argand/ops/gather.hpp>
 #include <argand/ops/loss.hpp>
+#include <argand/ops/mean_square.hpp>
 #include <argand/ops/pointwise.hpp>
 #include <argand/ops/reduction.hpp>
+#include <argand/ops/weighted.hpp>
 
 #include <cmath>
 #include <numbers>
@@ -73,6 +75,19 @@ Tensor levelled(const Tensor& signals, bool zero_mean) {
   return zero_mean ? scaled - mean(scaled, -1, {.keepdim = true}) : scaled;
 }
 
+/// weight x, and 0 where the weight is: a class that does not count may have the logit minus infinity.
+Tensor weighed(const Tensor& weight, const Tensor& x) {
+  const auto product = [](const Tensor& a, const Tensor& b) {
+    return evaluate({entropy, Formula::MultiplyConjugate}, {a, b});
+  };
+  if (!needs_record(weight, x)) return product(weight, x);
+  return record_op(entropy, product(weight, x), {weight, x}, factors_to_save(weight, x),
+                   [product](const Backward& back) {
+                     return Gradients{back.needs(0) ? product(back.grad(), back.saved(0)) : Tensor(),
+                                      back.needs(1) ? product(back.grad(), back.saved(1)) : Tensor()};
+                   });
+}
+
 /// The class weights, broadcast to the logits; undefined if there are none.
 Tensor class_weights(const Tensor& weight, const Shape& logits, int dim, DType dtype) {
   if (!weight.defined()) return {};
@@ -86,7 +101,12 @@ Tensor class_weights(const Tensor& weight, const Shape& logits, int dim, DType d
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  return distance_loss("mse_loss", Formula::SquaredDistance, input, target, options.reduction);
+  constexpr std::string_view op = "mse_loss";
+  if (options.reduction != Reduction::mean) {
+    return distance_loss(op, Formula::SquaredDistance, input, target, options.reduction);
+  }
+  require_same_shape(op, input, target);
+  return mean_squared_distance(op, input, target);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
@@ -157,11 +177,14 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
   const DType wide = widened(scores.dtype);
   const Tensor weights = class_weights(options.weight, scores.shape, dim, wide);
   Tensor surprises = -log_softmax(logits.to(wide), dim);
-  if (weights.defined()) surprises = surprises * weights;
+  if (weights.defined()) surprises = weighed(weights, surprises);
   const auto smoothed = [&](const Tensor& losses) {
-    return smoothing == 0 ? losses : (1 - smoothing) * losses + smoothing * mean(surprises, dim);
+    if (smoothing == 0) return losses;
+    // With a share of 0, infinite losses must not count.
+    const Tensor kept = smoothing == 1 ? where(losses == INFINITY, 0, losses) : losses;
+    return (1 - smoothing) * kept + smoothing * mean(surprises, dim);
   };
-  if (!has_labels) return reduced(smoothed(sum(surprises * target, dim)), options.reduction);
+  if (!has_labels) return reduced(smoothed(sum(weighed(target, surprises), dim)), options.reduction);
 
   const Tensor counted = target != options.ignore_index;
   const Tensor labels = where(counted, target, 0).to(i64).unsqueeze(dim);

@@ -1,6 +1,7 @@
 #include <argand/core/unit_interval.hpp>
 #include <argand/kernels/reduce.hpp>
 #include <argand/kernels/staging.hpp>
+#include <argand/ops/finite.hpp>
 #include <argand/ops/normalization.hpp>
 #include <argand/tensor/autograd.hpp>
 #include <argand/tensor/impl.hpp>
@@ -114,10 +115,27 @@ void run(NormStep step, kernels::NormProblem& problem) {
   if (problem.x.count() > 0) return kernels::norm(problem);
   // An empty shard adds nothing to the sums, but makes the same tables from them as the others.
   if (adds_up(step)) kernels::fill(problem.line_sums(), 0);
-  if (step != NormStep::frames && step != NormStep::slopes) return;
+  if (!makes_tables(step)) return;
   kernels::NormProblem tables = problem;
   tables.x = problem.frames;  // these steps take only the device from it
   kernels::norm(tables);
+}
+
+/// Fills the pivots and the moments.
+void measure(const Plan& plan, const Tensor& pivots, const Tensor& moments, kernels::NormProblem& problem) {
+  if (plan.spread == kernels::Spread::mean_square && plan.device.is_cpu() && plan.geometry.set_size > 1) {
+    // RMS norm needs the means only to scale huge values, so the CPU first tries without that pass. In a set of
+    // one, the moments of the two parts could be finite and yet overflow when they are added.
+    kernels::fill(problem.pivots, 0);
+    run(NormStep::scales, problem);
+    run(NormStep::moments, problem);
+    if (is_known_finite(moments)) return;
+  }
+  run(NormStep::means, problem);
+  if (plan.shards != nullptr) plan.shards->add_up(plan.op, plan.origin, pivots);
+  run(NormStep::scales, problem);
+  run(NormStep::moments, problem);
+  if (plan.shards != nullptr) plan.shards->add_up(plan.op, plan.origin, moments);
 }
 
 void forward(const Plan& plan, const Normalization& call, const Tensor& pivots, const Tensor& frames,
@@ -144,14 +162,7 @@ void forward(const Plan& plan, const Normalization& call, const Tensor& pivots, 
   problem.bias = bias.view();
   problem.running_mean = mean.view();
   problem.running_var = var.view();
-  if (!call.measures) {
-    kernels::copy(is_complex(plan.arithmetic) ? mean.view().as_real() : mean.view().unsqueeze(1), problem.pivots);
-  } else {
-    plan.spread == kernels::Spread::mean_square ? kernels::fill(problem.pivots, 0) : run(NormStep::means, problem);
-    if (plan.shards != nullptr) plan.shards->add_up(plan.op, plan.origin, pivots);
-    run(NormStep::moments, problem);
-    if (plan.shards != nullptr) plan.shards->add_up(plan.op, plan.origin, moments);
-  }
+  if (call.measures) measure(plan, pivots, moments, problem);
   run(NormStep::frames, problem);
   run(NormStep::apply, problem);
   y.store();
@@ -269,7 +280,7 @@ Tensor apply_norm(const Normalization& call) {
   Tensor result = allocate_like(view_of(call.x), call.dtype);
   RecycledVector<Tensor> saved = {call.x};
   if (plan.has_work(result)) {
-    saved = {call.x, plan.table(plan.geometry.sets, parts(plan.arithmetic)), plan.records(plan.geometry.sets),
+    saved = {call.x, plan.table(plan.geometry.sets, parts(plan.arithmetic) + 1), plan.records(plan.geometry.sets),
              plan.records({1, plan.geometry.channels})};
     forward(plan, call, saved[1], saved[2], saved[3], result);
   }

@@ -3,7 +3,9 @@
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/compare.hpp>
 #include <argand/ops/complex.hpp>
+#include <argand/ops/finite.hpp>
 #include <argand/ops/gather.hpp>
+#include <argand/ops/mean_square.hpp>
 #include <argand/ops/pointwise.hpp>
 #include <argand/ops/reduction.hpp>
 #include <argand/tensor/autocast.hpp>
@@ -45,13 +47,37 @@ struct Reduced {
   int64_t count = 1;
 };
 
+/// The sum over `divisor`, without history and in the shape `kept`. It overflows only if the result does.
+Tensor quotient(const Reduced& shapes, const Tensor& x, DType dtype, double divisor) {
+  Tensor plain = shapes.apply(Reducer::sum, x, dtype, divisor);
+  // A GPU's sums have that range anyway, and so have the CPU's of fewer than 64 bits.
+  if (divisor <= 1 || real_dtype(x.dtype()) != f64 || !x.device().is_cpu() || is_known_finite(plain)) return plain;
+  constexpr double shrink = 0x1p-64;
+  return where(plain * 0 == 0, plain, shapes.apply(Reducer::sum, x.detach() * shrink, dtype, divisor * shrink));
+}
+
 Tensor divided_sum(const Reduced& shapes, const Tensor& x, DType dtype, double divisor) {
-  Tensor result = shapes.apply(Reducer::sum, x, dtype, divisor).reshape(shapes.result);
+  Tensor result = quotient(shapes, x, dtype, divisor).reshape(shapes.result);
   if (!needs_record(x)) return result;
   return record_op(shapes.op, std::move(result), {x}, {}, [shapes, divisor](const Backward& back) {
-    const Tensor grad = back.grad().reshape(shapes.kept);
-    return Gradients{(divisor == 1 ? grad : grad / divisor).expand(shapes.input)};
+    Tensor grad = back.grad().reshape(shapes.kept);
+    if (divisor != 1) {
+      grad = divisor == 0 ? evaluate({"backward", Formula::MultiplyConjugate}, {grad, INFINITY}) : grad / divisor;
+    }
+    return Gradients{grad.expand(shapes.input)};
   });
+}
+
+/// The sum of |a - b|^2 over `divisor`. Where a square overflows, it is taken again from shrunk distances.
+Tensor divided_squares(const Reduced& shapes, const Tensor& a, const Tensor& b, double divisor) {
+  const Tensor squares = differentiable({shapes.op, Formula::SquaredDistance, Yields::loss}, {a, b});
+  Tensor plain = divided_sum(shapes, squares, squares.dtype(), divisor);
+  if (is_known_finite(plain)) return plain;
+  constexpr double shrink = 0x1p-32;
+  const Tensor shrunk = evaluate({shapes.op, Formula::ScaledSquaredDistance, Yields::loss}, {a, b, shrink});
+  const Tensor again = shapes.apply(Reducer::sum, shrunk, shrunk.dtype(), divisor * shrink * shrink);
+  return record_op(shapes.op, where(plain < INFINITY, plain.detach(), again.reshape(shapes.result)), {plain}, {},
+                   [](const Backward& back) { return Gradients{back.grad()}; });
 }
 
 /// |x| in 32 bits or more, without history.
@@ -94,13 +120,23 @@ Tensor extreme(std::string_view op, Reducer reducer, const Tensor& x) {
   });
 }
 
-Tensor norm_gradient(const Reduced& shapes, double p, const Tensor& grad, const Tensor& x, const Tensor& norm) {
-  const Tensor direction = sgn(x.to(widened(x.dtype())));
-  if (p == 1) return direction * grad.reshape(shapes.kept);
+/// The cotangent of the moduli of x. It means nothing where x is 0.
+Tensor moduli_gradient(const Reduced& shapes, double p, const Tensor& grad, const Tensor& x, const Tensor& norm) {
+  if (p == 1) return grad.reshape(shapes.kept);
   const Tensor modulus = wide_modulus("norm", x);
-  if (std::isinf(p)) return direction * shared_among_ties(shapes, grad, modulus, norm);
+  if (std::isinf(p)) return shared_among_ties(shapes, grad, modulus, norm);
   const Tensor share = p == 2 ? modulus / norm : pow(modulus / norm, p - 1);
-  return direction * where(modulus == 0, 0, share * grad.reshape(shapes.kept));
+  return evaluate({"backward", Formula::MultiplyConjugate}, {grad.reshape(shapes.kept), share});
+}
+
+Tensor norm_gradient(const Reduced& shapes, double p, const Tensor& grad, const Tensor& x, const Tensor& norm) {
+  const Tensor cotangent = moduli_gradient(shapes, p, grad, x, norm);
+  Tensor gradient = allocate_like(view_of(x), x.dtype());
+  const std::array<kernels::Input, 2> inputs = {view_of(cotangent), view_of(x)};
+  const std::array outputs = {&view_of(gradient)};
+  kernels::elementwise(
+      {.formula = Formula::Abs, .gradient = true, .arithmetic = norm.dtype(), .inputs = inputs, .outputs = outputs});
+  return gradient;
 }
 
 }  // namespace
@@ -121,10 +157,21 @@ Tensor var(const Tensor& x, const Dims& dims, const VarOptions& options) {
   require_floating("var", x.dtype());
   // The deviations sum to zero, so the mean's own gradient vanishes and it needs no history.
   const auto count = static_cast<double>(shapes.count);
-  const Tensor centre = shapes.apply(Reducer::sum, x, widened(x.dtype()), count);
-  const Tensor squares = differentiable({"var", Formula::SquaredDistance, Yields::loss}, {x, centre});
-  return divided_sum(shapes, squares, squares.dtype(), std::max(count - options.correction, 0.0))
-      .to(real_dtype(autocast_wide(x.dtype())));
+  const double divisor = std::max(count - options.correction, 0.0);
+  const DType wide = widened(x.dtype());
+  const Tensor centre = quotient(shapes, x, wide, count);
+  Tensor result = divided_squares(shapes, x, centre, divisor);
+  if (real_dtype(wide) == f64 && x.device().is_cpu() && !is_known_finite(result)) {
+    // Only here is the mean a plain sum's, whose error may be too large to square although all values are equal.
+    const Tensor missed = quotient(shapes, x.detach() - centre, wide, count);
+    result = divided_squares(shapes, x, centre + where(missed * 0 == 0, missed, 0), divisor);
+  }
+  return result.to(real_dtype(autocast_wide(x.dtype())));
+}
+
+Tensor detail::mean_squared_distance(std::string_view op, const Tensor& a, const Tensor& b) {
+  const Reduced shapes(op, a, {}, false);
+  return divided_squares(shapes, a, b, static_cast<double>(shapes.count));
 }
 
 Tensor norm(const Tensor& x, const NormOptions& options) {

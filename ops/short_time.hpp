@@ -20,6 +20,8 @@ struct Synthesis {
   double scale;
   /// The window again, on the host, where it is checked without waiting for a device.
   Tensor host_window;
+  /// The dtype that the spectrum was given in, before Autocast widened it.
+  DType stored;
 };
 
 Tensor inverse_stft(const Framing& framing, const Tensor& spectra, const Synthesis& synthesis);

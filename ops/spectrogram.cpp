@@ -132,11 +132,12 @@ Tensor detail::inverse_spectrogram(std::string_view op, const Tensor& x, const s
   const Tensor spectra = as_signal(op, x);
   Framing framing = framing_of(op, options, options.window);
   const double scale = 1 / (normalize(framing, options, spectra) * static_cast<double>(options.n_fft));
+  // The padding at the end is not asked for, since it may lie where the window cannot be inverted.
   std::optional<int64_t> padded = length;
-  if (length && *length >= 0) padded = checked_multiply(op, *length, 1) + checked_multiply(op, options.pad, 2);
+  if (length && *length >= 0) padded = checked_multiply(op, *length, 1) + checked_multiply(op, options.pad, 1);
   const Tensor signal =
-      inverse_stft(framing, spectra, {options.onesided, padded, options.return_complex, scale, host_window});
-  return length && options.pad > 0 ? signal.slice(-1, options.pad, -options.pad) : signal;
+      inverse_stft(framing, spectra, {options.onesided, padded, options.return_complex, scale, host_window, x.dtype()});
+  return length && options.pad > 0 ? signal.slice(-1, options.pad) : signal;
 }
 
 Tensor spectrogram(const Tensor& x, const SpectrogramOptions& options) {
@@ -154,7 +155,7 @@ Tensor inverse_spectrogram(const Tensor& x, std::optional<int64_t> length, const
   const Tensor window = checked_window(op, options);
   InverseSpectrogramOptions complete = options;
   if (!options.window.defined()) complete.window = placed_for(spectra, window);
-  return detail::inverse_spectrogram(op, spectra, length, complete, window.detach().to(Device::cpu()));
+  return detail::inverse_spectrogram(op, x, length, complete, window.detach().to(Device::cpu()));
 }
 
 Tensor amplitude_to_db(const Tensor& x, const AmplitudeToDBOptions& options) {

@@ -25,26 +25,43 @@ Tensor envelope_of(const Tensor& window, int64_t frames, int64_t hop) {
 
 /// The envelope repeats itself between its ends, so the first and last few frames tell all. `cut` samples at the start,
 /// and those from `end` on, are not returned and may lack weight. Returns the window's peak.
-double check_invertible(Framing framing, const Tensor& host_window, int64_t frames, int64_t cut, int64_t end) {
+double check_invertible(Framing framing, const Synthesis& synthesis, int64_t frames, int64_t cut, int64_t end) {
   const NoGrad no_grad;
   const int64_t hop = framing.hop;
   const int64_t skipped = std::max<int64_t>(frames - 2 * ceil_div(framing.n_fft, hop) - 2, 0);
-  framing.window = host_window;
+  framing.window = synthesis.host_window;
   const Tensor window = framing.frame_window_for(zeros({}, f64));
   const Tensor envelope = envelope_of(window, frames - skipped, hop);
   const std::span weights(envelope.data<const double>(), envelope.numel());
   // Dividing by less would turn rounding errors into a signal.
   const auto peak = max(abs(window)).item<double>();
   const double least = 1e-11 * peak * peak;
+  // Rounding the spectrum adds noise all over each frame, in proportion to the window's root mean square. A sample gets
+  // that noise over the root of its weight, and 16 bits have few digits to spare.
+  constexpr double most_noise_gain = 8;
+  const double mean_square = mean(pow(abs(window), 2)).item<double>();
+  const double least_for_dtype = is_16_bit(synthesis.stored) ? mean_square / (most_noise_gain * most_noise_gain) : 0;
+  std::optional<int64_t> first_noisy;
   const int64_t middle = framing.n_fft + hop;
   for (int64_t i = cut; i < std::ssize(weights); ++i) {
     const int64_t sample = i < middle ? i : i + skipped * hop;
-    if (sample >= end || weights[i] > least) continue;
+    if (sample >= end) break;
+    if (!first_noisy && weights[i] < least_for_dtype) first_noisy = sample;
+    if (weights[i] > least) continue;
     fail(framing.op,
          "the window cannot be inverted: with {} samples and hop_length {}, the squared windows add up to {:.3g} at "
          "sample {}; use a smaller hop_length, {}or a window without zeros",
          framing.win_length(), hop, weights[i], sample - cut,
          !framing.center ? "center = true, " : (sample > cut + (frames - 1) * hop ? "a shorter length, " : ""));
+  }
+  if (first_noisy) {
+    const bool at_end = framing.center && *first_noisy > cut + (frames - 1) * hop;
+    fail(framing.op,
+         "a {} spectrum is too coarse: with a window of {} samples and hop_length {}, its rounding would be magnified "
+         "over {} times at sample {}; {}use a smaller hop_length, or keep the spectrum in 32 bits",
+         synthesis.stored, framing.win_length(), hop, most_noise_gain, *first_noisy - cut,
+         at_end ? "pad the signal to a multiple of hop_length before the transform, "
+                : (framing.center ? "" : "set center = true, "));
   }
   return peak;
 }
@@ -109,7 +126,7 @@ Tensor detail::inverse_stft(const Framing& framing, const Tensor& spectra, const
   const int64_t end = std::min(cut + length, reached);
   Tensor window = framing.frame_window_for(spectra);
   // With a peak near 1, the window can be squared.
-  const double peak = check_invertible(framing, synthesis.host_window, count, cut, end);
+  const double peak = check_invertible(framing, synthesis, count, cut, end);
   const double unit = std::isnormal(peak) ? std::exp2(std::round(std::log2(peak))) : 1;
   if (unit != 1) window = window / unit;
 
@@ -145,7 +162,7 @@ Tensor istft(const Tensor& x, int64_t n_fft, const IstftOptions& options) {
   return inverse_stft(
       framing, spectra,
       {options.onesided, options.length, options.return_complex, 1 / (options.normalized ? std::sqrt(length) : length),
-       options.window.defined() ? options.window.detach().to(Device::cpu()) : ones({framing.win_length()})});
+       options.window.defined() ? options.window.detach().to(Device::cpu()) : ones({framing.win_length()}), x.dtype()});
 }
 
 }  // namespace argand

@@ -42,7 +42,8 @@ struct IstftOptions {
 };
 
 /// The least-squares inverse, from complex [..., bins, frames] to [..., samples]. Throws if the overlapping windows
-/// leave a sample without weight. To know that, it reads a window on a GPU back; the layer InverseSpectrogram does not.
+/// leave a sample without weight, or with too little for the digits of a 16-bit spectrum. To know that, it reads a
+/// window on a GPU back; the layer InverseSpectrogram does not.
 Tensor istft(const Tensor& x, int64_t n_fft, const IstftOptions& options = {});
 
 }  // namespace argand

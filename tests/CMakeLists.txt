@@ -65,11 +65,13 @@ argand_add_test_objects(
   io/checkpoint_test.cpp
   kernels/convert_test.cpp
   kernels/profile_test.cpp
+  layers/attention_masks_test.cpp
   layers/attention_test.cpp
   layers/norm_test.cpp
   layers/pointwise_layers_test.cpp
   layers/recurrent_test.cpp
   layers/resampling_test.cpp
+  layers/spectrogram_precision_test.cpp
   layers/streaming_test.cpp
   ops/accuracy_test.cpp
   ops/own_sums.cpp
@@ -79,9 +81,12 @@ argand_add_test_objects(
   ops/hard_cases_test.cpp
   ops/index_test.cpp
   ops/loss_test.cpp
+  ops/lp_pool_test.cpp
   ops/norm_test.cpp
   ops/spectral_conv_test.cpp
   ops/spectral_test.cpp
+  ops/statistics_range_test.cpp
+  ops/zero_cotangent_test.cpp
   optim/autocast_test.cpp
   optim/optimizer_test.cpp
   optim/scaling_test.cpp)

@@ -206,7 +206,7 @@ class TiledPass {
                  .columns = tile.columns.size(),
                  .rows_per_set = problem_.lines_per_set,
                  .rows_before = rows.begin % problem_.lines_per_set,
-                 .share = 1 / static_cast<double>(problem_.set_size),
+                 .share = problem_.share(),
                  .pivots = pivots_.at(tile, set),
                  .frames = frames_.at(tile, set),
                  .affines = affines_.at(tile, rows.begin),
@@ -239,16 +239,22 @@ class TiledPass {
   std::optional<PartialSums> row_sums_, column_sums_;
 };
 
+template <NormStep Step, class T, class Z>
+void make_tables(const NormTables<T, Z>& tables) {
+  const double cycles = (Step == NormStep::scales ? 8 : 40) * static_cast<double>(tables.items());
+  parallel_ranges(tables.items(), widest_vector, threads_for(cycles), [&](Range items) {
+    for (int64_t i = items.begin; i < items.end; ++i) tables.template make<Step>(i);
+  });
+}
+
 template <class T, class Z>
 void run_in(const NormProblem& problem) {
-  if (problem.step != NormStep::frames && problem.step != NormStep::slopes) return TiledPass<T>(problem).run();
-  const NormTables<T, Z> tables(problem);
-  parallel_ranges(tables.items(), widest_vector, threads_for(40 * static_cast<double>(tables.items())),
-                  [&](Range items) {
-                    for (int64_t i = items.begin; i < items.end; ++i) {
-                      problem.step == NormStep::frames ? tables.make_frames(i) : tables.make_slopes(i);
-                    }
-                  });
+  switch (problem.step) {
+    case NormStep::scales: return make_tables<NormStep::scales>(NormTables<T, Z>(problem));
+    case NormStep::frames: return make_tables<NormStep::frames>(NormTables<T, Z>(problem));
+    case NormStep::slopes: return make_tables<NormStep::slopes>(NormTables<T, Z>(problem));
+    default: return TiledPass<T>(problem).run();
+  }
 }
 
 }  // namespace

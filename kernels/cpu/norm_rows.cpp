@@ -36,7 +36,7 @@ class Pass {
   using Entries = NormEntries<L, Z>;
   static constexpr bool sets_by_column = Layout == NormLayout::interleaved;
   static constexpr bool channels_by_column = Layout != NormLayout::planes;
-  static constexpr int sum_size = Step == NormStep::means ? Entries::parts : Entries::size;
+  static constexpr int sum_size = Step == NormStep::means ? Entries::parts + 1 : Entries::size;
 
   /// `at` counts entries along the rows, or elements along the columns.
   template <bool ByColumn, int N>
@@ -71,7 +71,7 @@ class Pass {
 
   static HWY_INLINE void add(L (&sums)[sum_size], Z a, [[maybe_unused]] Z b) {
     if constexpr (Step == NormStep::means) {
-      put_vector(sums, vector_at<Z>(sums) + a);
+      add_with_magnitude(sums, a);
     } else {
       add_products(sums, a, b);
     }

@@ -74,7 +74,7 @@ ARGAND_LANE void load_batch(const Elements& from, const int64_t (&places)[batch]
 template <NormStep Step, class T, class Z>
 struct LineWalk {
   using Entries = NormEntries<T, Z>;
-  static constexpr int sum_size = Step == NormStep::means ? Entries::parts : Entries::size;
+  static constexpr int sum_size = Step == NormStep::means ? Entries::parts + 1 : Entries::size;
   static constexpr bool has_cotangent = Step == NormStep::gradient_sums || Step == NormStep::apply_gradient;
 
   ARGAND_LANE void load_set(const NormPass<T>& job, int64_t set) {
@@ -90,7 +90,7 @@ struct LineWalk {
     }
     const int64_t offset = place * job.result.part_bytes * (job.result.complex ? 2 : 1);
     if constexpr (Step == NormStep::means) {
-      put_vector(sums, vector_at<Z>(sums) + x * job.share);
+      add_with_magnitude(sums, x * job.share);
     } else if constexpr (Step == NormStep::moments) {
       add_products(sums, entries.deviation(x), entries.deviation(x));
     } else if constexpr (Step == NormStep::gradient_sums) {
@@ -175,13 +175,7 @@ ARGAND_KERNEL norm_pass_kernel(const __grid_constant__ NormPass<T> job) {
 
 template <NormStep Step, class T, class Z>
 ARGAND_KERNEL norm_tables_kernel(const __grid_constant__ NormTables<T, Z> tables) {
-  for (int64_t item = first_item(); item < tables.items(); item += item_step()) {
-    if constexpr (Step == NormStep::frames) {
-      tables.make_frames(item);
-    } else {
-      tables.make_slopes(item);
-    }
-  }
+  for (int64_t item = first_item(); item < tables.items(); item += item_step()) tables.template make<Step>(item);
 }
 
 int power_of_two_for(int64_t count, int most) {
@@ -209,7 +203,7 @@ void run_pass(const NormProblem& problem, bool by_column, const View& sums) {
                   .affines = numbers(problem.affines),
                   .slopes = numbers(problem.slopes),
                   .sums = nullptr,
-                  .share = static_cast<T>(1 / static_cast<double>(problem.set_size)),
+                  .share = static_cast<T>(problem.share()),
                   .items = samples * shares * lines,
                   .terms = terms,
                   .lines = Divider(lines),
@@ -236,7 +230,7 @@ void run_pass(const NormProblem& problem, bool by_column, const View& sums) {
 
 template <NormStep Step, class T, class Z>
 void run_step(const NormProblem& problem) {
-  if constexpr (Step == NormStep::frames || Step == NormStep::slopes) {
+  if constexpr (makes_tables(Step)) {
     const NormTables<T, Z> tables(problem);
     launch(problem.x.device, norm_tables_kernel<Step, T, Z>, tables, tables.items());
   } else {
@@ -249,6 +243,7 @@ template <class T, class Z>
 void run_in(const NormProblem& problem) {
   switch (problem.step) {
     case NormStep::means: return run_step<NormStep::means, T, Z>(problem);
+    case NormStep::scales: return run_step<NormStep::scales, T, Z>(problem);
     case NormStep::moments: return run_step<NormStep::moments, T, Z>(problem);
     case NormStep::frames: return run_step<NormStep::frames, T, Z>(problem);
     case NormStep::apply: return run_step<NormStep::apply, T, Z>(problem);

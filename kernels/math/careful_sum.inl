@@ -16,7 +16,11 @@ struct CarefulSum {
 
   ARGAND_LANE T divided_by(T divisor) const {
     const bool special = !is_finite(total.high) || (total.high == 0 && shrunk == 0);
-    return special ? shrunk / divisor * headroom : total.high / divisor;
+    if (special) return shrunk / divisor * headroom;
+    // With the remainder, the mean of equal numbers is that number.
+    const T estimate = total.high / divisor;
+    const T remainder = fma(-estimate, divisor, total.high) + total.low;
+    return is_finite(remainder) && remainder != 0 ? estimate + remainder / divisor : estimate;
   }
 
   Pair<T> total;

@@ -15,7 +15,7 @@
   X(LeakyRelu) X(ZRelu) X(Cardioid) \
   X(Gelu) X(GeluTanh) X(Silu) X(Softplus) \
   X(Sigmoid) X(Tanh) X(Sin) X(Cos) \
-  X(Huber) X(Dropout)
+  X(Huber) X(Dropout) X(MultiplyStrongZeros) X(AddMask) X(ScaledSquaredDistance)
 // clang-format on
 
 #define ARGAND_FOR_EACH_FORMULA(X) ARGAND_FOR_EACH_BASIC_FORMULA(X) ARGAND_FOR_EACH_NETWORK_FORMULA(X)

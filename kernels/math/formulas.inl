@@ -6,7 +6,7 @@
 // expm1, log1p, pow, sin, cos and atan2, each right for every argument.
 //
 // A formula is a struct with `value(operands...)` and perhaps `gradient(cotangent, operands...)`, overloaded on which
-// operands are complex. Gradients are dL/dRe + i dL/dIm.
+// operands are complex. Gradients are dL/dRe + i dL/dIm; overloads.inl makes them 0 where the cotangent is 0.
 //
 // Every return type is spelled out, because nvcc shows the host a deduced one as `void`.
 

@@ -39,6 +39,18 @@ ARGAND_LANE Complex<L> transposed_times(const L* record, Complex<L> z) {
   return {record[2] * z.re + record[4] * z.im, record[3] * z.re + record[5] * z.im};
 }
 
+/// Adds a vector, and after it the sum of its parts' magnitudes.
+template <class L>
+ARGAND_LANE void add_with_magnitude(L* sums, L x) {
+  sums[0] = sums[0] + x;
+  sums[1] = sums[1] + abs(x);
+}
+template <class L>
+ARGAND_LANE void add_with_magnitude(L* sums, Complex<L> z) {
+  put_vector(sums, vector_at<Complex<L>>(sums) + z);
+  sums[2] = sums[2] + (abs(z.re) + abs(z.im));
+}
+
 /// Adds a and a b^T to a record.
 template <class L>
 ARGAND_LANE void add_products(L* record, L a, L b) {
@@ -61,16 +73,20 @@ struct NormEntries {
   static constexpr int parts = std::is_same_v<Z, L> ? 1 : 2;
   static constexpr int size = record_size(parts);
 
-  ARGAND_LANE Z deviation(Z x) const { return x - vector_at<Z>(pivot); }
+  ARGAND_LANE Z deviation(Z x) const { return x * pivot[parts] - vector_at<Z>(pivot); }
   ARGAND_LANE Z standardized(Z x) const { return times(frame, deviation(x) - vector_at<Z>(frame)); }
   ARGAND_LANE Z value(Z x) const { return times(affine, standardized(x)) + vector_at<Z>(affine); }
 
   ARGAND_LANE Z weighted(Z g) const { return transposed_times(affine, g); }
   ARGAND_LANE Z gradient(Z g, Z x) const {
-    return transposed_times(frame, weighted(g) - vector_at<Z>(slope) - times(slope, standardized(x)));
+    // The scale goes into the whitener first, since either alone may take the cotangent out of range.
+    L whitener[size];
+    for (int i = 0; i < size; ++i) whitener[i] = frame[i] * pivot[parts];
+    return transposed_times(whitener, weighted(g) - vector_at<Z>(slope) - times(slope, standardized(x)));
   }
-  /// With constant statistics.
+  /// With constant statistics, whose scale is 1.
   ARGAND_LANE Z gradient(Z g) const { return transposed_times(frame, weighted(g)); }
 
-  L pivot[parts], frame[size], affine[size], slope[size];
+  /// The pivot is followed by the scale.
+  L pivot[parts + 1], frame[size], affine[size], slope[size];
 };

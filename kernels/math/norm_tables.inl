@@ -35,6 +35,7 @@ class NormTables {
         has_matrix_weight_(problem.has_matrix_weight),
         set_size_(static_cast<T>(problem.set_size)),
         eps_(static_cast<T>(problem.eps)),
+        root_eps_(static_cast<T>(std::sqrt(problem.eps))),
         momentum_(static_cast<T>(problem.momentum)),
         kept_(static_cast<T>(1 - problem.momentum)),
         pivots_(numbers(problem.pivots)),
@@ -53,6 +54,22 @@ class NormTables {
 
   constexpr int64_t items() const { return sets_ > channels_ ? sets_ : channels_; }
 
+  template <NormStep Step>
+  ARGAND_LANE void make(int64_t item) const {
+    if constexpr (Step == NormStep::scales) make_scales(item);
+    if constexpr (Step == NormStep::frames) make_frames(item);
+    if constexpr (Step == NormStep::slopes) make_slopes(item);
+  }
+
+ private:
+  ARGAND_LANE void make_scales(int64_t item) const {
+    if (item >= sets_) return;
+    T* entry = pivot_of(item);
+    const T scale = scale_for(larger_of(root_eps_, entry[parts]));
+    put_vector(entry, spread_ == Spread::mean_square ? Z{} : vector_at<Z>(entry) * (scale * T(1 / mean_headroom)));
+    entry[parts] = scale;
+  }
+
   ARGAND_LANE void make_frames(int64_t item) const {
     const Complex<T> axis = item < sets_ ? make_frame(item) : Complex<T>{1, 0};
     if (item >= channels_) return;
@@ -67,7 +84,6 @@ class NormTables {
     if (weight_gradient_ != nullptr) make_weight_gradient(item);
   }
 
- private:
   static constexpr int parts = NormEntries<T, Z>::parts;
   static constexpr int size = NormEntries<T, Z>::size;
 
@@ -79,9 +95,30 @@ class NormTables {
 
   static T* numbers(const View& view) { return reinterpret_cast<T*>(view.data); }
 
-  /// Rounding may leave a variance below 0. One that overflowed becomes NaN, since it would otherwise scale its set to
-  /// 0.
-  static ARGAND_LANE T checked(T variance) { return variance < 0 ? 0 : variance + variance * 0; }
+  ARGAND_LANE T* pivot_of(int64_t set) const { return pivots_ + set * (parts + 1); }
+
+  /// A power of two that brings a set's mean magnitude into a range where, for up to 2^38 elements, the sum of squares
+  /// cannot overflow, and the variance that one last place makes cannot underflow.
+  static ARGAND_LANE T scale_for(T magnitude) {
+    constexpr auto top = static_cast<T>(sizeof(T) == 4 ? 0x1p20 : 0x1p400);
+    constexpr T least = std::numeric_limits<T>::min();
+    T scale = 1;
+    if (!(magnitude < infinity<T>())) return scale;
+    while (magnitude * scale > top) scale /= 16;
+    while (larger_of(magnitude, least) * scale < 1 / top) scale *= 16;
+    return scale;
+  }
+
+  /// The root of variance + eps, in scaled units. Beside huge values eps underflows, yet a constant set needs it.
+  ARGAND_LANE T deviation_of(T variance, T scale) const {
+    if (variance != 0) return sqrt(variance + eps_ * scale * scale);
+    return root_eps_ == 0 ? 0 : larger_of(root_eps_ * scale, std::numeric_limits<T>::min());
+  }
+
+  /// An infinite variance would scale its set to 0, which could pass for a result.
+  static ARGAND_LANE T nan_if_infinite(T variance) { return variance + variance * 0; }
+  /// Rounding may leave a variance below 0.
+  static ARGAND_LANE T checked(T variance) { return variance < 0 ? 0 : nan_if_infinite(variance); }
 
   /// `x` times the identity, as the matrix of a record.
   static ARGAND_LANE void put_scale(T* record, T x) {
@@ -102,26 +139,30 @@ class NormTables {
     }
   }
 
+  /// Also makes the running mean the pivot.
   ARGAND_LANE Statistics given(int64_t channel) const {
-    if (!whitens()) return {Z{}, running_var_[channel], 0, 0};
+    put_vector(pivot_of(channel), vector_at<Z>(running_mean_ + channel * parts));
+    pivot_of(channel)[parts] = 1;
+    if (!whitens()) return {Z{}, nan_if_infinite(running_var_[channel]), 0, 0};
     const T* matrix = running_var_ + 4 * channel;
-    return {Z{}, matrix[0], matrix[1], matrix[3]};
+    return {Z{}, nan_if_infinite(matrix[0]), matrix[1], nan_if_infinite(matrix[3])};
   }
 
   /// Returns the first column of Q.
   ARGAND_LANE Complex<T> make_frame(int64_t set) const {
     const Statistics found = moments_ != nullptr ? measured(set) : given(set);
+    const T scale = pivot_of(set)[parts];
     T* frame = frames_ + set * size;
     put_vector(frame, found.residual);
     if constexpr (parts == 2) {
       if (whitens()) {
         const PrincipalAxes<T> axes(found.rr, found.ri, found.ii);
-        put_vector(frame + 2, axes.axis / sqrt(axes.major + eps_));
-        put_vector(frame + 4, times_i(axes.axis) / sqrt(axes.minor + eps_));
+        put_vector(frame + 2, axes.axis / deviation_of(axes.major, scale));
+        put_vector(frame + 4, times_i(axes.axis) / deviation_of(axes.minor, scale));
         return axes.axis;
       }
     }
-    put_scale(frame, 1 / sqrt(found.rr + found.ii + eps_));
+    put_scale(frame, 1 / deviation_of(found.rr + found.ii, scale));
     return {1, 0};
   }
 
@@ -148,23 +189,28 @@ class NormTables {
   /// Towards the unbiased statistics, averaged over the samples if each has its own.
   ARGAND_LANE void track(int64_t channel) const {
     Statistics total{};
-    T samples = 0;
-    for (int64_t set = channel; set < sets_; set += channels_, ++samples) {
+    const int64_t samples = sets_ / channels_;
+    const T share = momentum_ / static_cast<T>(samples);
+    const T unbiased_share = share * (set_size_ / (set_size_ - 1));
+    for (int64_t set = channel; set < sets_; set += channels_) {
       const Statistics found = measured(set);
-      total = {total.residual + (vector_at<Z>(pivots_ + set * parts) + found.residual), total.rr + found.rr,
-               total.ri + found.ri, total.ii + found.ii};
+      const T scale = pivot_of(set)[parts];
+      // The scale is undone last, so that nothing overflows unless the running statistic does.
+      total = {total.residual + (vector_at<Z>(pivot_of(set)) + found.residual) * share / scale,
+               total.rr + found.rr * unbiased_share / scale / scale,
+               total.ri + found.ri * unbiased_share / scale / scale,
+               total.ii + found.ii * unbiased_share / scale / scale};
     }
     T* mean = running_mean_ + channel * parts;
-    put_vector(mean, vector_at<Z>(mean) * kept_ + total.residual * (momentum_ / samples));
-    const T share = momentum_ / samples * (set_size_ / (set_size_ - 1));
+    put_vector(mean, vector_at<Z>(mean) * kept_ + total.residual);
     if (!whitens()) {
-      running_var_[channel] = running_var_[channel] * kept_ + (total.rr + total.ii) * share;
+      running_var_[channel] = running_var_[channel] * kept_ + (total.rr + total.ii);
       return;
     }
     T* matrix = running_var_ + 4 * channel;
-    matrix[0] = matrix[0] * kept_ + total.rr * share;
-    matrix[1] = matrix[2] = matrix[1] * kept_ + total.ri * share;
-    matrix[3] = matrix[3] * kept_ + total.ii * share;
+    matrix[0] = matrix[0] * kept_ + total.rr;
+    matrix[1] = matrix[2] = matrix[1] * kept_ + total.ri;
+    matrix[3] = matrix[3] * kept_ + total.ii;
   }
 
   ARGAND_LANE void make_slope(int64_t set) const {
@@ -193,7 +239,7 @@ class NormTables {
       const T first = modulus(vector_at<Z>(frames_ + set * size + 2));
       const T second = modulus(vector_at<Z>(frames_ + set * size + 4));
       slope[2] = left.re / set_size_;
-      slope[3] = slope[4] = (right.re * first + left.im * second) / (first + second) / set_size_;
+      slope[3] = slope[4] = (right.re * (first / (first + second)) + left.im * (second / (first + second))) / set_size_;
       slope[5] = right.im / set_size_;
     } else {
       put_scale(slope, (left.re + right.im) / set_size_);
@@ -224,7 +270,7 @@ class NormTables {
   int64_t sets_, channels_, lines_per_set_;
   Spread spread_;
   bool lines_are_channels_, has_matrix_weight_;
-  T set_size_, eps_, momentum_, kept_;
+  T set_size_, eps_, root_eps_, momentum_, kept_;
   T *pivots_, *moments_, *frames_, *affines_, *gradient_sums_, *channel_sums_, *slopes_;
   T *weight_, *weight_gradient_, *bias_, *bias_gradient_, *running_mean_, *running_var_;
 };

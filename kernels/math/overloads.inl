@@ -29,6 +29,21 @@ ARGAND_LANE auto evaluate(std::false_type /*gradient*/, const F& formula, Operan
   return formula.value(operands...);
 }
 
+template <class Condition, class First, class... Rest>
+ARGAND_LANE Results<First, Rest...> zero_where(Condition condition, Results<First, Rest...> all) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return {zero_where(condition, all.first)};
+  } else {
+    return {zero_where(condition, all.first), zero_where(condition, all.rest)};
+  }
+}
+
+/// A cotangent of 0 stays 0, even where the derivative is infinite or NaN: nothing depends on that element.
+template <class F, class G, class... Operands>
+ARGAND_LANE auto pull_back(const F& formula, G g, Operands... operands) -> decltype(formula.gradient(g, operands...)) {
+  return zero_where(g == zero_like(g), formula.gradient(g, operands...));
+}
+
 template <class L, bool IsComplex>
 using InDomain = std::conditional_t<IsComplex, Complex<L>, L>;
 
@@ -55,7 +70,11 @@ struct Overload {
   }
 
   static ARGAND_LANE Result apply(const F& formula, Operands... operands) {
-    return evaluate(std::bool_constant<Gradient>(), formula, operands...);
+    if constexpr (Gradient) {
+      return pull_back(formula, operands...);
+    } else {
+      return formula.value(operands...);
+    }
   }
 };
 

@@ -50,7 +50,8 @@ struct Levels {
   ARGAND_LANE Pull<L> pull_of(L cotangent, Span span, const Weights& weight, const Bins& bin) const {
     if (log_factor == 0) return {cotangent * L(power), L(headroom)};
     const Band band = measure(span, weight, bin);
-    return {zero_where(logarithm(band) < L(log_least), cotangent * L(power * log_factor) / band.sum), band.shrink};
+    const auto is_idle = cotangent == L(0) || logarithm(band) < L(log_least);
+    return {zero_where(is_idle, cotangent * L(power * log_factor) / band.sum), band.shrink};
   }
 
   /// Of one bin, from the bands in `span`. It is 0 at 0, whatever the power.
@@ -63,7 +64,7 @@ struct Levels {
       const L slope = raised(ray.length() * band.factor, power - 1) * band.factor;
       total = total + zero_where(band.strength == L(0), L(weight(b)) * band.strength * slope);
     }
-    return zero_where(ray.is_zero(), total * ray.direction());
+    return zero_where(ray.is_zero() || total == L(0), total * ray.direction());
   }
 
   T power, log_factor, headroom, root_headroom, log_headroom, log_least;

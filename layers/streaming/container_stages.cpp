@@ -1,3 +1,4 @@
+#include <argand/core/precision.hpp>
 #include <argand/layers/streaming/backlog.hpp>
 #include <argand/layers/streaming/container_stages.hpp>
 
@@ -32,6 +33,17 @@ class ChainStage final : public StreamStage {
 
  private:
   std::vector<StagePointer> stages_;
+};
+
+class CastStage final : public StreamStage {
+ public:
+  using StreamStage::StreamStage;
+
+  Tensor push(const Tensor& block, bool /*ends*/) override {
+    return block.defined() ? block.to(output().dtype) : block;
+  }
+  void reset() override {}
+  int64_t inputs_for(int64_t outputs) const override { return outputs; }
 };
 
 int64_t inputs_for_all(const std::vector<StagePointer>& branches, int64_t outputs) {
@@ -138,6 +150,12 @@ Tensor probe_branches(const LayerSite& site, int64_t shortest, int64_t period) {
 
 StagePointer chain_stage(const BlockFormat& input, std::vector<StagePointer> stages) {
   return std::make_unique<ChainStage>(input, std::move(stages));
+}
+
+StagePointer cast_stage(const BlockFormat& input, DType dtype) {
+  BlockFormat output = input;
+  output.dtype = with_domain(dtype, is_complex(input.dtype));
+  return std::make_unique<CastStage>(output);
 }
 
 StagePointer branch_stage(const LayerSite& site, std::vector<StagePointer> branches, BranchMerge merge) {

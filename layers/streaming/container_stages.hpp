@@ -9,6 +9,9 @@ namespace argand::detail {
 /// Runs the stages one after another. There may be none.
 StagePointer chain_stage(const BlockFormat& input, std::vector<StagePointer> stages);
 
+/// Changes the blocks' precision to that of `dtype`.
+StagePointer cast_stage(const BlockFormat& input, DType dtype);
+
 /// Makes one new tensor from blocks of equal length, or passes on a single one.
 using BranchMerge = std::function<Tensor(const std::vector<Tensor>&)>;
 

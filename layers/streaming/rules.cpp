@@ -3,6 +3,7 @@
 #include <argand/layers/attention.hpp>
 #include <argand/layers/branches.hpp>
 #include <argand/layers/conv.hpp>
+#include <argand/layers/decibel_chain.hpp>
 #include <argand/layers/dense.hpp>
 #include <argand/layers/dropout.hpp>
 #include <argand/layers/embedding.hpp>
@@ -60,8 +61,14 @@ int64_t least_to_pad(const LayerSite& site, PadMode mode, int64_t amount) {
 
 StagePointer chain_of_children(const LayerSite& site) {
   std::vector<StagePointer> stages;
-  for (const NamedLayer& child : site.children()) {
-    stages.push_back(make_stage({child, stages.empty() ? site.input : stages.back()->output()}));
+  const auto format = [&] { return stages.empty() ? site.input : stages.back()->output(); };
+  const std::vector<NamedLayer> children = site.children();
+  for (int64_t i = 0; i < std::ssize(children);) {
+    const DType dtype = format().dtype;
+    const std::optional<int64_t> last = end_of_decibel_chain(static_cast<const ModuleList&>(*site.module), i, dtype);
+    if (last) stages.push_back(cast_stage(format(), f32));
+    for (const int64_t end = last.value_or(i); i <= end; ++i) stages.push_back(make_stage({children[i], format()}));
+    if (last) stages.push_back(cast_stage(format(), dtype));
   }
   return chain_stage(site.input, std::move(stages));
 }

@@ -4,6 +4,7 @@
 #include <argand/ops/composite.hpp>
 #include <argand/ops/conv.hpp>
 #include <argand/ops/dropout.hpp>
+#include <argand/ops/masked_products.hpp>
 #include <argand/ops/matmul.hpp>
 #include <argand/ops/norm.hpp>
 #include <argand/ops/recurrent.hpp>
@@ -85,6 +86,12 @@ void define_products(nb::module_& module) {
                                      {in[2], dropout_p, is_causal, scale, Generator(seed)});
   };
   define(module, "attention_weights", weigh, "dropout_p"_a, "is_causal"_a, "scale"_a.none(), "seed"_a);
+  define(module, "masked_average", [](const Operands& in) {
+    const detail::Composite factors(in.op, {in[0], in[1]});
+    return detail::masked_average(factors.widen(in[0]), factors.widen(in[1]));
+  });
+  define(module, "masked_projection",
+         [](const Operands& in) { return detail::masked_projection(in[0], in[1], in[2]); });
 }
 
 void define_norms(nb::module_& module) {

@@ -368,6 +368,8 @@ def test_refusals_name_the_layer_and_the_values():
         nn.BatchNorm2d(3, whiten=True)
     with pytest.raises(ValueError, match=r"MelSpectrogram: .*onesided is False"):
         nn.MelSpectrogram(onesided=False)
+    with pytest.raises(TypeError, match=r'AmplitudeToDB: float16 .*log="decibels"'):
+        torch.nn.Sequential(nn.Spectrogram(16), nn.AmplitudeToDB()).half()(torch.ones(64).half())
     with pytest.raises(ValueError, match=r"SpectralConv2d: .* \(3,\)"):
         nn.SpectralConv2d(1, 1, (3,))
     with pytest.raises(NotImplementedError, match=r"LSTM: .* proj_size is 2"):

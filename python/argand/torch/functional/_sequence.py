@@ -50,6 +50,16 @@ def attention_weights(
     return run(_core.attention_weights(dropout_p, is_causal, scale, seed_for(dropout_p)), query, key, attn_mask)
 
 
+def masked_average(weights: Tensor, value: Tensor) -> Tensor:
+    """`matmul` in 32 bits or more, in which a value whose weight is 0 has no effect even if it is not finite."""
+    return run(_core.masked_average(), weights, value)
+
+
+def masked_projection(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`linear`, in which a row without a cotangent adds nothing to the weight's gradient even if it is not finite."""
+    return run(_core.masked_projection(), input, weight, bias)
+
+
 def _check_count(op: str, params: Sequence[Tensor], has_biases: bool, num_layers: int, bidirectional: bool) -> None:
     wanted = num_layers * (2 if bidirectional else 1) * (4 if has_biases else 2)
     if len(params) != wanted:

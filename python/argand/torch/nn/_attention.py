@@ -1,12 +1,13 @@
 """Attention."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from .. import functional
-from ..functional._sequence import attention_weights
+from ..functional._sequence import attention_weights, masked_average, masked_projection
 from ._casting import widened
 
 
@@ -38,13 +39,13 @@ class MultiheadAttention(nn.MultiheadAttention):
                 f"but they are {list(query.shape)}, {list(key.shape)} and {list(value.shape)}"
             )
 
-    def _heads(self, *inputs: Tensor) -> list[Tensor]:
+    def _heads(self, project: Callable[..., Tensor], *inputs: Tensor) -> list[Tensor]:
         """The projections of the query, key and value, as [N, heads, length, features of a head] or without N."""
         packed, packed_bias = self.in_proj_weight, self.in_proj_bias
         weights = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight) if packed is None else packed.chunk(3)
         biases = (None, None, None) if packed_bias is None else packed_bias.chunk(3)
         length_dim = 1 if self.batch_first and inputs[0].dim() == 3 else 0
-        projections = map(functional.linear, inputs, weights, biases)
+        projections = map(project, inputs, weights, biases)
         return [x.unflatten(-1, (self.num_heads, self.head_dim)).movedim(length_dim, -2) for x in projections]
 
     def _offsets(
@@ -74,15 +75,17 @@ class MultiheadAttention(nn.MultiheadAttention):
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
         self._check_inputs(query, key, value)
-        queries, keys, values = self._heads(query, key, value)
+        is_masked = is_causal or attn_mask is not None or key_padding_mask is not None
+        project: Callable[..., Tensor] = masked_projection if is_masked else functional.linear
+        queries, keys, values = self._heads(project, query, key, value)
         offsets = self._offsets(queries, keys, attn_mask, key_padding_mask)
         dropout = self.dropout if self.training else 0.0
         shown = None
         if need_weights:
             weights = attention_weights(queries, keys, offsets, dropout, is_causal)
-            attended = functional.matmul(weights, values).to(values.dtype)
+            attended = (masked_average if is_masked else functional.matmul)(weights, values).to(values.dtype)
             shown = (weights.mean(-3) if average_attn_weights else weights).to(attended.dtype.to_real())
         else:
             attended = functional.scaled_dot_product_attention(queries, keys, values, offsets, dropout, is_causal)
         merged = attended.movedim(-2, 1 if self.batch_first and query.dim() == 3 else 0).flatten(-2)
-        return functional.linear(merged, self.out_proj.weight, self.out_proj.bias), shown
+        return project(merged, self.out_proj.weight, self.out_proj.bias), shown

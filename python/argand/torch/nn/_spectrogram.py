@@ -175,6 +175,11 @@ class AmplitudeToDB(nn.Module):
         self.stype, self.top_db = stype, top_db
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.dtype == torch.float16 and self.stype == "power" and not torch.is_autocast_enabled(x.device.type):
+            raise TypeError(
+                "AmplitudeToDB: float16 holds powers only from -72 to 48 dB, so a spectrogram's are already lost; "
+                'give the spectrogram log="decibels" in place of this layer, or pass it a float32 signal'
+            )
         return functional.amplitude_to_db(x, self.stype, self.top_db)
 
     def extra_repr(self) -> str:
