@@ -29,6 +29,7 @@ std::string described_frozen(const Tensor& tensor) {
 const Module& DistributedDataParallel::module() const { return *ModuleState::of(*this).children.front().module; }
 
 void DistributedDataParallel::start() const {
+  ModuleState::of(*this).children.front().is_read_from_list = true;
   if (options_.bucket_bytes < 1) fail(op, "bucket_bytes must be positive, but is {}", options_.bucket_bytes);
   World* const world = World::of(communicator());
   if (world == nullptr) return;

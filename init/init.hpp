@@ -26,6 +26,7 @@ enum class Init : std::uint8_t {
 };
 
 struct InitOptions {
+  detail::ByName by_name{};
   /// Multiplies every value.
   double gain = 1;
   Generator generator = default_generator();

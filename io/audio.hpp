@@ -16,6 +16,7 @@ struct Audio {
 };
 
 struct ReadAudioOptions {
+  detail::ByName by_name{};
   int64_t frame_offset = 0;
   /// The most frames to read; -1 for all.
   int64_t num_frames = -1;
@@ -53,5 +54,7 @@ struct WriteAudioOptions {
 /// ones refuse NaN and samples outside [-1, 1]. The file is replaced only once it is complete.
 void write_audio(const std::filesystem::path& path, const Tensor& samples, int64_t sample_rate,
                  const WriteAudioOptions& options = {});
+void write_audio(const std::filesystem::path& path, const Tensor& samples, detail::NotInteger auto sample_rate,
+                 const WriteAudioOptions& options = {}) = delete;
 
 }  // namespace argand

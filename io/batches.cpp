@@ -1,4 +1,5 @@
 #include <argand/io/batches.hpp>
+#include <argand/ops/framing.hpp>
 #include <argand/ops/gather.hpp>
 #include <argand/tensor/creation.hpp>
 #include <argand/tensor/impl.hpp>
@@ -18,9 +19,8 @@ Tensor windows(const Tensor& signal, int64_t length, int64_t hop) {
     fail("windows", "the signal (shape {}) is shorter than one window of {}", view.shape, length);
   }
   const int last = view.rank() - 1;
-  const View result = view.frames(length, hop).permute(inserted(erased(row_major_order(last + 2), last), 0, last));
-  checked_count("windows", result.shape);
-  return alias(signal, result);
+  checked_count("windows", view.frames(length, hop).shape);
+  return framed("windows", signal, length, hop).permute(inserted(erased(row_major_order(last + 2), last), 0, last));
 }
 
 Batches::Batches(std::vector<Tensor> tensors, int64_t batch_size, const Options& options)

@@ -17,6 +17,7 @@
 namespace argand {
 
 struct ReadIqOptions {
+  detail::ByName by_name{};
   int64_t sample_offset = 0;
   /// The most samples to read; -1 for all.
   int64_t num_samples = -1;
@@ -80,6 +81,7 @@ struct SigmfRecording {
 };
 
 struct ReadSigmfOptions {
+  detail::ByName by_name{};
   int64_t sample_offset = 0;
   /// The most samples to read; -1 for all.
   int64_t num_samples = -1;

@@ -30,7 +30,9 @@ Tensor read_iq(const std::filesystem::path& path, const ReadIqOptions& options) 
   const InputFile file(path);
   // Whoever starts further on may know of a header, and mean to skip it.
   if (options.sample_offset == 0) require_raw_samples(file, datatype.name());
-  return read_samples("read_iq", file, {datatype}, {options.sample_offset, options.num_samples, options.dtype});
+  return read_samples(
+      "read_iq", file, {datatype},
+      {.sample_offset = options.sample_offset, .num_samples = options.num_samples, .dtype = options.dtype});
 }
 
 void write_iq(const std::filesystem::path& path, const Tensor& samples, const WriteIqOptions& options) {

@@ -19,9 +19,10 @@ namespace argand {
 Tensor read_npy(const std::filesystem::path& path);
 
 struct ReadNpzOptions {
+  detail::ByName by_name{};
   /// The most memory that the arrays may take together. Unless it is set, the file may inflate to no more than
   /// 256 MiB, or 20 times its size if that is more.
-  std::optional<int64_t> max_bytes{};
+  detail::OptionalInteger max_bytes{};
   /// The arrays to read, which must exist; by default all. The others may hold anything.
   std::vector<std::string> names{};
 };

@@ -7,6 +7,7 @@
 namespace argand {
 
 struct PReLUOptions {
+  detail::ByName by_name{};
   /// The slope to start from.
   double init = 0.25;
   Device device{};
@@ -39,6 +40,7 @@ class PReLU : public Module {
   using Options = PReLUOptions;
 
   explicit PReLU(int64_t num_parameters = 1, const Options& options = {});
+  explicit PReLU(detail::NotInteger auto num_parameters, const Options& options = {}) = delete;
 
   const Tensor& weight() const { return weight_; }
   Tensor forward(const Tensor& x) const override;
@@ -79,6 +81,7 @@ class Softplus : public Module {
 class Softmax : public Module {
  public:
   explicit Softmax(int64_t dim);
+  explicit Softmax(detail::NotInteger auto dim) = delete;
   Tensor forward(const Tensor& x) const override;
 
  private:
@@ -90,6 +93,7 @@ class Softmax : public Module {
 class LogSoftmax : public Module {
  public:
   explicit LogSoftmax(int64_t dim);
+  explicit LogSoftmax(detail::NotInteger auto dim) = delete;
   Tensor forward(const Tensor& x) const override;
 
  private:
@@ -149,6 +153,7 @@ class CPReLU : public Module {
   using Options = PReLUOptions;
 
   explicit CPReLU(int64_t num_parameters = 1, const Options& options = {});
+  explicit CPReLU(detail::NotInteger auto num_parameters, const Options& options = {}) = delete;
 
   const Tensor& weight() const { return weight_; }
   Tensor forward(const Tensor& x) const override;
@@ -211,6 +216,8 @@ class ModReLU : public Module {
 
   ModReLU(int64_t channels, const Options& options);
   explicit ModReLU(int64_t channels) : ModReLU(channels, Options()) {}
+  template <detail::NotInteger T, class O = Options>
+  explicit ModReLU(T channels, const O& options = {}) = delete;
 
   const Tensor& bias() const { return bias_; }
   Tensor forward(const Tensor& x) const override;

@@ -15,6 +15,9 @@ class Identity : public Module {
 class Transpose : public Module {
  public:
   Transpose(int64_t dim0, int64_t dim1);
+  template <class A, class B>
+    requires detail::NotAllIntegers<A, B>
+  Transpose(A dim0, B dim1) = delete;
   Tensor forward(const Tensor& x) const override { return x.transpose(dim0_, dim1_); }
 
  private:
@@ -45,6 +48,7 @@ class Angle : public Module {
 class ComplexToChannels : public Module {
  public:
   explicit ComplexToChannels(int64_t dim = 1);
+  explicit ComplexToChannels(detail::NotInteger auto dim) = delete;
   Tensor forward(const Tensor& x) const override;
 
  private:
@@ -55,6 +59,7 @@ class ComplexToChannels : public Module {
 class ChannelsToComplex : public Module {
  public:
   explicit ChannelsToComplex(int64_t dim = 1);
+  explicit ChannelsToComplex(detail::NotInteger auto dim) = delete;
   Tensor forward(const Tensor& x) const override;
 
  private:

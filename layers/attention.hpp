@@ -13,12 +13,13 @@ namespace argand {
 class MultiheadAttention : public Module {
  public:
   struct Options {
+    detail::ByName by_name{};
     /// Of the attention weights, in training.
     double dropout = 0;
     bool bias = true;
     /// The features of the key and of the value; `embed_dim` if not set.
-    std::optional<int64_t> kdim{};
-    std::optional<int64_t> vdim{};
+    detail::OptionalInteger kdim{};
+    detail::OptionalInteger vdim{};
     /// Whether batches are [N, length, features] instead of [length, N, features].
     bool batch_first = false;
     Device device{};
@@ -49,6 +50,9 @@ class MultiheadAttention : public Module {
 
   MultiheadAttention(int64_t embed_dim, int64_t num_heads, const Options& options);
   MultiheadAttention(int64_t embed_dim, int64_t num_heads) : MultiheadAttention(embed_dim, num_heads, Options()) {}
+  template <class A, class B, class O = Options>
+    requires detail::NotAllIntegers<A, B>
+  MultiheadAttention(A embed_dim, B num_heads, const O& options = {}) = delete;
 
   /// For L queries and S keys, with or without a batch dimension.
   Result forward(const Tensor& query, const Tensor& key, const Tensor& value, const ForwardOptions& options) const;

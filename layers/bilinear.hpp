@@ -20,6 +20,9 @@ class Bilinear : public Module {
   Bilinear(int64_t in1_features, int64_t in2_features, int64_t out_features, const Options& options);
   Bilinear(int64_t in1_features, int64_t in2_features, int64_t out_features)
       : Bilinear(in1_features, in2_features, out_features, Options()) {}
+  template <class A, class B, class C, class O = Options>
+    requires detail::NotAllIntegers<A, B, C>
+  Bilinear(A in1_features, B in2_features, C out_features, const O& options = {}) = delete;
 
   Tensor forward(const Tensor& x1, const Tensor& x2) const;
   Tensor operator()(const Tensor& x1, const Tensor& x2) const { return forward(x1, x2); }

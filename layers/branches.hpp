@@ -22,8 +22,9 @@ class Residual : public detail::ModuleList {
 class Parallel : public detail::ModuleList {
  public:
   struct Options {
+    detail::ByName by_name{};
     /// If set, the results are concatenated along this dimension.
-    std::optional<int64_t> cat_dim{};
+    detail::OptionalInteger cat_dim{};
   };
 
   template <std::derived_from<Module>... Modules>

@@ -10,12 +10,22 @@ using namespace detail;
 namespace {
 
 ConvOptions op_options(const ConvLayerOptions& layer) {
-  return {layer.stride, layer.padding, layer.dilation, layer.groups, layer.padding_mode, layer.accuracy};
+  return {.stride = layer.stride,
+          .padding = layer.padding,
+          .dilation = layer.dilation,
+          .groups = layer.groups,
+          .padding_mode = layer.padding_mode,
+          .accuracy = layer.accuracy};
 }
 
 ConvTransposeOptions op_options(const ConvTransposeLayerOptions& layer) {
-  return {layer.stride,   layer.padding,      layer.output_padding, layer.groups,
-          layer.dilation, layer.padding_mode, layer.accuracy};
+  return {.stride = layer.stride,
+          .padding = layer.padding,
+          .output_padding = layer.output_padding,
+          .groups = layer.groups,
+          .dilation = layer.dilation,
+          .padding_mode = layer.padding_mode,
+          .accuracy = layer.accuracy};
 }
 
 /// Checks a layer's arguments, so that a mistake shows where the layer is made.

@@ -6,6 +6,7 @@
 namespace argand {
 
 struct ConvLayerOptions {
+  detail::ByName by_name{};
   Dims stride = 1;
   Padding padding{};
   Dims dilation = 1;
@@ -26,6 +27,9 @@ class Conv : public detail::WeightedLayer {
   using Options = ConvLayerOptions;
 
   Conv(int64_t in_channels, int64_t out_channels, const Dims& kernel_size, const Options& options = {});
+  template <class A, class B>
+    requires detail::NotAllIntegers<A, B>
+  Conv(A in_channels, B out_channels, const Dims& kernel_size, const Options& options = {}) = delete;
 
   Tensor forward(const Tensor& x) const override;
   Conv clone() const { return argand::clone(*this); }
@@ -41,6 +45,7 @@ using Conv2d = Conv<2>;
 using Conv3d = Conv<3>;
 
 struct ConvTransposeLayerOptions {
+  detail::ByName by_name{};
   Dims stride = 1;
   Padding padding{};
   Dims output_padding = 0;
@@ -62,6 +67,9 @@ class ConvTranspose : public detail::WeightedLayer {
   using Options = ConvTransposeLayerOptions;
 
   ConvTranspose(int64_t in_channels, int64_t out_channels, const Dims& kernel_size, const Options& options = {});
+  template <class A, class B>
+    requires detail::NotAllIntegers<A, B>
+  ConvTranspose(A in_channels, B out_channels, const Dims& kernel_size, const Options& options = {}) = delete;
 
   Tensor forward(const Tensor& x) const override;
   ConvTranspose clone() const { return argand::clone(*this); }

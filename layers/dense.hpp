@@ -19,6 +19,9 @@ class Dense : public detail::WeightedLayer {
 
   Dense(int64_t in_features, int64_t out_features, const Options& options);
   Dense(int64_t in_features, int64_t out_features) : Dense(in_features, out_features, Options()) {}
+  template <class A, class B, class O = Options>
+    requires detail::NotAllIntegers<A, B>
+  Dense(A in_features, B out_features, const O& options = {}) = delete;
 
   Tensor forward(const Tensor& x) const override;
   Dense clone() const { return argand::clone(*this); }

@@ -23,7 +23,8 @@ ChannelDropout<Axes>::ChannelDropout(double p)
 
 template <int Axes>
 Tensor ChannelDropout<Axes>::forward(const Tensor& x) const {
-  return std::array{dropout1d, dropout2d, dropout3d}[Axes - 1](x, p_, {.training = is_training()});
+  using Function = Tensor (*)(const Tensor&, double, const DropoutOptions&);
+  return std::array<Function, 3>{dropout1d, dropout2d, dropout3d}[Axes - 1](x, p_, {.training = is_training()});
 }
 
 template class ChannelDropout<1>;

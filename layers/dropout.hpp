@@ -8,6 +8,7 @@ namespace argand {
 class Dropout : public Module {
  public:
   explicit Dropout(double p = 0.5);
+  explicit Dropout(std::same_as<bool> auto p) = delete;
   Tensor forward(const Tensor& x) const override;
 
  private:
@@ -18,6 +19,7 @@ template <int Axes>
 class ChannelDropout : public Module {
  public:
   explicit ChannelDropout(double p = 0.5);
+  explicit ChannelDropout(std::same_as<bool> auto p) = delete;
   Tensor forward(const Tensor& x) const override;
 
  private:

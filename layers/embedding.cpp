@@ -29,6 +29,6 @@ Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const Option
   weight_ = register_parameter("weight", initial);
 }
 
-Tensor Embedding::forward(const Tensor& x) const { return embedding(x, weight_, {padding_idx_}); }
+Tensor Embedding::forward(const Tensor& x) const { return embedding(x, weight_, {.padding_idx = padding_idx_}); }
 
 }  // namespace argand

@@ -8,6 +8,7 @@ namespace argand {
 class Flatten : public Module {
  public:
   struct Options {
+    detail::ByName by_name{};
     int64_t start_dim = 1;
     int64_t end_dim = -1;
   };

@@ -76,6 +76,35 @@ Tensor add_tensor(std::string_view op, ModuleState& state, const std::string& na
   return state.tensors.emplace_back(ModuleState::Entry{name, value, is_parameter}).tensor;
 }
 
+/// Copies a module inside a CloneScope. A member that is held by value takes a new handle to its clone. If none is
+/// taken, though the original has handles beside the module's list, the copy may be using one of those.
+std::shared_ptr<Module> copy_with_members(const Module& module, ModuleCopier copier, const Clones& clones) {
+  struct Member {
+    std::string_view name;
+    const std::shared_ptr<void>& clone;
+    long handles_before;
+  };
+  std::vector<Member> members;
+  const auto watch = [&](const std::string& name, const auto& original) {
+    const std::shared_ptr<void>& clone = clones.at(original.get());
+    if (original.use_count() > 1) members.push_back({name, clone, clone.use_count()});
+  };
+  const ModuleState& state = ModuleState::of(module);
+  for (const ModuleState::Entry& entry : state.tensors) watch(entry.name, TensorImpl::of(entry.tensor));
+  for (const ModuleState::Child& child : state.children) {
+    if (!child.is_read_from_list) watch(child.name, ModuleState::shared(*child.module));
+  }
+  std::shared_ptr<Module> copy = copier(module);
+  for (const Member& member : members) {
+    if (member.clone.use_count() > member.handles_before) continue;
+    fail("clone",
+         "{} does not hold '{}' by value, and through a pointer or reference its clone would use the original's "
+         "weights; keep what register_module, register_parameter or register_buffer returns as a plain member",
+         state.description, member.name);
+  }
+  return copy;
+}
+
 }  // namespace
 
 Module::Module(std::string description) : state_(std::make_shared<ModuleState>()) {
@@ -189,7 +218,7 @@ Tensor detail::register_constant(const Module& module, const std::string& name, 
   return constant;
 }
 
-void Module::add_child(const std::string& name, const Module& module, ModuleCopier copier) {
+void Module::add_child(const std::string& name, const Module& module, ModuleCopier copier, bool is_read_from_list) {
   check_name("register_module", *state_.get(), name);
   module.state_->for_each([&](const ModuleState& state, const std::string& /*prefix*/) {
     if (&state == state_.get()) fail("register_module", "{} cannot contain itself", state.description);
@@ -199,7 +228,7 @@ void Module::add_child(const std::string& name, const Module& module, ModuleCopi
   if (copier == nullptr) fail_wrong_type("register_module", module);
   adopted.copier = copier;
   adopted.type = &typeid(module);
-  state_->children.push_back({name, copier(module), copier});
+  state_->children.push_back({name, copier(module), copier, is_read_from_list});
 }
 
 int64_t Module::child_count() const { return std::ssize(state_->children); }
@@ -231,12 +260,13 @@ std::shared_ptr<Module> detail::clone_module(const Module& module, ModuleCopier 
   root.for_each([&](const ModuleState& state, const std::string& /*prefix*/) {
     ModuleState& copy = *static_cast<ModuleState*>(clones.at(&state).get());
     copy = state;
-    for (ModuleState::Child& child : copy.children) child.module = child.copier(*child.module);
+    for (ModuleState::Child& child : copy.children)
+      child.module = copy_with_members(*child.module, child.copier, clones);
   });
   ModuleState& copy = *static_cast<ModuleState*>(clones.at(&root).get());
   copy.copier = nullptr;  // the clone is nobody's child
   copy.type = nullptr;
-  return copier(module);
+  return copy_with_members(module, copier, clones);
 }
 
 }  // namespace argand

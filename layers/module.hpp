@@ -89,7 +89,7 @@ class Module {
   template <std::derived_from<Module> M>
   M register_module(const std::string& name, const M& child) {
     if (typeid(child) != typeid(M)) detail::fail_wrong_type("register_module", child);
-    add_child(name, child, detail::copy_module<M>);
+    add_child(name, child, detail::copy_module<M>, /*is_read_from_list=*/false);
     return child;
   }
 
@@ -102,7 +102,7 @@ class Module {
   friend struct detail::ModuleState;
 
   /// Without a copier, the module must already be the child of another.
-  void add_child(const std::string& name, const Module& module, detail::ModuleCopier copier);
+  void add_child(const std::string& name, const Module& module, detail::ModuleCopier copier, bool is_read_from_list);
   int64_t child_count() const;
   Module& child(int64_t index) const;
 
@@ -110,6 +110,7 @@ class Module {
 };
 
 /// A module of the same type with parameters of its own. Parameters that were tied stay tied to each other.
+/// Throws for a module that holds a child or a tensor by pointer or reference, which would stay the original's.
 template <std::derived_from<Module> M>
 M clone(const M& module) {
   if (typeid(module) != typeid(M)) detail::fail_wrong_type("clone", module);

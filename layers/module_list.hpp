@@ -9,11 +9,13 @@ class ModuleList : public Module {
  public:
   template <std::derived_from<Module> M>
   void push_back(const M& module) {
-    add_child(std::to_string(size()), module, typeid(module) == typeid(M) ? copy_module<M> : nullptr);
+    add_child(std::to_string(size()), module, typeid(module) == typeid(M) ? copy_module<M> : nullptr,
+              /*is_read_from_list=*/true);
   }
 
   int64_t size() const { return child_count(); }
   Module& operator[](int64_t index) const { return child(index); }
+  void operator[](detail::NotInteger auto index) const = delete;
   /// A module as its own type: `net.at<Dense>(0).weight()`.
   template <std::derived_from<Module> M>
   M& at(int64_t index) const {

@@ -20,9 +20,12 @@ struct ModuleState {
     std::string name;
     std::shared_ptr<Module> module;
     ModuleCopier copier;
+    /// If so, the parent reads it from this list. Otherwise the parent keeps a handle of its own.
+    bool is_read_from_list;
   };
 
   static ModuleState& of(const Module& module) { return *module.state_.get(); }
+  static const std::shared_ptr<ModuleState>& shared(const Module& module) { return module.state_.shared(); }
 
   /// Calls `visit(state, prefix)` on this and on every descendant, parents first.
   template <class Visit>

@@ -123,8 +123,13 @@ template <int Axes>
 InstanceNorm<Axes>::InstanceNorm(int64_t num_features, const Options& options)
     : TrackingNormLayer(describe(name_of("InstanceNorm", Axes), num_features, options).text(),
                         name_of("InstanceNorm", Axes), num_features,
-                        {options.eps, options.momentum, options.affine, options.track_running_stats, options.device,
-                         options.dtype, false}) {}
+                        {.eps = options.eps,
+                         .momentum = options.momentum,
+                         .affine = options.affine,
+                         .track_running_stats = options.track_running_stats,
+                         .device = options.device,
+                         .dtype = options.dtype,
+                         .whiten = false}) {}
 
 template <int Axes>
 Tensor InstanceNorm<Axes>::forward(const Tensor& x) const {

@@ -10,6 +10,7 @@
 namespace argand {
 
 struct BatchNormLayerOptions {
+  detail::ByName by_name{};
   double eps = 1e-5;
   /// If not set, the running statistics are the plain average over all batches.
   std::optional<double> momentum = 0.1;
@@ -22,6 +23,7 @@ struct BatchNormLayerOptions {
 };
 
 struct InstanceNormLayerOptions {
+  detail::ByName by_name{};
   double eps = 1e-5;
   double momentum = 0.1;
   bool affine = false;
@@ -84,6 +86,7 @@ class BatchNorm : public detail::TrackingNormLayer {
   using Options = BatchNormLayerOptions;
 
   explicit BatchNorm(int64_t num_features, const Options& options = {});
+  explicit BatchNorm(detail::NotInteger auto num_features, const Options& options = {}) = delete;
 
   Tensor forward(const Tensor& x) const override;
   BatchNorm clone() const { return argand::clone(*this); }
@@ -100,6 +103,7 @@ class InstanceNorm : public detail::TrackingNormLayer {
   using Options = InstanceNormLayerOptions;
 
   explicit InstanceNorm(int64_t num_features, const Options& options = {});
+  explicit InstanceNorm(detail::NotInteger auto num_features, const Options& options = {}) = delete;
 
   Tensor forward(const Tensor& x) const override;
   InstanceNorm clone() const { return argand::clone(*this); }
@@ -110,6 +114,7 @@ using InstanceNorm2d = InstanceNorm<2>;
 using InstanceNorm3d = InstanceNorm<3>;
 
 struct GroupNormLayerOptions {
+  detail::ByName by_name{};
   double eps = 1e-5;
   bool affine = true;
   Device device{};
@@ -121,6 +126,9 @@ class GroupNorm : public detail::NormLayer {
   using Options = GroupNormLayerOptions;
 
   GroupNorm(int64_t num_groups, int64_t num_channels, const Options& options = {});
+  template <class A, class B>
+    requires detail::NotAllIntegers<A, B>
+  GroupNorm(A num_groups, B num_channels, const Options& options = {}) = delete;
 
   Tensor forward(const Tensor& x) const override;
   GroupNorm clone() const { return argand::clone(*this); }
@@ -132,6 +140,7 @@ class GroupNorm : public detail::NormLayer {
 };
 
 struct LayerNormLayerOptions {
+  detail::ByName by_name{};
   double eps = 1e-5;
   bool elementwise_affine = true;
   bool bias = true;
@@ -156,6 +165,7 @@ class LayerNorm : public detail::NormLayer {
 };
 
 struct RMSNormLayerOptions {
+  detail::ByName by_name{};
   std::optional<double> eps{};
   bool elementwise_affine = true;
   Device device{};

@@ -93,15 +93,18 @@ Tensor AdaptiveMaxPool<Axes>::forward(const Tensor& x) const {
 
 template <int Axes>
 MaxUnpool<Axes>::MaxUnpool(const Dims& kernel_size, const Options& options)
-    : Module(sliding("MaxUnpool", Axes, kernel_size, MaxPoolOptions{options.stride, options.padding})
-                 .option("output_size", options.output_size, Dims())
-                 .text()),
+    : Module(
+          sliding("MaxUnpool", Axes, kernel_size, MaxPoolOptions{.stride = options.stride, .padding = options.padding})
+              .option("output_size", options.output_size, Dims())
+              .text()),
       kernel_size_(kernel_size),
       options_(options) {}
 
 template <int Axes>
 Tensor MaxUnpool<Axes>::forward(const Tensor& x, const Tensor& indices, const Dims& output_size) const {
-  const Options options{options_.stride, options_.padding, output_size.empty() ? options_.output_size : output_size};
+  const Options options{.stride = options_.stride,
+                        .padding = options_.padding,
+                        .output_size = output_size.empty() ? options_.output_size : output_size};
   return std::array{max_unpool1d, max_unpool2d, max_unpool3d}[Axes - 1](x, indices, kernel_size_, options);
 }
 

@@ -34,7 +34,7 @@ RecurrentLayer<State>::RecurrentLayer(int64_t input_size, int64_t hidden_size, c
                  .option("dropout", fmt::format("{}", options.dropout), "0")
                  .flag("bidirectional", options.bidirectional, false)
                  .text()),
-      options_{options.dropout, options.bidirectional, options.batch_first} {
+      options_{.dropout = options.dropout, .bidirectional = options.bidirectional, .batch_first = options.batch_first} {
   constexpr std::string_view op = layer_name<State>;
   if (std::min({input_size, hidden_size, options.num_layers}) < 1) {
     fail(op, "input_size, hidden_size and num_layers must be positive, but are {}, {} and {}", input_size, hidden_size,

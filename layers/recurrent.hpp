@@ -14,6 +14,7 @@ template <class State>
 class RecurrentLayer : public Module {
  public:
   struct Options {
+    detail::ByName by_name{};
     int64_t num_layers = 1;
     bool bias = true;
     /// Whether the input and the output, but not the states, are [N, L, features] instead of [L, N, features].
@@ -57,6 +58,9 @@ class GRU : public detail::RecurrentLayer<Tensor> {
  public:
   GRU(int64_t input_size, int64_t hidden_size, const Options& options = {})
       : RecurrentLayer(input_size, hidden_size, options) {}
+  template <class A, class B>
+    requires detail::NotAllIntegers<A, B>
+  GRU(A input_size, B hidden_size, const Options& options = {}) = delete;
 
   GRU clone() const { return argand::clone(*this); }
 };
@@ -65,6 +69,9 @@ class LSTM : public detail::RecurrentLayer<LSTMState> {
  public:
   LSTM(int64_t input_size, int64_t hidden_size, const Options& options = {})
       : RecurrentLayer(input_size, hidden_size, options) {}
+  template <class A, class B>
+    requires detail::NotAllIntegers<A, B>
+  LSTM(A input_size, B hidden_size, const Options& options = {}) = delete;
 
   LSTM clone() const { return argand::clone(*this); }
 };

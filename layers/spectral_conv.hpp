@@ -25,6 +25,9 @@ class SpectralConv : public Module {
   using Options = SpectralConvLayerOptions;
 
   SpectralConv(int64_t in_channels, int64_t out_channels, const Dims& n_modes, const Options& options = {});
+  template <class A, class B>
+    requires detail::NotAllIntegers<A, B>
+  SpectralConv(A in_channels, B out_channels, const Dims& n_modes, const Options& options = {}) = delete;
 
   Tensor forward(const Tensor& x) const override;
   SpectralConv clone() const { return argand::clone(*this); }

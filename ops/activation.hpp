@@ -7,6 +7,7 @@
 namespace argand {
 
 struct LeakyReLUOptions {
+  detail::ByName by_name{};
   double negative_slope = 0.01;
 };
 
@@ -17,6 +18,7 @@ struct GELUOptions {
 };
 
 struct SoftplusOptions {
+  detail::ByName by_name{};
   double beta = 1;
   /// Where beta x is above it, the result is x.
   double threshold = 20;
@@ -66,5 +68,9 @@ Tensor modrelu(const Tensor& z, const Tensor& bias);
 Tensor zrelu(const Tensor& z);
 /// (1 + cos(arg z)) z / 2.
 Tensor cardioid(const Tensor& z);
+
+// A dimension is an integer.
+void softmax(const Tensor& x, detail::NotInteger auto dim) = delete;
+void log_softmax(const Tensor& x, detail::NotInteger auto dim) = delete;
 
 }  // namespace argand

@@ -22,4 +22,8 @@ Tensor complex_to_channels(const Tensor& z, int64_t dim = 1);
 /// The reverse.
 Tensor channels_to_complex(const Tensor& x, int64_t dim = 1);
 
+// A dimension is an integer.
+void complex_to_channels(const Tensor& z, detail::NotInteger auto dim) = delete;
+void channels_to_complex(const Tensor& x, detail::NotInteger auto dim) = delete;
+
 }  // namespace argand

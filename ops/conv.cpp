@@ -28,8 +28,12 @@ ConvSettings::ConvSettings(std::string_view op, int axes, const ConvOptions& opt
 
 ConvSettings::ConvSettings(std::string_view op, int axes, const ConvTransposeOptions& options)
     : ConvSettings(op, axes,
-                   ConvOptions{options.stride, options.padding, options.dilation, options.groups, options.padding_mode,
-                               options.accuracy}) {
+                   ConvOptions{.stride = options.stride,
+                               .padding = options.padding,
+                               .dilation = options.dilation,
+                               .groups = options.groups,
+                               .padding_mode = options.padding_mode,
+                               .accuracy = options.accuracy}) {
   transposed = true;
   output_padding = per_axis(op, "output_padding", options.output_padding, axes, 0);
   for (int axis = 0; axis < axes; ++axis) {

@@ -19,6 +19,7 @@ class Padding {
 
   Padding() : Padding(0) {}
   template <std::integral T>
+    requires(!std::same_as<T, bool>)
   Padding(T amount) : Padding(Dims(amount)) {}
   Padding(std::initializer_list<int64_t> amounts) : Padding(Shape(amounts)) {}
   Padding(const Shape& amounts) : before_(amounts), after_(amounts) {}
@@ -48,6 +49,7 @@ inline constexpr Padding causal(Padding::Rule::causal);
 std::string to_string(const Padding& padding);
 
 struct ConvOptions {
+  detail::ByName by_name{};
   Dims stride = 1;
   Padding padding{};
   Dims dilation = 1;
@@ -64,6 +66,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, co
 Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, const ConvOptions& options = {});
 
 struct ConvTransposeOptions {
+  detail::ByName by_name{};
   Dims stride = 1;
   /// What is cropped from the output.
   Padding padding{};

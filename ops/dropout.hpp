@@ -20,4 +20,10 @@ Tensor dropout1d(const Tensor& x, double p = 0.5, const DropoutOptions& options 
 Tensor dropout2d(const Tensor& x, double p = 0.5, const DropoutOptions& options = {});
 Tensor dropout3d(const Tensor& x, double p = 0.5, const DropoutOptions& options = {});
 
+// The second argument is the probability; `training` is an option.
+void dropout(const Tensor& x, std::same_as<bool> auto p, const DropoutOptions& options = {}) = delete;
+void dropout1d(const Tensor& x, std::same_as<bool> auto p, const DropoutOptions& options = {}) = delete;
+void dropout2d(const Tensor& x, std::same_as<bool> auto p, const DropoutOptions& options = {}) = delete;
+void dropout3d(const Tensor& x, std::same_as<bool> auto p, const DropoutOptions& options = {}) = delete;
+
 }  // namespace argand

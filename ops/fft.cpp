@@ -122,7 +122,7 @@ Tensor transform(std::string_view op, Kind kind, const Tensor& input, const Fftn
 
 Tensor transform_one(std::string_view op, Kind kind, const Tensor& x, const FftOptions& options) {
   if (options.n && *options.n < 1) fail(op, "the length must be positive, but is {}", *options.n);
-  return transform(op, kind, x, {options.n.value_or(-1), options.dim, options.norm});
+  return transform(op, kind, x, {.s = options.n.value_or(-1), .dim = options.dim, .norm = options.norm});
 }
 
 Tensor transform_two(std::string_view op, Kind kind, const Tensor& x, FftnOptions options) {

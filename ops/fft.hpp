@@ -13,9 +13,10 @@ namespace argand {
 enum class FftNorm : std::uint8_t { backward, ortho, forward };
 
 struct FftOptions {
+  detail::ByName by_name{};
   /// The signal's length, to which the input is cut or padded with zeros. By default that of the input; for `irfft`,
   /// 2 (bins - 1).
-  std::optional<int64_t> n{};
+  detail::OptionalInteger n{};
   int64_t dim = -1;
   FftNorm norm = FftNorm::backward;
 };
@@ -28,6 +29,7 @@ Tensor rfft(const Tensor& x, const FftOptions& options = {});
 Tensor irfft(const Tensor& x, const FftOptions& options = {});
 
 struct FftnOptions {
+  detail::ByName by_name{};
   /// As `n`, for each dimension; -1 takes the default.
   Dims s{};
   /// By default the last two for `fft2` and its kin; otherwise the last as many as `s` has, or all.

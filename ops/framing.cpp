@@ -71,11 +71,7 @@ Tensor Framing::frames_of(const Tensor& signal, PadMode mode, int64_t zeros) con
   Tensor padded = needs_record(signal) ? signal.to(widened(signal.dtype())) : signal;
   if (zeros > 0) padded = pad(padded, {zeros, zeros});
   if (border > 0) padded = pad(padded, {border, border}, {.mode = mode});
-  Tensor frames = alias(padded, view_of(padded).frames(n_fft, hop));
-  if (!needs_record(padded)) return frames;
-  return record_op(op, std::move(frames), {padded}, {}, [step = hop, size = padded.size(-1)](const Backward& back) {
-    return Gradients{added_frames(view_of(back.grad()), step, size)};
-  });
+  return framed(op, padded, n_fft, hop);
 }
 
 Tensor Framing::window_for(const Tensor& x) const {
@@ -88,6 +84,14 @@ Tensor Framing::frame_window_for(const Tensor& x) const {
 }
 
 bool Framing::has_plain_window() const { return !is_complex(window.dtype()) && !needs_record(window); }
+
+Tensor framed(std::string_view op, const Tensor& signal, int64_t length, int64_t hop) {
+  Tensor frames = alias(signal, view_of(signal).frames(length, hop));
+  if (!needs_record(signal)) return frames;
+  return record_op(op, std::move(frames), {signal}, {}, [hop, samples = signal.size(-1)](const Backward& back) {
+    return Gradients{added_frames(view_of(back.grad()), hop, samples)};
+  });
+}
 
 Tensor overlap_add(const Tensor& frames, int64_t hop) {
   const int64_t length = frames.size(-1);

@@ -36,6 +36,9 @@ struct Framing {
 int64_t checked_win_length(std::string_view op, int64_t n_fft, const std::optional<int64_t>& win_length,
                            const Tensor& window);
 
+/// A view of the whole frames that start every `hop` samples, with its gradient. The sizes must be valid.
+Tensor framed(std::string_view op, const Tensor& signal, int64_t length, int64_t hop);
+
 /// The sum of frames that start every `hop` samples, in 32 bits or more, with its gradient.
 Tensor overlap_add(const Tensor& frames, int64_t hop);
 

@@ -6,6 +6,17 @@
 
 namespace argand::detail {
 
+void require_indices(std::string_view op, DType dtype) {
+  if (dtype == boolean) {
+    fail<TypeError>(op,
+                    "indices must be i32 or i64, and a boolean mask is no index; pass the positions where it is true, "
+                    "or choose elements with where(mask, a, b)");
+  }
+  if (dtype != i32 && dtype != i64) {
+    fail<TypeError>(op, "indices must be i32 or i64, not {}; if these are positions, convert with to(i64)", dtype);
+  }
+}
+
 Tensor gather(std::string_view op, const Tensor& table, int dim, const Tensor& index, std::string_view noun,
               const Shape& order) {
   const View& source = view_of(table);

@@ -7,6 +7,9 @@
 
 namespace argand::detail {
 
+/// Throws unless the dtype is one of positions.
+void require_indices(std::string_view op, DType dtype);
+
 /// result[..., j, ...] = table[..., index[..., j, ...], ...] along `dim`, with its gradient.
 /// `index` is i64, of the table's rank, and no larger than it outside `dim`; errors call an index `noun`.
 /// The result is dense in `order`, or row-major if that is empty.

@@ -25,9 +25,7 @@ struct Indexing {
     const View& source = view_of(op, x);
     const View& given = view_of(op, indices);
     require_same_device(op, source, given);
-    if (given.dtype != i32 && given.dtype != i64) {
-      fail<TypeError>(op, "indices must be i32 or i64, not {}; convert with to(i64)", given.dtype);
-    }
+    require_indices(op, given.dtype);
     table = with_a_dimension(x);
     dim = checked_dim(op, along, table.dim());
     if (table.size(dim) == 0 && given.count() > 0) {

@@ -16,8 +16,9 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 
 struct EmbeddingOptions {
+  detail::ByName by_name{};
   /// A row that gets no gradient. A negative one counts from the end.
-  std::optional<int64_t> padding_idx{};
+  detail::OptionalInteger padding_idx{};
 };
 
 /// For indices [...] and a weight [rows, features], the rows that they name: [..., features].
@@ -43,11 +44,22 @@ Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const T
                       const ScatterReduceOptions& options = {});
 
 struct IndexAddOptions {
+  detail::ByName by_name{};
   Scalar alpha = 1;
 };
 
 /// Adds alpha times slice i of `source` along `dim` to slice index[i] of `x`.
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
                  const IndexAddOptions& options = {});
+
+// A dimension is an integer.
+void gather(const Tensor& x, detail::NotInteger auto dim, const Tensor& index) = delete;
+void index_select(const Tensor& x, detail::NotInteger auto dim, const Tensor& index) = delete;
+void scatter(const Tensor& x, detail::NotInteger auto dim, const Tensor& index, const Operand& src) = delete;
+void scatter_add(const Tensor& x, detail::NotInteger auto dim, const Tensor& index, const Tensor& src) = delete;
+void scatter_reduce(const Tensor& x, detail::NotInteger auto dim, const Tensor& index, const Tensor& src,
+                    ScatterReduction reduce, const ScatterReduceOptions& options = {}) = delete;
+void index_add(const Tensor& x, detail::NotInteger auto dim, const Tensor& index, const Tensor& source,
+               const IndexAddOptions& options = {}) = delete;
 
 }  // namespace argand

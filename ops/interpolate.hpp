@@ -16,6 +16,7 @@ class ScaleFactors {
   ScaleFactors() = default;
   ScaleFactors(std::vector<double> values) : values_(std::move(values)) {}
   template <std::convertible_to<double> First, std::convertible_to<double>... Rest>
+    requires(!std::same_as<First, bool> && (!std::same_as<Rest, bool> && ...))
   ScaleFactors(First first, Rest... rest) : values_{static_cast<double>(first), static_cast<double>(rest)...} {}
 
   const std::vector<double>& values() const { return values_; }
@@ -32,6 +33,7 @@ enum class InterpolateMode : std::uint8_t {
 
 /// Exactly one of `size` and `scale_factor` is needed, with one value or one for each spatial dimension.
 struct InterpolateOptions {
+  detail::ByName by_name{};
   Dims size{};
   /// The size is the input's times this, rounded down.
   ScaleFactors scale_factor{};

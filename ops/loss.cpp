@@ -161,6 +161,11 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
   require_floating(entropy, scores.dtype);
   require_real(entropy, scores.dtype, "take abs() or real() of the logits first");
   require_real(entropy, truth.dtype, "the target must be labels or probabilities");
+  if (truth.dtype == boolean) {
+    fail<TypeError>(entropy,
+                    "the target must be labels or probabilities, and a boolean mask is no index of a class; "
+                    "to leave samples out, use where(mask, labels, ignore_index)");
+  }
   require_same_device(entropy, scores, truth);
   if (options.weight.defined()) require_same_device(entropy, scores, view_of(options.weight));
   if (scores.rank() == 0) fail(entropy, "the logits must be [N, C, ...] or [C], but have no dimension");

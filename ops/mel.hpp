@@ -21,13 +21,18 @@ struct MelFilterOptions {
 /// all zero.
 Tensor melscale_fbanks(int64_t n_freqs, double f_min, double f_max, int64_t n_mels, int64_t sample_rate,
                        const MelFilterOptions& options = {});
+template <class A, class B, class C>
+  requires detail::NotAllIntegers<A, B, C>
+void melscale_fbanks(A n_freqs, double f_min, double f_max, B n_mels, C sample_rate,
+                     const MelFilterOptions& options = {}) = delete;
 
 /// Those that SpectrogramOptions has too mean the same.
 struct MelSpectrogramOptions {
+  detail::ByName by_name{};
   int64_t sample_rate = 16000;
   int64_t n_fft = 400;
-  std::optional<int64_t> win_length{};
-  std::optional<int64_t> hop_length{};
+  detail::OptionalInteger win_length{};
+  detail::OptionalInteger hop_length{};
   double f_min = 0;
   /// Half the sample rate by default.
   std::optional<double> f_max{};

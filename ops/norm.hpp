@@ -52,6 +52,7 @@ struct GroupNormOptions {
 
 /// Over each group of consecutive channels of each sample of x [N, C, ...].
 Tensor group_norm(const Tensor& x, int64_t num_groups, const GroupNormOptions& options = {});
+void group_norm(const Tensor& x, detail::NotInteger auto num_groups, const GroupNormOptions& options = {}) = delete;
 
 struct LayerNormOptions {
   // Each has the normalized shape.

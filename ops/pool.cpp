@@ -26,13 +26,18 @@ PoolSettings::PoolSettings(std::string_view op, int axes, const Dims& kernel_siz
 }
 
 PoolSettings::PoolSettings(std::string_view op, int axes, const Dims& kernel_size, const AvgPoolOptions& options)
-    : PoolSettings(op, axes, kernel_size, MaxPoolOptions{options.stride, options.padding, 1, options.ceil_mode}) {
+    : PoolSettings(
+          op, axes, kernel_size,
+          MaxPoolOptions{
+              .stride = options.stride, .padding = options.padding, .dilation = 1, .ceil_mode = options.ceil_mode}) {
   count_padding = options.count_include_pad;
 }
 
 PoolSettings::PoolSettings(std::string_view op, int axes, double norm_type, const Dims& kernel_size,
                            const LPPoolOptions& options)
-    : PoolSettings(op, axes, kernel_size, MaxPoolOptions{options.stride, 0, 1, options.ceil_mode}) {
+    : PoolSettings(
+          op, axes, kernel_size,
+          MaxPoolOptions{.stride = options.stride, .padding = 0, .dilation = 1, .ceil_mode = options.ceil_mode}) {
   if (!(norm_type > 0)) fail(op, "norm_type must be positive, but is {}", norm_type);
 }
 

@@ -7,6 +7,7 @@
 namespace argand {
 
 struct AvgPoolOptions {
+  detail::ByName by_name{};
   /// The kernel size if empty.
   Dims stride{};
   /// At each end, and at most half the kernel size.
@@ -26,6 +27,7 @@ Tensor adaptive_avg_pool3d(const Tensor& x, const Dims& output_size);
 // Of complex values, max pooling returns the one of largest modulus, exactly. NaN wins, and the first wins a tie.
 
 struct MaxPoolOptions {
+  detail::ByName by_name{};
   /// The kernel size if empty.
   Dims stride{};
   /// At each end, and at most half the kernel size.
@@ -46,6 +48,7 @@ ValuesAndIndices max_pool2d_with_indices(const Tensor& x, const Dims& kernel_siz
 ValuesAndIndices max_pool3d_with_indices(const Tensor& x, const Dims& kernel_size, const MaxPoolOptions& options = {});
 
 struct AdaptiveMaxPoolOptions {
+  detail::ByName by_name{};
   bool part_by_part = false;
 };
 
@@ -57,6 +60,7 @@ Tensor adaptive_max_pool3d(const Tensor& x, const Dims& output_size, const Adapt
 // gradient. An index out of range throws: at once on the CPU, and at the next read or `synchronize` on a GPU.
 
 struct MaxUnpoolOptions {
+  detail::ByName by_name{};
   /// The kernel size if empty.
   Dims stride{};
   Dims padding = 0;
@@ -76,6 +80,7 @@ Tensor max_unpool3d(const Tensor& x, const Tensor& indices, const Dims& kernel_s
 // result does.
 
 struct LPPoolOptions {
+  detail::ByName by_name{};
   /// The kernel size if empty.
   Dims stride{};
   bool ceil_mode = false;

@@ -19,6 +19,7 @@ struct RecurrentWeights {
 };
 
 struct RecurrentOptions {
+  detail::ByName by_name{};
   /// Of the output of every layer but the last. It always applies: pass 0 outside training.
   double dropout = 0;
   /// Each layer then has two sets of weights, the second of which runs from the end to the start.

@@ -14,6 +14,7 @@ Tensor sum(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options 
 Tensor mean(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {});
 
 struct VarOptions {
+  detail::ByName by_name{};
   double correction = 1;
   bool keepdim = false;
 };
@@ -22,6 +23,7 @@ struct VarOptions {
 Tensor var(const Tensor& x, const Dims& dims = {}, const VarOptions& options = {});
 
 struct NormOptions {
+  detail::ByName by_name{};
   /// Positive, or infinity.
   double p = 2;
   Dims dim{};
@@ -42,13 +44,20 @@ Tensor max(const Tensor& x);
 Tensor min(const Tensor& x);
 ValuesAndIndices max(const Tensor& x, int64_t dim, const ReduceOptions& options = {});
 ValuesAndIndices min(const Tensor& x, int64_t dim, const ReduceOptions& options = {});
-// The second argument is a dimension; to bound the values, use clamp.
-void max(const Tensor& x, std::floating_point auto bound) = delete;
-void min(const Tensor& x, std::floating_point auto bound) = delete;
 /// The row-major position.
 Tensor argmax(const Tensor& x);
 Tensor argmin(const Tensor& x);
 Tensor argmax(const Tensor& x, int64_t dim, const ReduceOptions& options = {});
 Tensor argmin(const Tensor& x, int64_t dim, const ReduceOptions& options = {});
+
+// The second argument is one dimension. To bound the values, use clamp; to take all of them, leave it out.
+void max(const Tensor& x, detail::NotInteger auto dim, const ReduceOptions& options = {}) = delete;
+void min(const Tensor& x, detail::NotInteger auto dim, const ReduceOptions& options = {}) = delete;
+void argmax(const Tensor& x, detail::NotInteger auto dim, const ReduceOptions& options = {}) = delete;
+void argmin(const Tensor& x, detail::NotInteger auto dim, const ReduceOptions& options = {}) = delete;
+void max(const Tensor& x, detail::EmptyBraces dim, const ReduceOptions& options = {}) = delete;
+void min(const Tensor& x, detail::EmptyBraces dim, const ReduceOptions& options = {}) = delete;
+void argmax(const Tensor& x, detail::EmptyBraces dim, const ReduceOptions& options = {}) = delete;
+void argmin(const Tensor& x, detail::EmptyBraces dim, const ReduceOptions& options = {}) = delete;
 
 }  // namespace argand

@@ -149,7 +149,7 @@ Tensor spectrogram(const Tensor& x, const SpectrogramOptions& options) {
   return band_levels(op, signal, complete);
 }
 
-Tensor inverse_spectrogram(const Tensor& x, std::optional<int64_t> length, const InverseSpectrogramOptions& options) {
+Tensor inverse_spectrogram(const Tensor& x, OptionalInteger length, const InverseSpectrogramOptions& options) {
   constexpr std::string_view op = "inverse_spectrogram";
   const Tensor spectra = as_signal(op, x);
   const Tensor window = checked_window(op, options);

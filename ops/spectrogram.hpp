@@ -21,11 +21,12 @@ enum class Logarithm : std::uint8_t {
 };
 
 struct SpectrogramOptions {
+  detail::ByName by_name{};
   int64_t n_fft = 400;
   /// By default the window's length, or n_fft.
-  std::optional<int64_t> win_length{};
+  detail::OptionalInteger win_length{};
   /// win_length / 2 by default.
-  std::optional<int64_t> hop_length{};
+  detail::OptionalInteger hop_length{};
   /// Zeros that are added to each end of the signal first.
   int64_t pad = 0;
   /// Hann's by default.
@@ -47,9 +48,10 @@ struct SpectrogramOptions {
 Tensor spectrogram(const Tensor& x, const SpectrogramOptions& options = {});
 
 struct InverseSpectrogramOptions {
+  detail::ByName by_name{};
   int64_t n_fft = 400;
-  std::optional<int64_t> win_length{};
-  std::optional<int64_t> hop_length{};
+  detail::OptionalInteger win_length{};
+  detail::OptionalInteger hop_length{};
   /// Removed only if a length is given.
   int64_t pad = 0;
   Tensor window{};
@@ -62,7 +64,7 @@ struct InverseSpectrogramOptions {
 };
 
 /// From a complex spectrogram to [..., length]; see `istft`.
-Tensor inverse_spectrogram(const Tensor& x, std::optional<int64_t> length = std::nullopt,
+Tensor inverse_spectrogram(const Tensor& x, detail::OptionalInteger length = std::nullopt,
                            const InverseSpectrogramOptions& options = {});
 
 enum class SpectrumType : std::uint8_t { power, magnitude };

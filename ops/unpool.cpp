@@ -33,15 +33,14 @@ Shape unpooled_size(std::string_view op, const Shape& input, const PoolSettings&
 
 Tensor max_unpool(std::string_view op, int axes, const Tensor& x, const Tensor& indices, const Dims& kernel_size,
                   const MaxUnpoolOptions& options) {
-  const PoolSettings settings(op, axes, kernel_size, MaxPoolOptions{options.stride, options.padding});
+  const PoolSettings settings(op, axes, kernel_size,
+                              MaxPoolOptions{.stride = options.stride, .padding = options.padding});
   const int leading = is_unbatched(op, x, axes) ? 1 : 2;
   const View& values = view_of(x);
   const View& positions = view_of(op, indices);
   require_floating(op, values.dtype);
   require_same_device(op, values, positions);
-  if (positions.dtype != i32 && positions.dtype != i64) {
-    fail<TypeError>(op, "indices must be i32 or i64, not {}; convert with to(i64)", positions.dtype);
-  }
+  require_indices(op, positions.dtype);
   if (positions.shape != values.shape) {
     fail(op, "the indices must have the input's shape {}, but have {}", values.shape, positions.shape);
   }

@@ -26,4 +26,11 @@ struct KaiserWindowOptions {
 
 Tensor kaiser_window(int64_t length, const KaiserWindowOptions& options = {});
 
+// A length is an integer.
+void hann_window(detail::NotInteger auto length, const WindowOptions& options = {}) = delete;
+void hamming_window(detail::NotInteger auto length, const WindowOptions& options = {}) = delete;
+void blackman_window(detail::NotInteger auto length, const WindowOptions& options = {}) = delete;
+void bartlett_window(detail::NotInteger auto length, const WindowOptions& options = {}) = delete;
+void kaiser_window(detail::NotInteger auto length, const KaiserWindowOptions& options = {}) = delete;
+
 }  // namespace argand

@@ -1,4 +1,6 @@
 #include <argand/core/precision.hpp>
+#include <argand/ops/arithmetic.hpp>
+#include <argand/ops/compare.hpp>
 #include <argand/ops/join.hpp>
 #include <argand/ops/reduction.hpp>
 #include <argand/optim/clip.hpp>
@@ -13,18 +15,40 @@ using namespace detail;
 
 namespace {
 
-/// PyTorch adds this to the norm before it divides.
-constexpr double norm_epsilon = 1e-6;
+constexpr double norm_reduction = 0x1p-64;  // TEMP
 
-Tensor total_norm(const std::vector<Tensor>& parameters, double p) {
-  if (p == 2) return gradient_norm(parameters, kernels::Norm::euclidean);
-  if (std::isinf(p)) return gradient_norm(parameters, kernels::Norm::largest_modulus);
+/// PyTorch adds 1e-6 to the norm before it divides. Beside a small limit, that would shrink gradients that are within
+/// it.
+double epsilon_for(double max_norm) { return 1e-6 * std::min(max_norm, 1.0); }
+
+struct TotalNorm {
+  Tensor value;
+  /// The value times `norm_reduction`, which does not overflow. It may underflow.
+  Tensor reduced;
+};
+
+TotalNorm total_norm(const std::vector<Tensor>& parameters, double p) {
+  if (p == 2 || std::isinf(p)) {
+    const Tensor both = gradient_norm(parameters, p == 2 ? kernels::Norm::euclidean : kernels::Norm::largest_modulus);
+    return {both[0], where(both[0] < INFINITY, both[0] * norm_reduction, both[1])};
+  }
+  // Any other norm is taken of gradients that are reduced first if they are large.
+  const Tensor largest = gradient_norm(parameters, kernels::Norm::largest_part)[0];
+  const Tensor factor = where(largest > 0x1p32, norm_reduction, ones_like(largest));
   std::vector<Tensor> norms;
   norms.reserve(parameters.size());
   for (const Tensor& parameter : parameters) {
-    norms.push_back(norm(parameter.grad().to(widened(parameter.dtype())), {.p = p}));
+    norms.push_back(norm(parameter.grad().to(promote_types(parameter.dtype(), factor.dtype())) * factor, {.p = p}));
   }
-  return norm(stack(norms), {.p = p});
+  const Tensor total = norm(stack(norms), {.p = p});
+  return {total / factor, total * (norm_reduction / factor)};
+}
+
+/// `norm` is the gradients' norm times `unit`.
+void clip_to(const std::vector<Tensor>& parameters, const Tensor& norm, double max_norm, double unit) {
+  for (const Tensor& parameter : parameters) {
+    transform_gradient(parameter, kernels::Formula::ClipToNorm, norm, {max_norm * unit, epsilon_for(max_norm) * unit});
+  }
 }
 
 }  // namespace
@@ -36,11 +60,15 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, c
   const std::vector<Tensor> clipped = with_gradients(op, parameters);
   if (clipped.empty()) return zeros({}, f32, parameters.empty() ? Device() : parameters.front().device());
   require_one_device(op, clipped);
-  Tensor total = total_norm(clipped, options.norm_type);
-  for (const Tensor& parameter : clipped) {
-    transform_gradient(parameter, kernels::Formula::ClipToNorm, total, {max_norm, norm_epsilon});
+  const TotalNorm total = total_norm(clipped, options.norm_type);
+  if (max_norm >= 0x1p-40) {
+    clip_to(clipped, total.reduced, max_norm, norm_reduction);
+  } else {
+    // Reduced, so small a limit would underflow. Clipping to 2 first leaves a norm that needs no reducing.
+    clip_to(clipped, total.reduced, 2, norm_reduction);
+    clip_to(clipped, total_norm(clipped, options.norm_type).value, max_norm, 1);
   }
-  return total;
+  return total.value;
 }
 
 void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value) {

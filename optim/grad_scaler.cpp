@@ -1,6 +1,8 @@
 #include <argand/core/precision.hpp>
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/compare.hpp>
+#include <argand/ops/join.hpp>
+#include <argand/ops/reduction.hpp>
 #include <argand/optim/grad_scaler.hpp>
 #include <argand/optim/gradients.hpp>
 #include <argand/tensor/creation.hpp>
@@ -15,6 +17,11 @@ namespace {
 
 constexpr double least_scale = std::numeric_limits<float>::min();
 constexpr double most_scale = std::numeric_limits<float>::max();
+
+Tensor is_not_finite(const Tensor& size) { return logical_not(size < INFINITY); }
+
+/// NaN wins.
+Tensor larger(const Tensor& a, const Tensor& b) { return max(stack({a, b})); }
 
 }  // namespace
 
@@ -78,10 +85,10 @@ bool GradScaler::unscale(const char* op, const std::vector<Tensor>& parameters) 
 }
 
 // After the division, which overflows if the scale is small enough.
-Tensor GradScaler::find_inf(const std::vector<Tensor>& parameters) const {
+Tensor GradScaler::largest_part(const std::vector<Tensor>& parameters) const {
   const std::vector<Tensor> trained = with_gradients("GradScaler", parameters);
-  if (trained.empty()) return zeros({}, boolean, scale_.device());
-  return logical_not(gradient_norm(trained, kernels::Norm::largest_part) < INFINITY);
+  if (trained.empty()) return zeros({}, f32, scale_.device());
+  return gradient_norm(trained, kernels::Norm::largest_part)[0];
 }
 
 void GradScaler::unscale_(Optimizer& optimizer) {
@@ -93,7 +100,7 @@ void GradScaler::unscale_(Optimizer& optimizer) {
   }
   const std::vector<Tensor> parameters = optimizer.parameters();
   unscale(op, parameters);
-  checks_.push_back({&optimizer, find_inf(parameters)});
+  checks_.push_back({&optimizer, largest_part(parameters)});
 }
 
 void GradScaler::step(Optimizer& optimizer) {
@@ -106,14 +113,14 @@ void GradScaler::step(Optimizer& optimizer) {
   const std::vector<Tensor> parameters = optimizer.parameters();
   const bool has_new_gradients = unscale(op, parameters);
   if (check == nullptr) {
-    check = &checks_.emplace_back(Check{&optimizer, find_inf(parameters)});
+    check = &checks_.emplace_back(Check{&optimizer, largest_part(parameters)});
   } else if (has_new_gradients) {
-    check->found_inf = logical_or(check->found_inf, find_inf(parameters));
+    check->largest = larger(check->largest, largest_part(parameters));
   }
   for (const Tensor& parameter : parameters) {
-    if (parameter.grad().defined()) require_same_device(op, view_of(check->found_inf), view_of(parameter));
+    if (parameter.grad().defined()) require_same_device(op, view_of(check->largest), view_of(parameter));
   }
-  optimizer.step_unless(check->found_inf);
+  optimizer.step_unless(is_not_finite(check->largest));
   check->stepped = true;
 }
 
@@ -123,12 +130,18 @@ void GradScaler::update() {
     fail<GradientError>("GradScaler::update", "no gradients were checked in this iteration; call step() first");
   }
   const Device device = scale_.device();
-  Tensor found_inf;
+  Tensor largest;
   for (const Check& check : checks_) {
-    found_inf = found_inf.defined() ? logical_or(found_inf, check.found_inf.to(device)) : check.found_inf.to(device);
+    largest = largest.defined() ? larger(largest, check.largest.to(device)) : check.largest.to(device);
   }
+  const Tensor found_inf = is_not_finite(largest);
   const Tensor clean = where(found_inf, 0, growth_tracker_.to(device) + 1);
-  const Tensor grows = clean >= options_.growth_interval;
+  // A bad batch lowers the scale as an overflow does, and if such batches came more often than the scale grows, it
+  // would sink until every gradient underflowed. So the smaller the scaled gradients are, the sooner it climbs back.
+  // The loss is not consulted, because data-parallel ranks share only their gradients and must agree on the scale.
+  const Tensor recovers =
+      logical_and(scale_ * options_.growth_factor <= options_.init_scale, clean >= largest * scale_);
+  const Tensor grows = logical_or(clean >= options_.growth_interval, recovers);
   const Tensor wanted = scale_ * where(found_inf, options_.backoff_factor, where(grows, options_.growth_factor, 1.0));
   Tensor next_scale = where(clamp(wanted, least_scale, most_scale) == wanted, wanted, scale_);
   growth_tracker_ = where(grows, 0, clean);

@@ -18,10 +18,12 @@ namespace argand {
 class GradScaler {
  public:
   struct Options {
+    detail::ByName by_name{};
     double init_scale = 65536;
     double growth_factor = 2;
     double backoff_factor = 0.5;
-    /// The scale grows after this many iterations in a row without a skipped step.
+    /// The scale grows after this many iterations in a row without a skipped step. Below `init_scale`, it waits no
+    /// more iterations than the value of the largest scaled gradient.
     int64_t growth_interval = 2000;
     /// If false, `step` is the optimizer's own, and nothing else has an effect.
     bool enabled = true;
@@ -49,15 +51,15 @@ class GradScaler {
   /// An optimizer whose gradients this iteration has unscaled.
   struct Check {
     const Optimizer* optimizer;
-    /// One boolean.
-    Tensor found_inf;
+    /// The largest part of its gradients; NaN if any is.
+    Tensor largest;
     bool stepped = false;
   };
 
   Check* check_of(const Optimizer& optimizer);
   /// Unscales the gradients that are not yet, and returns whether there were any.
   bool unscale(const char* op, const std::vector<Tensor>& parameters);
-  Tensor find_inf(const std::vector<Tensor>& parameters) const;
+  Tensor largest_part(const std::vector<Tensor>& parameters) const;
 
   Options options_;
   // One f32, and one i64 that counts the iterations since the scale last moved. Undefined until a loss is scaled.

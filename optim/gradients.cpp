@@ -36,8 +36,8 @@ Tensor gradient_norm(const std::vector<Tensor>& parameters, kernels::Norm norm) 
     inputs.push_back(view.is_dense(view.order()) ? &view : &view_of(copies.emplace_back(converted(view, view.dtype))));
   }
   const Device device = parameters.front().device();
-  if (inputs.empty()) return allocate_zeros({}, dtype, device, {});
-  Tensor result = allocate("norm", {}, dtype, device);
+  if (inputs.empty()) return allocate_zeros({2}, dtype, device, {0});
+  Tensor result = allocate("norm", {2}, dtype, device);
   kernels::total_norm({norm, inputs, view_of(result)});
   return result;
 }

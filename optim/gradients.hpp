@@ -14,8 +14,8 @@ std::vector<Tensor> with_gradients(std::string_view op, const std::vector<Tensor
 
 void require_one_device(std::string_view op, const std::vector<Tensor>& parameters);
 
-/// One f32, or f64 if any gradient has 64 bits. The parameters have gradients and share a device; there is at least
-/// one.
+/// Two f32, or f64 if any gradient has 64 bits: the norm, and the norm times `kernels::norm_reduction` for when that
+/// overflows. The parameters have gradients and share a device; there is at least one.
 Tensor gradient_norm(const std::vector<Tensor>& parameters, kernels::Norm norm);
 
 /// Replaces the gradient g by formula(g, operand), or formula(g) if `operand` is undefined. The result has 32 bits or

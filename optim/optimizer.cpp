@@ -49,6 +49,15 @@ GroupOptions adam_options(const Options& options) {
           .second_moment = options.second_moment};
 }
 
+template <class Options>
+Options overridden(const Options& defaults, const Adam::Overrides& overrides) {
+  return {.lr = overrides.lr.value_or(defaults.lr),
+          .betas = overrides.betas.value_or(defaults.betas),
+          .eps = overrides.eps.value_or(defaults.eps),
+          .weight_decay = overrides.weight_decay.value_or(defaults.weight_decay),
+          .second_moment = overrides.second_moment.value_or(defaults.second_moment)};
+}
+
 }  // namespace
 
 Optimizer::Optimizer(const char* name) : name_(name) {}
@@ -122,6 +131,7 @@ double Optimizer::momentum(int64_t group) const { return groups_[checked(group)]
 
 void Optimizer::set_lr(double lr, int64_t group) {
   change(name_, groups_[checked(group)].options, &GroupOptions::lr, lr);
+  groups_[checked(group)].scheduling = {};
 }
 
 void Optimizer::set_momentum(double momentum, int64_t group) {
@@ -136,11 +146,19 @@ void Optimizer::set_momentum(double momentum) {
   for (int64_t group = 0; group < param_group_count(); ++group) set_momentum(momentum, group);
 }
 
-SGD::SGD(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("SGD") {
-  add_param_group(parameters, options);
+SGD::SGD(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("SGD"), defaults_(options) {
+  add_group(parameters, options);
 }
 
-void SGD::add_param_group(const std::vector<Tensor>& parameters, const Options& options) {
+void SGD::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
+  add_group(parameters, {.lr = overrides.lr.value_or(defaults_.lr),
+                         .momentum = overrides.momentum.value_or(defaults_.momentum),
+                         .dampening = overrides.dampening.value_or(defaults_.dampening),
+                         .weight_decay = overrides.weight_decay.value_or(defaults_.weight_decay),
+                         .nesterov = overrides.nesterov.value_or(defaults_.nesterov)});
+}
+
+void SGD::add_group(const std::vector<Tensor>& parameters, const Options& options) {
   if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
     fail("SGD", "nesterov needs momentum and no dampening, but they are {} and {}", options.momentum,
          options.dampening);
@@ -153,27 +171,46 @@ void SGD::add_param_group(const std::vector<Tensor>& parameters, const Options& 
                    .nesterov = options.nesterov});
 }
 
-Adam::Adam(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("Adam") {
-  add_param_group(parameters, options);
+Adam::Adam(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("Adam"), defaults_(options) {
+  add_group(parameters, options);
 }
 
-void Adam::add_param_group(const std::vector<Tensor>& parameters, const Options& options) {
+void Adam::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
+  add_group(parameters, overridden(defaults_, overrides));
+}
+
+void Adam::add_group(const std::vector<Tensor>& parameters, const Options& options) {
   add(parameters, adam_options(options));
 }
 
-AdamW::AdamW(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("AdamW") {
-  add_param_group(parameters, options);
+AdamW::AdamW(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("AdamW"), defaults_(options) {
+  add_group(parameters, options);
 }
 
-void AdamW::add_param_group(const std::vector<Tensor>& parameters, const Options& options) {
+void AdamW::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
+  add_group(parameters, overridden(defaults_, overrides));
+}
+
+void AdamW::add_group(const std::vector<Tensor>& parameters, const Options& options) {
   add(parameters, adam_options(options));
 }
 
-RMSprop::RMSprop(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("RMSprop") {
-  add_param_group(parameters, options);
+RMSprop::RMSprop(const std::vector<Tensor>& parameters, const Options& options)
+    : Optimizer("RMSprop"), defaults_(options) {
+  add_group(parameters, options);
 }
 
-void RMSprop::add_param_group(const std::vector<Tensor>& parameters, const Options& options) {
+void RMSprop::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
+  add_group(parameters, {.lr = overrides.lr.value_or(defaults_.lr),
+                         .alpha = overrides.alpha.value_or(defaults_.alpha),
+                         .eps = overrides.eps.value_or(defaults_.eps),
+                         .weight_decay = overrides.weight_decay.value_or(defaults_.weight_decay),
+                         .momentum = overrides.momentum.value_or(defaults_.momentum),
+                         .centered = overrides.centered.value_or(defaults_.centered),
+                         .second_moment = overrides.second_moment.value_or(defaults_.second_moment)});
+}
+
+void RMSprop::add_group(const std::vector<Tensor>& parameters, const Options& options) {
   add(parameters, {.rule = StepRule::rmsprop,
                    .lr = options.lr,
                    .momentum = options.momentum,

@@ -26,13 +26,23 @@ struct GroupOptions {
   Moments moments() const;
 };
 
+/// What schedules know of a group. `set_lr` makes them forget it.
+struct Scheduling {
+  /// How many have been given the group.
+  int schedules = 0;
+  /// The rate before the first of them: PyTorch's `initial_lr`.
+  double initial_lr = 0;
+};
+
 /// Parameters that share their options.
 struct ParameterGroup {
   GroupOptions options;
   std::vector<ParameterState> states;
+  Scheduling scheduling{};
 };
 
-/// Steps every parameter that has a gradient, unless the boolean `skip` is set. All memory is allocated first.
+/// Steps every parameter that has a gradient, unless the boolean `skip` is set, or its GPU has skipped an index that
+/// was out of range. All memory is allocated first.
 void step_groups(std::vector<ParameterGroup>& groups, const Tensor& skip);
 
 }  // namespace argand::detail

@@ -1,5 +1,6 @@
 #include <argand/core/check.hpp>
 #include <argand/core/unit_interval.hpp>
+#include <argand/optim/parameter_group.hpp>
 #include <argand/optim/schedule.hpp>
 
 #include <cmath>
@@ -40,16 +41,16 @@ auto one_cycle(Optimizer& optimizer, double max_lr, int64_t total_steps, const O
     fail(op, "0 <= base_momentum <= max_momentum < 1 must hold, but they are {} and {}", options.base_momentum,
          options.max_momentum);
   }
-  return [=, &optimizer, reference = 0.0](int64_t steps, int64_t group, double first_lr) mutable {
-    if (group == 0) reference = first_lr;
+  return [=, &optimizer, reference = 0.0](const auto& at) mutable {
+    if (at.group == 0) reference = at.first_lr;
     const double peak = options.pct_start * total - 1;
-    const double step = std::min(static_cast<double>(steps), total - 1);
+    const double step = std::min(static_cast<double>(at.steps), total - 1);
     // How far the rate is from its peak, towards the start or the end.
     const double distance = step == peak ? 0 : (step - peak) / ((step < peak ? 0 : total - 1) - peak);
     const double lr = cosine(max_lr, step < peak ? start_lr : last_lr, distance);
-    optimizer.set_lr(lr * proportion(op, first_lr, reference), group);
+    optimizer.set_lr(lr * proportion(op, at.first_lr, reference), at.group);
     if (options.cycle_momentum) {
-      optimizer.set_momentum(cosine(options.base_momentum, options.max_momentum, distance), group);
+      optimizer.set_momentum(cosine(options.base_momentum, options.max_momentum, distance), at.group);
     }
   };
 }
@@ -57,35 +58,44 @@ auto one_cycle(Optimizer& optimizer, double max_lr, int64_t total_steps, const O
 auto own_curve(Optimizer& optimizer, const std::function<double(int64_t)>& lr) {
   if (!lr) fail("Schedule", "the rate function is empty");
   // The function may keep state, so it is asked once for each step.
-  return [&optimizer, lr, reference = 0.0, rate = 0.0](int64_t steps, int64_t group, double first_lr) mutable {
-    if (group == 0) {
-      reference = first_lr;
-      rate = lr(steps);
+  return [&optimizer, lr, reference = 0.0, rate = 0.0](const auto& at) mutable {
+    if (at.group == 0) {
+      reference = at.first_lr;
+      rate = lr(at.steps);
     }
-    optimizer.set_lr(rate * proportion("Schedule", first_lr, reference), group);
+    optimizer.set_lr(rate * proportion("Schedule", at.first_lr, reference), at.group);
   };
 }
 
 auto staircase(Optimizer& optimizer, int64_t step_size, double gamma) {
   positive("StepLR", "step_size", step_size);
   positive("StepLR", "gamma", gamma);
-  return [=, &optimizer](int64_t steps, int64_t group, double first_lr) {
-    const int64_t drops = steps / step_size;
-    optimizer.set_lr(first_lr * std::pow(gamma, static_cast<double>(drops)), group);
+  return [=, &optimizer](const auto& at) {
+    if (at.steps > 0 && at.steps % step_size == 0) optimizer.set_lr(optimizer.lr(at.group) * gamma, at.group);
   };
 }
 
 auto annealing(Optimizer& optimizer, int64_t t_max, double eta_min) {
   positive("CosineAnnealingLR", "t_max", t_max);
   if (!(eta_min >= 0)) fail("CosineAnnealingLR", "eta_min cannot be negative, but is {}", eta_min);
-  return [=, &optimizer](int64_t steps, int64_t group, double first_lr) {
-    optimizer.set_lr(cosine(first_lr, eta_min, static_cast<double>(steps) / static_cast<double>(t_max)), group);
+  const auto height = [t_max](int64_t steps) {
+    return cosine(1, 0, static_cast<double>(steps) / static_cast<double>(t_max));
+  };
+  return [=, &optimizer](const auto& at) {
+    if (at.steps == 0) return;
+    const double lr = optimizer.lr(at.group);
+    const double before = height(at.steps - 1);
+    // No factor lifts a rate off the floor. It is there after t_max steps, or when a finished run is made longer.
+    const bool restarts = before == 0 || (lr == eta_min && at.is_alone);
+    optimizer.set_lr(restarts ? lr + (at.first_lr - eta_min) * height(at.steps)
+                              : eta_min + (lr - eta_min) * (height(at.steps) / before),
+                     at.group);
   };
 }
 
 }  // namespace
 
-Schedule::Schedule(Rule rule, const Optimizer& optimizer) : rule_(std::move(rule)), optimizer_(&optimizer) { apply(); }
+Schedule::Schedule(Rule rule, Optimizer& optimizer) : rule_(std::move(rule)), optimizer_(&optimizer) { apply(); }
 
 Schedule::Schedule(Optimizer& optimizer, const std::function<double(int64_t)>& lr)
     : Schedule(own_curve(optimizer, lr), optimizer) {}
@@ -99,8 +109,18 @@ void Schedule::apply() {
   if (optimizer_->param_group_count() == 0)
     fail("Schedule", "its optimizer has been moved; make the schedule after that");
   for (int64_t group = 0; group < optimizer_->param_group_count(); ++group) {
-    if (group == std::ssize(first_rates_)) first_rates_.push_back(optimizer_->lr(group));
-    rule_(steps_, group, first_rates_[group]);
+    detail::Scheduling& shared = optimizer_->groups_[group].scheduling;
+    const bool joins = group == std::ssize(first_rates_);
+    if (joins) {
+      if (shared.schedules == 0) shared.initial_lr = optimizer_->lr(group);
+      first_rates_.push_back(shared.initial_lr);
+      ++shared.schedules;
+    }
+    const detail::Scheduling kept = shared;  // since the rule calls set_lr
+    for (int64_t steps = joins ? 0 : steps_; steps <= steps_; ++steps) {
+      rule_({steps, group, first_rates_[group], kept.schedules == 1});
+    }
+    shared = kept;
   }
 }
 

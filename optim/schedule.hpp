@@ -8,8 +8,8 @@
 namespace argand {
 
 /// Sets an optimizer's learning rates when it is made, and again at each `step()`. The optimizer must outlive it.
-/// A group's rate follows from the count of steps and its own rate at the start, so schedules do not compound. A group
-/// that is added later joins at the next `step()`.
+/// As in PyTorch, `StepLR` and `CosineAnnealingLR` change the present rate, so they compound with other schedules and
+/// with `set_lr`; the others overwrite it. A group that is added later catches up at the next `step()`.
 class Schedule {
  public:
   /// A schedule of your own, from group 0's rate for each count of steps taken. Other groups keep their proportion.
@@ -18,10 +18,19 @@ class Schedule {
   void step();
 
  protected:
-  /// Sets the options of a group that started with the rate `first_lr`.
-  using Rule = std::function<void(int64_t steps, int64_t group, double first_lr)>;
+  /// Where a group is in the schedule.
+  struct Position {
+    int64_t steps;
+    int64_t group;
+    /// Its rate before any schedule.
+    double first_lr;
+    /// Whether nothing but this schedule has changed that.
+    bool is_alone;
+  };
+  /// Sets a group's options. It is called for each count of steps in turn.
+  using Rule = std::function<void(const Position&)>;
 
-  Schedule(Rule rule, const Optimizer& optimizer);
+  Schedule(Rule rule, Optimizer& optimizer);
 
  private:
   friend struct detail::Slots;
@@ -29,7 +38,7 @@ class Schedule {
   void apply();
 
   Rule rule_;
-  const Optimizer* optimizer_;
+  Optimizer* optimizer_;
   std::vector<double> first_rates_;
   int64_t steps_ = 0;
 };
@@ -38,22 +47,28 @@ class Schedule {
 class StepLR : public Schedule {
  public:
   struct Options {
+    detail::ByName by_name{};
     double gamma = 0.1;
   };
 
   StepLR(Optimizer& optimizer, int64_t step_size, const Options& options);
   StepLR(Optimizer& optimizer, int64_t step_size) : StepLR(optimizer, step_size, Options()) {}
+  template <detail::NotInteger T, class O = Options>
+  StepLR(Optimizer& optimizer, T step_size, const O& options = {}) = delete;
 };
 
-/// A cosine from each group's rate that reaches eta_min after `t_max` steps.
+/// A cosine from each group's present rate that reaches eta_min after `t_max` steps.
 class CosineAnnealingLR : public Schedule {
  public:
   struct Options {
+    detail::ByName by_name{};
     double eta_min = 0;
   };
 
   CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const Options& options);
   CosineAnnealingLR(Optimizer& optimizer, int64_t t_max) : CosineAnnealingLR(optimizer, t_max, Options()) {}
+  template <detail::NotInteger T, class O = Options>
+  CosineAnnealingLR(Optimizer& optimizer, T t_max, const O& options = {}) = delete;
 };
 
 /// A cosine up from max_lr / div_factor to max_lr, then down to the first rate / final_div_factor, where it stays.
@@ -61,6 +76,7 @@ class CosineAnnealingLR : public Schedule {
 class OneCycleLR : public Schedule {
  public:
   struct Options {
+    detail::ByName by_name{};
     /// The share of the steps that go up.
     double pct_start = 0.3;
     bool cycle_momentum = true;
@@ -73,6 +89,8 @@ class OneCycleLR : public Schedule {
   OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps, const Options& options);
   OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps)
       : OneCycleLR(optimizer, max_lr, total_steps, Options()) {}
+  template <detail::NotInteger T, class O = Options>
+  OneCycleLR(Optimizer& optimizer, double max_lr, T total_steps, const O& options = {}) = delete;
 };
 
 }  // namespace argand

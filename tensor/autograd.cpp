@@ -76,8 +76,14 @@ Tensor record_op(std::string_view name, Tensor result, const std::vector<Tensor>
   for (const Tensor& tensor : saved) {
     Node::Saved& entry = node->saved.emplace_back();
     if (!tensor.defined()) continue;
+    const std::shared_ptr<Storage>& storage = TensorImpl::of(tensor)->storage;
+    if (storage->exposed() && !storage->frozen() && !tensor.device().is_cpu()) {
+      // Only the host could report a write through the user's pointer, and it would have to wait for the GPU.
+      entry.tensor = converted(view_of(tensor), tensor.dtype());
+      continue;
+    }
     entry.tensor = tensor.detach();
-    entry.watch.emplace(TensorImpl::of(tensor)->storage, view_of(tensor));
+    entry.watch.emplace(storage, view_of(tensor));
   }
   node->gradient = std::move(gradient);
   impl.node = std::move(node);

@@ -16,6 +16,7 @@ Tensor zeros_like(const Tensor& model);
 Tensor ones_like(const Tensor& model);
 /// 0, 1, ..., count - 1.
 Tensor arange(int64_t count, DType dtype = i64, Device device = {});
+void arange(detail::NotInteger auto count, DType dtype = i64, Device device = {}) = delete;
 
 struct BlobOptions {
   /// In elements, none negative; row-major if empty.

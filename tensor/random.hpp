@@ -39,5 +39,11 @@ Tensor randn(const Shape& shape, DType dtype = f32, Device device = {},
 Tensor randint(int64_t high, const Shape& shape, Device device = {}, const Generator& generator = default_generator());
 Tensor randint(int64_t low, int64_t high, const Shape& shape, Device device = {},
                const Generator& generator = default_generator());
+void randint(detail::NotInteger auto high, const Shape& shape, Device device = {},
+             const Generator& generator = default_generator()) = delete;
+template <class A, class B>
+  requires detail::NotAllIntegers<A, B>
+void randint(A low, B high, const Shape& shape, Device device = {},
+             const Generator& generator = default_generator()) = delete;
 
 }  // namespace argand

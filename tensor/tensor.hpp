@@ -1,5 +1,6 @@
 #pragma once
 
+#include <argand/core/arguments.hpp>
 #include <argand/core/device.hpp>
 #include <argand/core/dtype.hpp>
 #include <argand/core/handle.hpp>
@@ -139,6 +140,25 @@ class Tensor {
   Tensor detach() const;
   /// Adds to the `grad` of every leaf that led here. Only a real scalar can do without the cotangent `gradient`.
   void backward(const Tensor& gradient = {}, bool retain_graph = false) const;
+
+  // Dimensions and positions are integers. A bool is no mask here, and `{}` is no open end.
+  void size(detail::NotInteger auto dim) const = delete;
+  void operator[](detail::NotInteger auto index) const = delete;
+  void unsqueeze(detail::NotInteger auto dim) const = delete;
+  void squeeze(detail::NotInteger auto dim) const = delete;
+  template <class... T>
+    requires detail::NotAllIntegers<T...>
+  void flatten(T... dims) const = delete;
+  template <class... T>
+    requires detail::NotAllIntegers<T...>
+  void transpose(T... dims) const = delete;
+  template <class... T>
+    requires detail::NotAllIntegers<T...>
+  void select(T... positions) const = delete;
+  template <class... T>
+    requires detail::NotAllIntegers<T...>
+  void slice(T... positions) const = delete;
+  void slice(int64_t dim, int64_t start, detail::EmptyBraces end, int64_t step = 1) const = delete;
 
  private:
   friend struct detail::TensorImpl;

@@ -82,14 +82,19 @@ argand_add_test_objects(
   ops/index_test.cpp
   ops/loss_test.cpp
   ops/lp_pool_test.cpp
+  ops/mask_as_index_test.cpp
   ops/norm_test.cpp
   ops/spectral_conv_test.cpp
   ops/spectral_test.cpp
   ops/statistics_range_test.cpp
   ops/zero_cotangent_test.cpp
   optim/autocast_test.cpp
+  optim/clipping_test.cpp
   optim/optimizer_test.cpp
-  optim/scaling_test.cpp)
+  optim/parameter_group_test.cpp
+  optim/scaling_test.cpp
+  optim/schedule_test.cpp
+  tensor/overlapping_views_test.cpp)
 
 argand_add_test_program(argand_conformance $<TARGET_OBJECTS:argand_conformance_table>)
 
@@ -97,6 +102,7 @@ argand_add_test_program(
   argand_tests
   $<TARGET_OBJECTS:argand_numeric_tests>
   core/allocator_test.cpp
+  core/arguments_test.cpp
   core/dtype_test.cpp
   init/init_test.cpp
   io/audio_length_test.cpp
@@ -118,6 +124,7 @@ argand_add_test_program(
   kernels/fork_test.cpp
   kernels/onednn_pieces_test.cpp
   kernels/threads_test.cpp
+  layers/clone_test.cpp
   layers/layers_test.cpp
   layers/module_test.cpp
   ops/promise_sweep_test.cpp

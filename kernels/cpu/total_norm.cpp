@@ -24,13 +24,17 @@ class Measurement {
   static void run(const TotalNormProblem& problem) {
     int64_t count = 0;
     for (const View* input : problem.inputs) count += partials_for(numbers_in(*input));
-    const detail::Buffer buffer(count * int64_t{sizeof(T)});
-    T* next = buffer.data<T>();
+    const detail::Buffer buffer(2 * count * int64_t{sizeof(T)});
+    T* const partials = buffer.data<T>();
+    T* next = partials;
     for (const View* input : problem.inputs) {
-      measure(packed(input->data, real_dtype(input->dtype)), numbers_in(*input), problem.couples_parts(*input), next);
+      measure(packed(input->data, real_dtype(input->dtype)), numbers_in(*input), problem.couples_parts(*input), next,
+              next + count);
       next += partials_for(numbers_in(*input));
     }
-    *reinterpret_cast<T*>(problem.output.data) = combined(buffer.data<T>(), count);
+    T* const output = reinterpret_cast<T*>(problem.output.data);
+    output[0] = combined(partials, count);
+    output[1] = std::isinf(output[0]) ? combined(partials + count, count) : 0;
   }
 
  private:
@@ -54,12 +58,12 @@ class Measurement {
     }
     auto norm = Running<L>::none();
     for (int64_t i = 0; i < padded / (pairs ? 2 : 1); i += L::width) {
-      norm.add(pairs ? modulus(load_elements<T, true>(from, i)) : load_elements<T, false>(from, i));
+      pairs ? norm.add(load_elements<T, true>(from, i)) : norm.add(load_elements<T, false>(from, i));
     }
     return norm;
   }
 
-  static void measure(const Strided& numbers, int64_t count, bool pairs, T* partials) {
+  static void measure(const Strided& numbers, int64_t count, bool pairs, T* partials, T* reduced = nullptr) {
     const Range all{0, count};
     parallel_for(all.pieces(chunk), threads_for(0.5 * static_cast<double>(count)), [&](int64_t index) HWY_ATTR {
       const Range range = all.piece(index, chunk);
@@ -69,6 +73,7 @@ class Measurement {
         norm.merge(of_block(numbers.at(0, piece.begin), piece.size(), pairs));
       }
       norm.value().store(partials + index * L::width);
+      if (reduced != nullptr) norm.reduced().store(reduced + index * L::width);
     });
   }
 

@@ -3,6 +3,7 @@
 #include <argand/core/gpu.hpp>
 #include <argand/kernels/cuda/backend.hpp>
 #include <argand/kernels/cuda/home.hpp>
+#include <argand/kernels/index_faults.hpp>
 
 namespace argand {
 namespace {
@@ -17,6 +18,9 @@ namespace {
 
 int detail::gpu_count() { return 0; }
 detail::CachingAllocator& detail::gpu_allocator(Device device) { refuse(device); }
+
+std::vector<Device> kernels::gpus_with_unchecked_indices(Device gpu) { refuse(gpu); }
+void kernels::copy_index_fault(const View& flag) { refuse(flag.device); }
 
 namespace kernels::cuda {
 

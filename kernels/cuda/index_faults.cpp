@@ -2,6 +2,7 @@
 #include <argand/kernels/cuda/capture.hpp>
 #include <argand/kernels/cuda/context.hpp>
 #include <argand/kernels/cuda/index_faults.hpp>
+#include <argand/kernels/index_faults.hpp>
 
 #include <map>
 #include <set>
@@ -45,8 +46,23 @@ class Ledger {
     if (owed.empty()) return;
     const IndexFault& fault = owed.mapped();
     const Site& site = sites_[fault.site - 1];
-    detail::fail(site.op, "the {} {} is outside [0, {}); it was skipped on {}, so what was computed from it is wrong",
+    detail::fail(site.op,
+                 "the {} {} is outside [0, {}); it was skipped on {}, so what was computed from it is wrong, "
+                 "and optimizer steps since then have changed nothing",
                  site.noun, fault.index, fault.limit, device_);
+  }
+
+  bool may_have_fault() const { return !launchers_.empty() || owed_.contains(this_thread()); }
+
+  void copy_fault(std::byte* flag) {
+    refuse_capture(device_);
+    const CurrentDevice current(device_);
+    if (owed_.contains(this_thread())) {  // another thread has read the record, and cleared it
+      return check(cudaMemsetAsync(flag, 1, sizeof(int), stream_of(device_)), "cudaMemsetAsync", device_);
+    }
+    launchers_.insert(this_thread());
+    check(cudaMemcpyAsync(flag, &record()->site, sizeof(int), cudaMemcpyDeviceToDevice, stream_of(device_)),
+          "cudaMemcpyAsync", device_);
   }
 
   std::mutex mutex;
@@ -81,7 +97,7 @@ class Ledger {
   Device device_;
   std::vector<Site> sites_;
   IndexFault* record_ = nullptr;
-  /// The threads that have followed indices since the record was read.
+  /// The threads that have followed indices, or acted on the record, since it was read.
   std::set<int64_t> launchers_;
   std::map<int64_t, IndexFault> owed_;
 };
@@ -112,3 +128,27 @@ void throw_index_fault(Device device) {
 }
 
 }  // namespace argand::kernels::cuda
+
+namespace argand::kernels {
+
+std::vector<Device> gpus_with_unchecked_indices(Device gpu) {
+  std::vector<Device> suspects;
+  std::vector<Device> reached = {gpu};
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    auto& ledger = cuda::per_device<cuda::Ledger>(reached[i]);
+    const std::lock_guard lock(ledger.mutex);
+    if (ledger.may_have_fault()) suspects.push_back(reached[i]);
+    for (const int source : ledger.sources) {
+      if (std::ranges::count(reached, Device::cuda(source)) == 0) reached.push_back(Device::cuda(source));
+    }
+  }
+  return suspects;
+}
+
+void copy_index_fault(const View& flag) {
+  auto& ledger = cuda::per_device<cuda::Ledger>(flag.device);
+  const std::lock_guard lock(ledger.mutex);
+  ledger.copy_fault(flag.data);
+}
+
+}  // namespace argand::kernels

@@ -20,12 +20,15 @@ struct Measurement {
   int64_t count, packs;
   bool pairs;
   T* partials;
+  /// Optional.
+  T* reduced;
 };
 
 template <class Running, class T>
 ARGAND_LANE void add_two(Running& norm, bool pairs, T a, T b) {
-  norm.add(pairs ? modulus(Complex<T>{a, b}) : a);
-  if (!pairs) norm.add(b);
+  if (pairs) return norm.add(Complex<T>{a, b});
+  norm.add(a);
+  norm.add(b);
 }
 
 template <class Running, class T>
@@ -56,6 +59,7 @@ ARGAND_KERNEL total_norm_kernel(const __grid_constant__ Measurement<T> job) {
     if (thread < half) norm.merge(slots[thread + half]);
   }
   if (thread == 0) job.partials[blockIdx.x] = norm.value();
+  if (thread == 0 && job.reduced != nullptr) job.reduced[blockIdx.x] = norm.reduced();
 }
 
 int64_t numbers_in(const View& view) { return view.count() * detail::parts(view.dtype); }
@@ -66,12 +70,12 @@ int64_t blocks_for(const View& view) {
 }
 
 template <class Running, class T>
-void measure(const View& input, bool pairs, int64_t blocks, T* partials) {
+void measure(const View& input, bool pairs, int64_t blocks, T* partials, T* reduced = nullptr) {
   const bool packed = input.is_aligned(pack_bytes) &&
                       (detail::is_16_bit(input.dtype) || real_dtype(input.dtype) == detail::dtype_of<T>());
   const int64_t count = numbers_in(input);
   launch_blocks(input.device, total_norm_kernel<Running, T>,
-                Measurement<T>{Elements(input), count, packed ? count / width : 0, pairs, partials}, blocks,
+                Measurement<T>{Elements(input), count, packed ? count / width : 0, pairs, partials, reduced}, blocks,
                 block_threads * sizeof(Running));
 }
 
@@ -80,14 +84,15 @@ void measure_all(const TotalNormProblem& problem) {
   const Device device = problem.output.device;
   int64_t count = 0;
   for (const View* input : problem.inputs) count += blocks_for(*input);
-  const detail::Buffer partials(count * int64_t{sizeof(T)}, device);
+  const detail::Buffer partials(2 * count * int64_t{sizeof(T)}, device);
   T* next = partials.data<T>();
   for (const View* input : problem.inputs) {
-    measure<Running>(*input, problem.couples_parts(*input), blocks_for(*input), next);
+    measure<Running>(*input, problem.couples_parts(*input), blocks_for(*input), next, next + count);
     next += blocks_for(*input);
   }
-  measure<Running>({partials.data(), detail::dtype_of<T>(), device, {count}, {1}}, false, 1,
-                   reinterpret_cast<T*>(problem.output.data));
+  const View both{partials.data(), detail::dtype_of<T>(), device, {2, count}, {count, 1}};
+  for (const int i : {0, 1})
+    measure<Running>(both.select(0, i), false, 1, reinterpret_cast<T*>(problem.output.data) + i);
 }
 
 template <class T>

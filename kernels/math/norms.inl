@@ -1,6 +1,8 @@
 // Running norms, written once for every back end. Included after formulas.inl, in the same way.
 // The norm of partial norms is the norm of the whole, which is how back ends combine their shares.
+// `reduced` is the norm times `norm_reduction`, and is accurate only where the norm is near overflow or beyond it.
 
+constexpr double norm_reduction = 0x1p-64;  // TEMP
 /// Squares are summed in three ranges, each at a scale where they can neither overflow nor underflow (Blue, 1978).
 template <class L>
 struct EuclideanNorm {
@@ -19,6 +21,10 @@ struct EuclideanNorm {
     const L square = scaled * scaled;
     merge({select(is_small, square, L(0)), zero_where(is_small || is_large, square), select(is_large, square, L(0))});
   }
+  ARGAND_LANE void add(Complex<L> z) {
+    add(z.re);
+    add(z.im);
+  }
   ARGAND_LANE void merge(const EuclideanNorm& other) {
     small = small + other.small;
     medium = medium + other.medium;
@@ -28,6 +34,7 @@ struct EuclideanNorm {
     const L most = modulus(Complex<L>{sqrt(large) * L(1 / shrink), sqrt(medium)});
     return modulus(Complex<L>{most, sqrt(small) * L(1 / grow)});
   }
+  ARGAND_LANE L reduced() const { return sqrt(large) * L(norm_reduction / shrink); }
 
   L small, medium, large;
 };
@@ -35,13 +42,23 @@ struct EuclideanNorm {
 /// NaN wins.
 template <class L>
 struct LargestNorm {
-  static ARGAND_LANE LargestNorm none() { return {L(0)}; }
+  static ARGAND_LANE LargestNorm none() { return {L(0), L(0)}; }
 
-  ARGAND_LANE void add(L x) { merge({abs(x)}); }
+  ARGAND_LANE void add(L x) { merge({abs(x), abs(x) * L(0.5)}); }
+  ARGAND_LANE void add(Complex<L> z) {
+    const Scaled<L> scaled(z);
+    const L size = scaled.modulus();
+    merge({scaled.unscaled(size), scaled.unscaled(size * L(0.5))});
+  }
   ARGAND_LANE void merge(const LargestNorm& other) {
-    largest = select(other.largest > largest || is_nan(other.largest), other.largest, largest);
+    largest = larger(largest, other.largest);
+    half = larger(half, other.half);
   }
   ARGAND_LANE L value() const { return largest; }
+  ARGAND_LANE L reduced() const { return half * L(2 * norm_reduction); }
 
-  L largest;
+  static ARGAND_LANE L larger(L a, L b) { return select(b > a || is_nan(b), b, a); }
+
+  /// The modulus of finite parts can overflow, but half of it cannot.
+  L largest, half;
 };

@@ -22,6 +22,11 @@ class Assumptions {
     for (const NamedLayer& layer : in_eval_mode_) {
       if (layer.module->is_training()) layer.refuse("it is in training mode; call eval()");
     }
+    for (const auto& [state, children] : lengths_) {
+      if (state->children.size() == children) continue;
+      fail(op_name, "{} has grown from {} modules to {}; make a new stream", state->description, children,
+           state->children.size());
+    }
     for (const auto& [tensor, dtype, device] : tensors_) {
       if (tensor.dtype() == dtype && tensor.device() == device) continue;
       fail(op_name, "the model has changed from {} on {} to {} on {}; make a new stream", dtype, device, tensor.dtype(),
@@ -38,13 +43,16 @@ class Assumptions {
 
   void add(const NamedLayer& layer) {
     if (needs_eval_mode(*layer.module)) in_eval_mode_.push_back(layer);
-    for (const ModuleState::Entry& entry : ModuleState::of(*layer.module).tensors) {
+    const ModuleState& state = ModuleState::of(*layer.module);
+    lengths_.emplace_back(&state, state.children.size());
+    for (const ModuleState::Entry& entry : state.tensors) {
       tensors_.push_back({entry.tensor, entry.tensor.dtype(), entry.tensor.device()});
     }
     for (const NamedLayer& child : layer.children()) add(child);
   }
 
   std::vector<NamedLayer> in_eval_mode_;
+  std::vector<std::pair<const ModuleState*, std::size_t>> lengths_;
   std::vector<Placed> tensors_;
 };
 

@@ -5,6 +5,7 @@
 namespace argand {
 
 struct SignalStreamOptions {
+  detail::ByName by_name{};
   /// Of the input. The stream follows it through the layers.
   int64_t time_dim = -1;
   /// Keeps the CPU's work on the calling thread, and away from the system's allocator. Without it, large blocks use all

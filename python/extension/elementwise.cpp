@@ -65,7 +65,9 @@ void define_elementwise(nb::module_& module) {
   define_plain(module);
   for (const auto& [name, function] :
        Family<Tensor, LeakyReLUOptions>{{"leaky_relu", leaky_relu}, {"cleaky_relu", cleaky_relu}}) {
-    const auto run = [function](const Operands& in, double slope) { return function(in[0], {slope}); };
+    const auto run = [function](const Operands& in, double slope) {
+      return function(in[0], {.negative_slope = slope});
+    };
     define(module, name, run, "negative_slope"_a);
   }
   for (const auto& [name, function] : Family<Tensor, GELUOptions>{{"gelu", gelu}, {"cgelu", cgelu}}) {
@@ -77,14 +79,15 @@ void define_elementwise(nb::module_& module) {
   for (const auto& [name, function] :
        Family<Tensor, SoftplusOptions>{{"softplus", softplus}, {"csoftplus", csoftplus}}) {
     const auto run = [function](const Operands& in, double beta, double threshold) {
-      return function(in[0], {beta, threshold});
+      return function(in[0], {.beta = beta, .threshold = threshold});
     };
     define(module, name, run, "beta"_a, "threshold"_a);
   }
-  for (const auto& [name, function] : {std::pair{"softmax", &softmax},
-                                       {"log_softmax", &log_softmax},
-                                       {"complex_to_channels", &complex_to_channels},
-                                       {"channels_to_complex", &channels_to_complex}}) {
+  for (const auto& [name, function] :
+       Named<Tensor(const Tensor&, int64_t)>{{"softmax", softmax},
+                                             {"log_softmax", log_softmax},
+                                             {"complex_to_channels", complex_to_channels},
+                                             {"channels_to_complex", channels_to_complex}}) {
     const auto run = [function](const Operands& in, int64_t dim) { return function(in[0], dim); };
     define(module, name, run, "dim"_a);
   }

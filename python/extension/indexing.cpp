@@ -17,8 +17,9 @@ void define_indexing(nb::module_& module) {
   along_dim("index_select", [](const Operands& in, int64_t dim) { return index_select(in[0], dim, in[1]); });
   along_dim("scatter", [](const Operands& in, int64_t dim) { return scatter(in[0], dim, in[1], in.operand(2)); });
   along_dim("scatter_add", [](const Operands& in, int64_t dim) { return scatter_add(in[0], dim, in[1], in[2]); });
-  along_dim("index_add",
-            [](const Operands& in, int64_t dim) { return index_add(in[0], dim, in[1], in[2], {in.number(3)}); });
+  along_dim("index_add", [](const Operands& in, int64_t dim) {
+    return index_add(in[0], dim, in[1], in[2], {.alpha = in.number(3)});
+  });
 
   const auto reduce = [](const Operands& in, int64_t dim, const std::string& how, bool include_self) {
     const auto reduction = parse<ScatterReduction>(in, "reduce", how, {"sum", "prod", "mean", "amax", "amin"});
@@ -26,7 +27,9 @@ void define_indexing(nb::module_& module) {
   };
   define(module, "scatter_reduce", reduce, "dim"_a, "reduce"_a, "include_self"_a);
 
-  const auto embed = [](const Operands& in, std::optional<int64_t> row) { return embedding(in[0], in[1], {row}); };
+  const auto embed = [](const Operands& in, std::optional<int64_t> row) {
+    return embedding(in[0], in[1], {.padding_idx = row});
+  };
   define(module, "embedding", embed, "padding_idx"_a.none());
 }
 

@@ -35,8 +35,12 @@ void define_convolutions(nb::module_& module) {
                                 const Dims& after, const Dims& dilation, int64_t groups, const std::string& mode,
                                 const std::optional<std::string>& accuracy) {
       return convolve(in[0], in[1], in[2],
-                      {stride, padding_of(in, rule, before, after), dilation, groups, parse_pad_mode(in, mode),
-                       accuracy_of(in, accuracy)});
+                      {.stride = stride,
+                       .padding = padding_of(in, rule, before, after),
+                       .dilation = dilation,
+                       .groups = groups,
+                       .padding_mode = parse_pad_mode(in, mode),
+                       .accuracy = accuracy_of(in, accuracy)});
     };
     define(module, name, run, "stride"_a, "padding"_a, "padding_before"_a, "padding_after"_a, "dilation"_a, "groups"_a,
            "padding_mode"_a, "accuracy"_a.none());
@@ -49,8 +53,13 @@ void define_convolutions(nb::module_& module) {
                                 const Dims& after, const Dims& output_padding, int64_t groups, const Dims& dilation,
                                 const std::string& mode, const std::optional<std::string>& accuracy) {
       return convolve(in[0], in[1], in[2],
-                      {stride, padding_of(in, rule, before, after), output_padding, groups, dilation,
-                       parse_pad_mode(in, mode), accuracy_of(in, accuracy)});
+                      {.stride = stride,
+                       .padding = padding_of(in, rule, before, after),
+                       .output_padding = output_padding,
+                       .groups = groups,
+                       .dilation = dilation,
+                       .padding_mode = parse_pad_mode(in, mode),
+                       .accuracy = accuracy_of(in, accuracy)});
     };
     define(module, name, run, "stride"_a, "padding"_a, "padding_before"_a, "padding_after"_a, "output_padding"_a,
            "groups"_a, "dilation"_a, "padding_mode"_a, "accuracy"_a.none());
@@ -131,7 +140,9 @@ void define_recurrences(nb::module_& module) {
   const auto recurrent = [&](const char* name, Recurrence recur) {
     const auto run = [recur](const Operands& in, bool has_biases, double p, bool bidirectional, bool batch_first,
                              uint64_t seed) {
-      return recur(in, has_biases, {p, bidirectional, batch_first, Generator(seed)});
+      return recur(
+          in, has_biases,
+          {.dropout = p, .bidirectional = bidirectional, .batch_first = batch_first, .generator = Generator(seed)});
     };
     define(module, name, run, "has_biases"_a, "dropout"_a, "bidirectional"_a, "batch_first"_a, "seed"_a);
   };
@@ -152,10 +163,8 @@ void define_networks(nb::module_& module) {
   define_products(module);
   define_norms(module);
   define_recurrences(module);
-  for (const auto& [name, drop] : {std::pair{"dropout", &dropout},
-                                   {"dropout1d", &dropout1d},
-                                   {"dropout2d", &dropout2d},
-                                   {"dropout3d", &dropout3d}}) {
+  for (const auto& [name, drop] : Named<Tensor(const Tensor&, double, const DropoutOptions&)>{
+           {"dropout", dropout}, {"dropout1d", dropout1d}, {"dropout2d", dropout2d}, {"dropout3d", dropout3d}}) {
     const auto run = [drop](const Operands& in, double p, uint64_t seed) {
       return drop(in[0], p, {.generator = Generator(seed)});
     };

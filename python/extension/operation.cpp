@@ -39,18 +39,26 @@ PadMode parse_pad_mode(const Operands& in, std::string_view given) {
 
 }  // namespace argand::python
 
+bool nanobind::detail::type_caster<argand::python::Integer>::from_python(handle source, std::uint32_t flags,
+                                                                         cleanup_list* cleanup) noexcept {
+  make_caster<std::int64_t> number;
+  if (PyBool_Check(source.ptr()) || !number.from_python(source, flags, cleanup)) return false;
+  value.value = number.value;
+  return true;
+}
+
 // NOLINTNEXTLINE(bugprone-exception-escape): the length is checked first
 bool nanobind::detail::type_caster<argand::Dims>::from_python(handle source, std::uint32_t flags,
                                                               cleanup_list* cleanup) noexcept {
   value = {};
   if (source.is_none()) return true;
-  if (PyBool_Check(source.ptr())) return false;
-  if (make_caster<std::int64_t> one; !PyTuple_Check(source.ptr()) && one.from_python(source, flags, cleanup)) {
-    value = one.value;
+  if (make_caster<argand::python::Integer> one;
+      !PyTuple_Check(source.ptr()) && one.from_python(source, flags, cleanup)) {
+    value = one.value.value;
     return true;
   }
-  make_caster<std::vector<std::int64_t>> many;
+  make_caster<std::vector<argand::python::Integer>> many;
   if (!many.from_python(source, flags, cleanup) || many.value.size() > argand::Shape::max_rank) return false;
-  value = argand::Shape(many.value);
+  value = argand::Shape(many.value.begin(), many.value.end());
   return true;
 }

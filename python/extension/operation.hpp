@@ -44,10 +44,23 @@ struct Operation {
   std::function<Results(const Operands&)> run;
 };
 
+/// A size, a dimension or a position. Python's bool is an int, but PyTorch refuses it for these, and so does this.
+struct Integer {
+  operator int64_t() const { return value; }
+
+  int64_t value = 0;
+};
+
+/// The type in which Python gives an option.
+template <class Option>
+using Given = std::conditional_t<
+    std::is_same_v<Option, int64_t>, Integer,
+    std::conditional_t<std::is_same_v<Option, std::optional<int64_t>>, std::optional<Integer>, Option>>;
+
 template <class Function, class Result, class... Options, class... Names>
 void define_with(nb::module_& module, const char* name, const Function& function,
                  Result (Function::* /*signature*/)(const Operands&, Options...) const, const Names&... names) {
-  const auto bind_options = [name, function](const std::decay_t<Options>&... options) {
+  const auto bind_options = [name, function](const Given<std::decay_t<Options>>&... options) {
     return Operation{name, [function, options...](const Operands& in) -> Results { return function(in, options...); }};
   };
   module.def(name, bind_options, names...);
@@ -60,8 +73,11 @@ void define(nb::module_& module, const char* name, const Function& function, con
 }
 
 /// Functions of one signature, by name.
+template <class Signature>
+using Named = std::initializer_list<std::pair<const char*, Signature*>>;
+
 template <class... Parameters>
-using Family = std::initializer_list<std::pair<const char*, Tensor (*)(const Parameters&...)>>;
+using Family = Named<Tensor(const Parameters&...)>;
 
 /// The position of `given` among `names`.
 std::size_t position_among(std::string_view op, std::string_view option, std::string_view given,
@@ -86,6 +102,13 @@ void define_spatial(nb::module_& module);
 void define_spectral(nb::module_& module);
 
 }  // namespace argand::python
+
+template <>
+struct nanobind::detail::type_caster<argand::python::Integer> {
+  NB_TYPE_CASTER(argand::python::Integer, const_name("int"))
+
+  bool from_python(handle source, std::uint32_t flags, cleanup_list* cleanup) noexcept;
+};
 
 /// None, where the argument allows it, is the empty list.
 template <>

@@ -61,11 +61,11 @@ void define_reductions(nb::module_& module) {
     define(module, name, run, "dim"_a.none(), "keepdim"_a);
   }
   const auto variance = [](const Operands& in, const Dims& dim, double correction, bool keepdim) {
-    return var(in[0], dim, {correction, keepdim});
+    return var(in[0], dim, {.correction = correction, .keepdim = keepdim});
   };
   define(module, "var", variance, "dim"_a.none(), "correction"_a, "keepdim"_a);
   const auto length = [](const Operands& in, double p, const Dims& dim, bool keepdim) {
-    return norm(in[0], {p, dim, keepdim});
+    return norm(in[0], {.p = p, .dim = dim, .keepdim = keepdim});
   };
   define(module, "norm", length, "p"_a, "dim"_a.none(), "keepdim"_a);
   define_extremum<ValuesAndIndices>(module, "max", max, max);

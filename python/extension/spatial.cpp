@@ -14,7 +14,9 @@ void define_average_pools(nb::module_& module) {
            {"avg_pool1d", avg_pool1d}, {"avg_pool2d", avg_pool2d}, {"avg_pool3d", avg_pool3d}}) {
     const auto run = [pool](const Operands& in, const Dims& kernel, const Dims& stride, const Dims& padding,
                             bool ceil_mode, bool count_include_pad) {
-      return pool(in[0], kernel, {stride, padding, ceil_mode, count_include_pad});
+      return pool(
+          in[0], kernel,
+          {.stride = stride, .padding = padding, .ceil_mode = ceil_mode, .count_include_pad = count_include_pad});
     };
     define(module, name, run, "kernel_size"_a, "stride"_a.none(), "padding"_a, "ceil_mode"_a, "count_include_pad"_a);
   }
@@ -26,7 +28,7 @@ void define_average_pools(nb::module_& module) {
   for (const auto& [name, pool] :
        {std::pair{"lp_pool1d", &lp_pool1d}, {"lp_pool2d", &lp_pool2d}, {"lp_pool3d", &lp_pool3d}}) {
     const auto run = [pool](const Operands& in, double p, const Dims& kernel, const Dims& stride, bool ceil_mode) {
-      return pool(in[0], p, kernel, {stride, ceil_mode});
+      return pool(in[0], p, kernel, {.stride = stride, .ceil_mode = ceil_mode});
     };
     define(module, name, run, "norm_type"_a, "kernel_size"_a, "stride"_a.none(), "ceil_mode"_a);
   }
@@ -39,7 +41,11 @@ void define_max_pools(nb::module_& module) {
     const auto run = [pool, with_indices](const Operands& in, const Dims& kernel, const Dims& stride,
                                           const Dims& padding, const Dims& dilation, bool ceil_mode,
                                           bool return_indices, bool part_by_part) -> Results {
-      const MaxPoolOptions options{stride, padding, dilation, ceil_mode, part_by_part};
+      const MaxPoolOptions options{.stride = stride,
+                                   .padding = padding,
+                                   .dilation = dilation,
+                                   .ceil_mode = ceil_mode,
+                                   .part_by_part = part_by_part};
       if (return_indices) return with_indices(in[0], kernel, options);
       return pool(in[0], kernel, options);
     };
@@ -51,14 +57,16 @@ void define_max_pools(nb::module_& module) {
                                                     {"adaptive_max_pool2d", adaptive_max_pool2d},
                                                     {"adaptive_max_pool3d", adaptive_max_pool3d}}) {
     const auto run = [pool](const Operands& in, const Dims& size, bool part_by_part) {
-      return pool(in[0], size, {part_by_part});
+      return pool(in[0], size, {.part_by_part = part_by_part});
     };
     define(module, name, run, "output_size"_a, "part_by_part"_a);
   }
   for (const auto& [name, unpool] : Family<Tensor, Tensor, Dims, MaxUnpoolOptions>{
            {"max_unpool1d", max_unpool1d}, {"max_unpool2d", max_unpool2d}, {"max_unpool3d", max_unpool3d}}) {
     const auto run = [unpool](const Operands& in, const Dims& kernel, const Dims& stride, const Dims& padding,
-                              const Dims& size) { return unpool(in[0], in[1], kernel, {stride, padding, size}); };
+                              const Dims& size) {
+      return unpool(in[0], in[1], kernel, {.stride = stride, .padding = padding, .output_size = size});
+    };
     define(module, name, run, "kernel_size"_a, "stride"_a.none(), "padding"_a, "output_size"_a.none());
   }
 }
@@ -74,8 +82,10 @@ void define_spatial(nb::module_& module) {
   define(module, "pad", extend, "pad"_a, "mode"_a);
   const auto resample = [](const Operands& in, const Dims& size, const std::vector<double>& factors, bool linear,
                            bool align_corners) {
-    return interpolate(in[0],
-                       {size, factors, linear ? InterpolateMode::linear : InterpolateMode::nearest, align_corners});
+    return interpolate(in[0], {.size = size,
+                               .scale_factor = factors,
+                               .mode = linear ? InterpolateMode::linear : InterpolateMode::nearest,
+                               .align_corners = align_corners});
   };
   define(module, "interpolate", resample, "size"_a.none(), "scale_factor"_a, "linear"_a, "align_corners"_a);
 }

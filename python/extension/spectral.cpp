@@ -37,7 +37,7 @@ void define_transforms(nb::module_& module) {
   for (const auto& [name, transform] :
        Family<Tensor, FftOptions>{{"fft", fft}, {"ifft", ifft}, {"rfft", rfft}, {"irfft", irfft}}) {
     const auto run = [transform](const Operands& in, Length n, int64_t dim, const Name& norm) {
-      return transform(in[0], {n, dim, norm_of(in, norm)});
+      return transform(in[0], {.n = n, .dim = dim, .norm = norm_of(in, norm)});
     };
     define(module, name, run, "n"_a.none(), "dim"_a, "norm"_a.none());
   }
@@ -46,7 +46,7 @@ void define_transforms(nb::module_& module) {
                                                     {"rfft2", rfft2},   {"irfft2", irfft2}};
   for (const auto& [name, transform] : over_several) {
     const auto run = [transform](const Operands& in, const Dims& s, const Dims& dim, const Name& norm) {
-      return transform(in[0], {s, dim, norm_of(in, norm)});
+      return transform(in[0], {.s = s, .dim = dim, .norm = norm_of(in, norm)});
     };
     define(module, name, run, "s"_a.none(), "dim"_a.none(), "norm"_a.none());
   }
@@ -57,10 +57,11 @@ void define_transforms(nb::module_& module) {
 
 /// These have no operands, and give f64 on the host.
 void define_constants(nb::module_& module) {
-  for (const auto& [name, window] : {std::pair{"hann_window", &hann_window},
-                                     {"hamming_window", &hamming_window},
-                                     {"blackman_window", &blackman_window},
-                                     {"bartlett_window", &bartlett_window}}) {
+  for (const auto& [name, window] :
+       Named<Tensor(int64_t, const WindowOptions&)>{{"hann_window", hann_window},
+                                                    {"hamming_window", hamming_window},
+                                                    {"blackman_window", blackman_window},
+                                                    {"bartlett_window", bartlett_window}}) {
     const auto run = [window](const Operands& /*none*/, int64_t length, bool periodic) {
       return window(length, {periodic, f64});
     };
@@ -82,13 +83,27 @@ void define_short_time(nb::module_& module) {
   const auto analyse = [](const Operands& in, int64_t n_fft, Length hop_length, Length win_length, bool center,
                           const std::string& pad_mode, bool normalized, Flag onesided) {
     return stft(in[0], n_fft,
-                {hop_length, win_length, in[1], center, parse_pad_mode(in, pad_mode), normalized, onesided});
+                {.hop_length = hop_length,
+                 .win_length = win_length,
+                 .window = in[1],
+                 .center = center,
+                 .pad_mode = parse_pad_mode(in, pad_mode),
+                 .normalized = normalized,
+                 .onesided = onesided});
   };
   define(module, "stft", analyse, "n_fft"_a, "hop_length"_a.none(), "win_length"_a.none(), "center"_a, "pad_mode"_a,
          "normalized"_a, "onesided"_a.none());
   const auto synthesise = [](const Operands& in, int64_t n_fft, Length hop_length, Length win_length, bool center,
                              bool normalized, Flag onesided, Length length, bool return_complex) {
-    return istft(in[0], n_fft, {hop_length, win_length, in[1], center, normalized, onesided, length, return_complex});
+    return istft(in[0], n_fft,
+                 {.hop_length = hop_length,
+                  .win_length = win_length,
+                  .window = in[1],
+                  .center = center,
+                  .normalized = normalized,
+                  .onesided = onesided,
+                  .length = length,
+                  .return_complex = return_complex});
   };
   define(module, "istft", synthesise, "n_fft"_a, "hop_length"_a.none(), "win_length"_a.none(), "center"_a,
          "normalized"_a, "onesided"_a.none(), "length"_a.none(), "return_complex"_a);
@@ -113,9 +128,19 @@ void define_spectrograms(nb::module_& module) {
   const auto levels = [](const Operands& in, int64_t n_fft, Length win_length, Length hop_length, int64_t pad,
                          std::optional<double> power, const Name& normalized, bool center, const std::string& pad_mode,
                          Flag onesided, const Name& log, double amin) {
-    return spectrogram(
-        in[0], {n_fft, win_length, hop_length, pad, in[1], power, normalized.has_value(), center,
-                parse_pad_mode(in, pad_mode), onesided, divisor_of(in, normalized), logarithm_of(in, log), amin});
+    return spectrogram(in[0], {.n_fft = n_fft,
+                               .win_length = win_length,
+                               .hop_length = hop_length,
+                               .pad = pad,
+                               .window = in[1],
+                               .power = power,
+                               .normalized = normalized.has_value(),
+                               .center = center,
+                               .pad_mode = parse_pad_mode(in, pad_mode),
+                               .onesided = onesided,
+                               .normalized_by = divisor_of(in, normalized),
+                               .log = logarithm_of(in, log),
+                               .amin = amin});
   };
   define(module, "spectrogram", levels, "n_fft"_a, "win_length"_a.none(), "hop_length"_a.none(), "pad"_a,
          "power"_a.none(), "normalized"_a.none(), "center"_a, "pad_mode"_a, "onesided"_a.none(), "log"_a.none(),
@@ -124,8 +149,16 @@ void define_spectrograms(nb::module_& module) {
   const auto invert = [](const Operands& in, Length length, int64_t n_fft, Length win_length, Length hop_length,
                          int64_t pad, const Name& normalized, bool center, Flag onesided, bool return_complex) {
     return inverse_spectrogram(in[0], length,
-                               {n_fft, win_length, hop_length, pad, in[1], normalized.has_value(), center, onesided,
-                                divisor_of(in, normalized), return_complex});
+                               {.n_fft = n_fft,
+                                .win_length = win_length,
+                                .hop_length = hop_length,
+                                .pad = pad,
+                                .window = in[1],
+                                .normalized = normalized.has_value(),
+                                .center = center,
+                                .onesided = onesided,
+                                .normalized_by = divisor_of(in, normalized),
+                                .return_complex = return_complex});
   };
   define(module, "inverse_spectrogram", invert, "length"_a.none(), "n_fft"_a, "win_length"_a.none(),
          "hop_length"_a.none(), "pad"_a, "normalized"_a.none(), "center"_a, "onesided"_a.none(), "return_complex"_a);
@@ -135,24 +168,24 @@ void define_spectrograms(nb::module_& module) {
                       const Name& normalized, bool center, const std::string& pad_mode, const Name& norm,
                       const std::string& scale, const Name& log, double amin) {
     const MelFilterOptions filters = filter_options(in, norm, scale);
-    const MelSpectrogramOptions options{sample_rate,
-                                        n_fft,
-                                        win_length,
-                                        hop_length,
-                                        f_min,
-                                        f_max,
-                                        pad,
-                                        n_mels,
-                                        in[1],
-                                        power,
-                                        normalized.has_value(),
-                                        center,
-                                        parse_pad_mode(in, pad_mode),
-                                        filters.norm,
-                                        filters.mel_scale,
-                                        divisor_of(in, normalized),
-                                        logarithm_of(in, log),
-                                        amin};
+    const MelSpectrogramOptions options{.sample_rate = sample_rate,
+                                        .n_fft = n_fft,
+                                        .win_length = win_length,
+                                        .hop_length = hop_length,
+                                        .f_min = f_min,
+                                        .f_max = f_max,
+                                        .pad = pad,
+                                        .n_mels = n_mels,
+                                        .window = in[1],
+                                        .power = power,
+                                        .normalized = normalized.has_value(),
+                                        .center = center,
+                                        .pad_mode = parse_pad_mode(in, pad_mode),
+                                        .norm = filters.norm,
+                                        .mel_scale = filters.mel_scale,
+                                        .normalized_by = divisor_of(in, normalized),
+                                        .log = logarithm_of(in, log),
+                                        .amin = amin};
     return in[2].defined() ? mel_from_filters(in.op, in[0], options, in[2]) : mel_spectrogram(in[0], options);
   };
   define(module, "mel_spectrogram", mel, "sample_rate"_a, "n_fft"_a, "win_length"_a.none(), "hop_length"_a.none(),

@@ -114,7 +114,8 @@ Row softplus_row(const std::string& name, decltype(&softplus) op) {
 }
 
 /// The uniform numbers come from the CPU's `rand`, which has a reference of its own.
-Row dropout_row(const std::string& name, decltype(&dropout) op, int axes, const std::vector<Index>& shapes) {
+Row dropout_row(const std::string& name, Tensor (*op)(const Tensor&, double, const DropoutOptions&), int axes,
+                const std::vector<Index>& shapes) {
   Row row{name,
           Accuracy::sums,
           {},

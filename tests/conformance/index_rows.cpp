@@ -213,9 +213,10 @@ Row scatter_row() {
 }
 
 Row scatter_add_row() {
-  Row row{"scatter_add", Accuracy::sums, {}, bad_scatters(scatter_add)};
-  add_samples(row, by_element, scatter_add, total);
-  add_samples(row, {many_elements}, scatter_add, total);
+  Tensor (*const op)(const Tensor&, int64_t, const Tensor&, const Tensor&) = scatter_add;
+  Row row{"scatter_add", Accuracy::sums, {}, bad_scatters(op)};
+  add_samples(row, by_element, op, total);
+  add_samples(row, {many_elements}, op, total);
   return row;
 }
 
@@ -253,17 +254,19 @@ Row index_add_row() {
            {[] { index_add(ones({2, 3}), 0, longs({1, 1}), ones({1, 3})); }, {"one dimension", "[1, 1]"}}}};
   for (const Along& along : by_slice) {
     const double alpha = row.samples.size() % 2 == 0 ? 1 : 2.5;
-    row.samples.push_back(
-        {along.label(),
-         {{along.table}, along.indices(), {along.slices()}},
-         [=](const Tensors& in) { return index_add(in[0], along.dim, in[1].to(along.index_dtype), in[2], {alpha}); },
-         [=](const Arrays& in) {
-           Array result = in[0];
-           for_each_index(along.slices(), [&](const Index& at) {
-             result.values[result.position(moved(at, along, slice_index(in[1], along, at)))] += alpha * in[2](at);
-           });
-           return result;
-         }});
+    row.samples.push_back({along.label(),
+                           {{along.table}, along.indices(), {along.slices()}},
+                           [=](const Tensors& in) {
+                             return index_add(in[0], along.dim, in[1].to(along.index_dtype), in[2], {.alpha = alpha});
+                           },
+                           [=](const Arrays& in) {
+                             Array result = in[0];
+                             for_each_index(along.slices(), [&](const Index& at) {
+                               result.values[result.position(moved(at, along, slice_index(in[1], along, at)))] +=
+                                   alpha * in[2](at);
+                             });
+                             return result;
+                           }});
   }
   return row;
 }

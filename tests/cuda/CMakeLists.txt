@@ -18,8 +18,8 @@ target_compile_definitions(argand_cuda_host_tests PRIVATE $<$<BOOL:${ARGAND_HAS_
 add_test(NAME CudaHost COMMAND argand_cuda_host_tests)
 
 # What runs both on a GPU and on the simulated one.
-argand_add_test_objects(argand_device_tests batches_test.cpp formulas_test.cpp kernels_test.cpp memory_test.cpp
-                        models_test.cpp streams_test.cpp switches_test.cpp training_test.cpp)
+argand_add_test_objects(argand_device_tests batches_test.cpp formulas_test.cpp index_fault_test.cpp kernels_test.cpp
+                        memory_test.cpp models_test.cpp streams_test.cpp switches_test.cpp training_test.cpp)
 target_compile_options(argand_device_tests PRIVATE ${ARGAND_CUDA_INCLUDE_FLAGS})
 set(shared_tests $<TARGET_OBJECTS:argand_conformance_table> $<TARGET_OBJECTS:argand_numeric_tests>
                  $<TARGET_OBJECTS:argand_device_tests>)

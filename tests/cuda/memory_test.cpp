@@ -106,6 +106,17 @@ TEST(GpuMemory, AUsersPointerIsWrappedWithoutACopy) {
   EXPECT_EQ(cudaFree(memory), cudaSuccess);
 }
 
+TEST(GpuMemory, AWriteThroughAPointerDoesNotReachAGradient) {
+  const Tensor x = make({3, 4}, f32);
+  void* const pointer = x.raw_data();
+  const Tensor weight = make_leaf({1, 1}, f32);
+  const Tensor loss = sum(weight * x);
+  EXPECT_EQ(cudaMemsetAsync(pointer, 0, 2 * sizeof(float), cuda::stream(device())), cudaSuccess);
+  loss.backward();
+  EXPECT_TRUE(holds(x, {0, 0}));
+  EXPECT_TRUE(holds(weight.grad(), {3, 4}));
+}
+
 TEST(GpuMemory, APointerMustBeOnTheDeviceThatIsNamed) {
   const Tensor there = ones({4}, f32, device());
   EXPECT_TRUE(throws<DeviceError>([&] { from_blob(there.raw_data(), {4}, f32); }, {"from_blob: ", "is on cuda:0"}));

@@ -49,6 +49,18 @@ TEST(Traffic, AWarmTrainingStepNeitherWaitsNorAllocates) {
   }
 }
 
+TEST(Traffic, AStepThatMayFollowABadLabelDoesNotWait) {
+  const Tensor logits = zeros({1, 2}, f32, device()).requires_grad_();
+  Adam optimizer({logits});
+  const auto step = [&] {
+    cross_entropy(logits, full({1}, 0, i64, device())).backward();
+    optimizer.step();
+  };
+  step();
+  const Counts counts = counts_of(step);
+  EXPECT_EQ(counts.uploads + counts.downloads + counts.synchronizations, 0);
+}
+
 TEST(Traffic, ASpectralConvolutionStaysOnTheDevice) {
   const SpectralConv2d layer(2, 3, 4, {.device = device()});
   const Tensor x = randn({2, 2, 6, 5}, f16, device()).requires_grad_();

@@ -305,5 +305,14 @@ TEST_F(Streaming, AMistakeThrowsAndLeavesTheStreamUsable) {
   EXPECT_TRUE(throws([&] { stream.process(x); }, {"from f32", "to f16", "a new stream"}));
 }
 
+TEST_F(Streaming, NoticesALayerThatWasAddedLater) {
+  Sequential inner{Abs()};
+  const Tensor block = ones({1, 4}, f32, device());
+  SignalStream stream(Sequential{ReLU(), inner}, block);
+  stream.process(block);
+  inner.push_back(Sigmoid());
+  EXPECT_TRUE(throws([&] { stream.process(block); }, {"SignalStream: ", "from 1 modules to 2", "new stream"}));
+}
+
 }  // namespace
 }  // namespace argand::testing

@@ -70,10 +70,20 @@ class Draw {
     layer.call = [=](const Tensor& x, const Tensor& w, const Tensor& b, Choice choice) {
       if (!transposed) {
         return std::array{conv1d, conv2d, conv3d}[axes - 1](x, w, b,
-                                                            {stride, Dims(padding), dilation, groups, mode, choice});
+                                                            {.stride = stride,
+                                                             .padding = Dims(padding),
+                                                             .dilation = dilation,
+                                                             .groups = groups,
+                                                             .padding_mode = mode,
+                                                             .accuracy = choice});
       }
-      return std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[axes - 1](
-          x, w, b, {stride, Dims(padding), 0, groups, dilation, mode, choice});
+      return std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[axes - 1](x, w, b,
+                                                                                        {.stride = stride,
+                                                                                         .padding = Dims(padding),
+                                                                                         .groups = groups,
+                                                                                         .dilation = dilation,
+                                                                                         .padding_mode = mode,
+                                                                                         .accuracy = choice});
     };
     layer.output = layer.call(zeros(layer.input), zeros(layer.weight), {}, {}).shape();
     label = fmt::format("{}{} with {}, stride {}, dilation {}, padding {}", transposed ? "transposed " : "",

@@ -98,8 +98,9 @@ Rule adam_rule(const Options& o) {
 constexpr std::array kinds = {SecondMoment::part_by_part, SecondMoment::modulus};
 
 TEST(Steps, SgdFollowsItsFormula) {
-  for (const SGD::Options& o :
-       {SGD::Options{.lr = 0.01, .weight_decay = 0.1}, {0.01, 0.9, 0.25, 0.1}, {0.01, 0.9, 0, 0, true}}) {
+  for (const SGD::Options& o : {SGD::Options{.lr = 0.01, .weight_decay = 0.1},
+                                {.lr = 0.01, .momentum = 0.9, .dampening = 0.25, .weight_decay = 0.1},
+                                {.lr = 0.01, .momentum = 0.9, .dampening = 0, .weight_decay = 0, .nesterov = true}}) {
     check_against<SGD>(o, [o, velocity = Number()](Number weight, Number g, int step) mutable {
       g += o.weight_decay * weight;
       velocity = step == 1 ? g : o.momentum * velocity + (1 - o.dampening) * g;
@@ -110,9 +111,11 @@ TEST(Steps, SgdFollowsItsFormula) {
 
 TEST(Steps, AdamAndAdamWFollowTheirFormulas) {
   for (const SecondMoment kind : kinds) {
-    const Adam::Options coupled{0.05, {0.8, 0.99}, 1e-3, 0.1, kind};
+    const Adam::Options coupled{
+        .lr = 0.05, .betas = {0.8, 0.99}, .eps = 1e-3, .weight_decay = 0.1, .second_moment = kind};
     check_against<Adam>(coupled, adam_rule(coupled));
-    const AdamW::Options decoupled{0.05, {0.9, 0.999}, 1e-3, 0.1, kind};
+    const AdamW::Options decoupled{
+        .lr = 0.05, .betas = {0.9, 0.999}, .eps = 1e-3, .weight_decay = 0.1, .second_moment = kind};
     check_against<AdamW>(decoupled, adam_rule(decoupled));
   }
 }
@@ -120,9 +123,27 @@ TEST(Steps, AdamAndAdamWFollowTheirFormulas) {
 TEST(Steps, RmspropFollowsItsFormula) {
   for (const SecondMoment kind : kinds) {
     for (const RMSprop::Options& o : {RMSprop::Options{.second_moment = kind},
-                                      {0.01, 0.9, 1e-3, 0.1, 0.5, false, kind},
-                                      {0.01, 0.9, 1e-3, 0.1, 0, true, kind},
-                                      {0.01, 0.8, 1e-3, 0, 0.5, true, kind}}) {
+                                      {.lr = 0.01,
+                                       .alpha = 0.9,
+                                       .eps = 1e-3,
+                                       .weight_decay = 0.1,
+                                       .momentum = 0.5,
+                                       .centered = false,
+                                       .second_moment = kind},
+                                      {.lr = 0.01,
+                                       .alpha = 0.9,
+                                       .eps = 1e-3,
+                                       .weight_decay = 0.1,
+                                       .momentum = 0,
+                                       .centered = true,
+                                       .second_moment = kind},
+                                      {.lr = 0.01,
+                                       .alpha = 0.8,
+                                       .eps = 1e-3,
+                                       .weight_decay = 0,
+                                       .momentum = 0.5,
+                                       .centered = true,
+                                       .second_moment = kind}}) {
       check_against<RMSprop>(o, [o, mean = Number(), second = Number(), velocity = Number()](Number weight, Number g,
                                                                                              int /*step*/) mutable {
         g += o.weight_decay * weight;
@@ -159,7 +180,7 @@ void check_clipping(const std::vector<Tensor>& gradients, double p) {
   EXPECT_TRUE(holds(found, {norm}, 4 * epsilon_of(dtype))) << p;
   for (std::size_t k = 0; k < gradients.size(); ++k) {
     Numbers expected = gradients[k].to_vector<Number>();
-    for (Number& g : expected) g *= std::min(1.0, 0.5 / (norm + 1e-6));
+    for (Number& g : expected) g *= std::min(1.0, 0.5 / (norm + 0.5e-6));
     EXPECT_TRUE(holds(parameters[k].grad(), expected, 6 * epsilon_of(dtype))) << p;
   }
 }

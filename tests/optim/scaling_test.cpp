@@ -1,4 +1,4 @@
-// Loss scaling and gradient clipping.
+// Loss scaling.
 #include <argand/tests/support/testing.hpp>
 
 namespace argand::testing {
@@ -14,12 +14,6 @@ void iterate(GradScaler& scaler, Optimizer& optimizer, const Tensor& weight, con
   backward(scaler, weight, gradient);
   scaler.step(optimizer);
   scaler.update();
-}
-
-Tensor with_gradient(const Numbers& gradient, DType dtype) {
-  const Tensor parameter = make(Numbers(gradient.size()), dtype);
-  parameter.set_grad(make(gradient, dtype));
-  return parameter;
 }
 
 TEST(HardCase, LossScalingSeesBothParts) {
@@ -115,6 +109,38 @@ TEST(GradScaler, GrowsAfterAnIntervalWithoutASkip) {
     scales.push_back(scaler.get_scale());
   }
   EXPECT_EQ(scales, (std::vector<double>{8, 24, 24, 6, 6, 18, 18, 54}));
+}
+
+TEST(HardCase, BadBatchesDoNotSinkTheScale) {
+  // The gradient passes through f16, where it vanishes under a scale below 1.
+  constexpr double slope = 0x1p-24;
+  for (const bool is_loss_finite : {false, true}) {
+    const Tensor weight = make_leaf({0}, f32);
+    SGD optimizer({weight}, {.lr = 1 / slope});
+    GradScaler scaler({.init_scale = 0x1p12});
+    for (int step = 0; step < 60; ++step) {
+      const Tensor y = weight.to(f16).to(f32);
+      const Tensor bad = is_loss_finite ? sqrt(y - y.detach()) : y * inf;
+      optimizer.zero_grad();
+      scaler.scale(sum(step % 3 == 0 ? bad : y * slope)).backward();
+      scaler.step(optimizer);
+      scaler.update();
+    }
+    EXPECT_TRUE(holds(weight, {-40}));
+    EXPECT_EQ(scaler.get_scale(), 0x1p12);
+  }
+}
+
+TEST(GradScaler, ALoweredScaleWaitsAsManyIterationsAsTheLargestScaledGradient) {
+  const Tensor weight = make_leaf({0}, f32);
+  SGD optimizer({weight});
+  GradScaler scaler({.init_scale = 4});
+  std::vector<double> scales;
+  for (const double gradient : {inf, inf, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 0.0}) {
+    iterate(scaler, optimizer, weight, {gradient});
+    scales.push_back(scaler.get_scale());
+  }
+  EXPECT_EQ(scales, (std::vector<double>{2, 1, 1, 2, 2, 2, 2, 4, 4}));
 }
 
 TEST(GradScaler, TheScaleStaysInRange) {
@@ -214,63 +240,6 @@ TEST(GradScaler, RefusesMisuse) {
   EXPECT_TRUE(throws([] { GradScaler({.growth_factor = 1}); }, {"growth_factor", "is 1"}));
   EXPECT_TRUE(throws([] { GradScaler({.backoff_factor = nan}); }, {"backoff_factor", "nan"}));
   EXPECT_TRUE(throws([] { GradScaler({.growth_interval = 0}); }, {"growth_interval", "is 0"}));
-}
-
-TEST(Clipping, ANormThatFitsNeitherOverflowsNorUnderflows) {
-  for_each_simd_target([] {
-    for (const auto& [dtype, range] : {std::pair(cf32, 124), {cbf16, 124}, {cf16, 12}, {cf64, 1020}}) {
-      // The two gradients also fall on either side of each range that is summed by itself.
-      for (const int exponent : {range, -range, 37, -53, 477, -453}) {
-        if (std::abs(exponent) > range) continue;
-        const double unit = std::ldexp(1.0, exponent);
-        const std::vector parameters = {with_gradient({unit * (3.0 + 4i)}, dtype), with_gradient({12 * unit}, dtype)};
-        EXPECT_TRUE(holds(clip_grad_norm_(parameters, inf, {.norm_type = inf}), {12 * unit}));
-        EXPECT_TRUE(holds(clip_grad_norm_(parameters, 13e-6), {13 * unit}, 1e-7)) << dtype;
-        const double factor = std::min(1.0, 13e-6 / (13 * unit + 1e-6));
-        EXPECT_TRUE(holds(parameters[1].grad(), {12 * unit * factor}, 3e-7)) << dtype;
-      }
-    }
-  });
-}
-
-TEST(Clipping, PassesOnWhatIsNotFinite) {
-  for (const double p : {2.0, inf}) {
-    for (const double bad : {inf, nan}) {
-      EXPECT_TRUE(holds(clip_grad_norm_({with_gradient({1, Number(1, bad), 2}, cf32)}, 1, {.norm_type = p}), {bad}));
-    }
-  }
-  const std::vector parameters = {with_gradient({Number(5, -inf), 3e38 - 3e38i, 0}, cf32),
-                                  with_gradient({-inf, nan, 1}, f32)};
-  clip_grad_value_(parameters, 2);
-  EXPECT_TRUE(holds(parameters[0].grad(), {-2i, std::sqrt(2) * (1.0 - 1i), 0}, 2e-7));
-  EXPECT_TRUE(holds(parameters[1].grad(), {-2, nan, 1}));
-}
-
-TEST(Clipping, TakesEachGradientOnceAndSparesWhatItWasSetFrom) {
-  const Tensor shared = make({3, 4}, f32);
-  const std::vector parameters = {make({0, 0}, f32), make({0, 0}, f32), make({0}, f32)};
-  EXPECT_TRUE(holds(clip_grad_norm_(parameters, 1), {0}));
-  parameters[0].set_grad(shared);
-  parameters[1].set_grad(shared);
-  clip_grad_norm_({parameters[0], parameters[1], parameters[2], parameters[0]}, std::sqrt(2));
-  EXPECT_TRUE(holds(cat({parameters[0].grad(), parameters[1].grad(), shared}), {0.6, 0.8, 0.6, 0.8, 3, 4}, 1e-6));
-}
-
-TEST(Clipping, AWidenedGradientStaysSoAsItAccumulates) {
-  const Tensor weight = make_leaf({1}, f16);
-  weight.set_grad(make({1}, f16));
-  clip_grad_value_({weight}, 0x1p-20);
-  sum(weight).backward();
-  EXPECT_TRUE(holds(weight.grad(), {1 + 0x1p-20}));
-}
-
-TEST(Clipping, RefusesBadArguments) {
-  const Tensor weight = make_leaf({1}, f32);
-  EXPECT_TRUE(throws([&] { clip_grad_norm_({weight}, -1); }, {"clip_grad_norm_", "max_norm", "-1"}));
-  EXPECT_TRUE(throws([&] { clip_grad_norm_({weight}, 1, {.norm_type = 0}); }, {"norm_type", "is 0"}));
-  EXPECT_TRUE(throws([&] { clip_grad_value_({weight}, nan); }, {"clip_grad_value_", "nan"}));
-  EXPECT_TRUE(throws([&] { clip_grad_value_({Tensor()}, 1); }, {"clip_grad_value_", "undefined"}));
-  EXPECT_TRUE(throws<GradientError>([&] { clip_grad_norm_({weight * 2}, 1); }, {"clip_grad_norm_", "leaves"}));
 }
 
 }  // namespace

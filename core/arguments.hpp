@@ -1,0 +1,38 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+
+// These keep a call from compiling where C++ would silently give an argument another meaning.
+namespace argand::detail {
+
+/// The first member of an options struct whose options must be named. Nothing in braces can initialize it, so
+/// `norm(x, {1})` does not compile, where it would look like a list of dimensions and set p.
+struct ByName {
+  explicit ByName() = default;
+};
+
+/// C++ would convert it to an integer. Deleted overloads take these for sizes, dimensions and positions.
+template <class T>
+concept NotInteger = std::floating_point<T> || std::same_as<T, bool>;
+
+template <class... T>
+concept NotAllIntegers = (NotInteger<T> || ...);
+
+/// A deleted overload that takes this makes `{}` ambiguous, where it would look like "none" and mean 0.
+enum class EmptyBraces : std::uint8_t {};
+
+/// Unlike its base, it takes no double and no bool.
+struct OptionalInteger : std::optional<std::int64_t> {
+  constexpr OptionalInteger() = default;
+  constexpr OptionalInteger(std::nullopt_t /*none*/) {}
+  template <class T>
+    requires(std::convertible_to<T, std::int64_t> && !NotInteger<T>)
+  constexpr OptionalInteger(T value) : optional(static_cast<std::int64_t>(value)) {}
+  template <std::integral T>
+    requires(!NotInteger<T>)
+  constexpr OptionalInteger(const std::optional<T>& value) : optional(value) {}
+};
+
+}  // namespace argand::detail
