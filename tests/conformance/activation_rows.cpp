@@ -60,10 +60,11 @@ double leaky(double x, double slope) { return x > 0 ? x : slope * x; }
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
 Row leaky_relu_row(const std::string& name, decltype(&leaky_relu) op) {
-  return part_by_part(name,
-                      {{[op](const Tensor& x) { return op(x, {}); }, [](double x) { return leaky(x, 0.01); }},
-                       {[op](const Tensor& x) { return op(x, {-1.5}); }, [](double x) { return leaky(x, -1.5); }}},
-                      {{[op] { op(ones({2}), {NAN}); }, {"negative_slope", "nan"}}});
+  return part_by_part(
+      name,
+      {{[op](const Tensor& x) { return op(x, {}); }, [](double x) { return leaky(x, 0.01); }},
+       {[op](const Tensor& x) { return op(x, {.negative_slope = -1.5}); }, [](double x) { return leaky(x, -1.5); }}},
+      {{[op] { op(ones({2}), {.negative_slope = NAN}); }, {"negative_slope", "nan"}}});
 }
 
 Row prelu_row(const std::string& name, decltype(&prelu) op) {
@@ -104,7 +105,7 @@ Row silu_row(const std::string& name, decltype(&silu) op) {
 
 Row softplus_row(const std::string& name, decltype(&softplus) op) {
   const auto variant = [op](double beta, double threshold) {
-    return Variant{[=](const Tensor& x) { return op(x, {beta, threshold}); },
+    return Variant{[=](const Tensor& x) { return op(x, {.beta = beta, .threshold = threshold}); },
                    [=](double x) { return beta * x > threshold ? x : std::log(1 + std::exp(beta * x)) / beta; }};
   };
   // No part of an input lies within a finite difference of 0, which is why the last threshold is there.

@@ -106,11 +106,18 @@ Tensor call(const Case& c, const Tensors& in) {
                               : Padding(c.rule);
   const Tensor bias = c.bias ? in[2] : Tensor();
   if (!c.transposed) {
-    return std::array{conv1d, conv2d, conv3d}[c.axes.size() - 1](in[0], in[1], bias,
-                                                                 {stride, padding, dilation, c.groups, c.mode});
+    return std::array{conv1d, conv2d, conv3d}[c.axes.size() - 1](
+        in[0], in[1], bias,
+        {.stride = stride, .padding = padding, .dilation = dilation, .groups = c.groups, .padding_mode = c.mode});
   }
   return std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[c.axes.size() - 1](
-      in[0], in[1], bias, {stride, padding, Shape(c.each(&Axis::output_padding)), c.groups, dilation, c.mode});
+      in[0], in[1], bias,
+      {.stride = stride,
+       .padding = padding,
+       .output_padding = Shape(c.each(&Axis::output_padding)),
+       .groups = c.groups,
+       .dilation = dilation,
+       .padding_mode = c.mode});
 }
 
 Sample sample_of(const Case& c) {

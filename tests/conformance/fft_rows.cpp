@@ -58,7 +58,8 @@ Row single_row(const std::string& name, Kind kind, Tensor (*op)(const Tensor&, c
   const bool half_input = kind.real && kind.inverse;
   const auto add = [&](Index shape, int64_t dim, int64_t n, FftNorm norm, bool whole = true) {
     if (whole && half_input) shape[dim] = n / 2 + 1;
-    add_sample(row, kind, {shape, {dim}, {n}, norm}, [=](const Tensor& x) { return op(x, {n, dim, norm}); });
+    add_sample(row, kind, {shape, {dim}, {n}, norm},
+               [=](const Tensor& x) { return op(x, {.n = n, .dim = dim, .norm = norm}); });
   };
   // Every radix, primes below and above the largest, and lengths that split into whole and into overlapping vectors.
   int count = 0;
@@ -91,7 +92,7 @@ Row multiple_row(const std::string& name, Kind kind, Tensor (*op)(const Tensor&,
   };
   add(two ? Case{{3, 4, 5}, {1, 2}, {4, last}} : Case{{3, 4, 5}, {0, 1, 2}, {3, 4, last}}, {});
   add({{2, 6, 5}, {1, 2}, {4, 9}, FftNorm::ortho}, {.s = {4, 9}, .norm = FftNorm::ortho});
-  add({{5, 2, 18}, {2, 0}, {18, 7}, FftNorm::forward}, {{-1, 7}, {-1, 0}, FftNorm::forward});
+  add({{5, 2, 18}, {2, 0}, {18, 7}, FftNorm::forward}, {.s = {-1, 7}, .dim = {-1, 0}, .norm = FftNorm::forward});
   return row;
 }
 

@@ -195,7 +195,7 @@ Row embedding_row() {
 }
 
 Row scatter_row() {
-  const Scatter call = argand::scatter;
+  Tensor (*const call)(const Tensor&, int64_t, const Tensor&, const Operand&) = argand::scatter;
   Row row{"scatter", Accuracy::exact, {}, bad_scatters(call)};
   add_samples(row, by_element, call, last);
   const Along& along = by_element[1];

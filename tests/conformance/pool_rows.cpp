@@ -40,7 +40,11 @@ Sample sliding_sample(Index shape, const std::vector<Sliding>& axes, bool ceil_m
     if (kind == Kind::max)
       return std::array{max_pool1d, max_pool2d, max_pool3d}[kernel.size() - 1](in[0], kernel, options);
     return std::array{avg_pool1d, avg_pool2d, avg_pool3d}[kernel.size() - 1](
-        in[0], kernel, {options.stride, options.padding, ceil_mode, kind == Kind::average_with_padding});
+        in[0], kernel,
+        {.stride = options.stride,
+         .padding = options.padding,
+         .ceil_mode = ceil_mode,
+         .count_include_pad = kind == Kind::average_with_padding});
   };
   return {text(shape) + " by " + to_string(kernel) + ", stride " + to_string(options.stride) + ", padding " +
               to_string(options.padding) + ", dilation " + to_string(options.dilation) + (ceil_mode ? ", ceil" : ""),
@@ -53,8 +57,10 @@ Row sliding_row(int axes, bool is_max) {
   const auto bad = [=](const Shape& shape, const Dims& kernel, const Dims& stride, int64_t padding, DType dtype = f32) {
     return [=] {
       if (is_max)
-        std::array{max_pool1d, max_pool2d, max_pool3d}[axes - 1](ones(shape, dtype), kernel, {stride, padding});
-      std::array{avg_pool1d, avg_pool2d, avg_pool3d}[axes - 1](ones(shape, dtype), kernel, {stride, padding});
+        std::array{max_pool1d, max_pool2d, max_pool3d}[axes - 1](ones(shape, dtype), kernel,
+                                                                 {.stride = stride, .padding = padding});
+      std::array{avg_pool1d, avg_pool2d, avg_pool3d}[axes - 1](ones(shape, dtype), kernel,
+                                                               {.stride = stride, .padding = padding});
     };
   };
   const Shape shape = Index(axes + 2, 4);

@@ -56,7 +56,7 @@ Row var_row() {
   Row row{"var", Accuracy::smooth, {}, {{[] { var(ones({2}, i64)); }, {"floating", "i64"}}}, Result::real};
   for (const double correction : {1.0, 0.0}) {
     const auto call = [=](const Tensor& x, const Over& over) {
-      return var(x, Shape(over.dims), {correction, over.keepdim});
+      return var(x, Shape(over.dims), {.correction = correction, .keepdim = over.keepdim});
     };
     const auto reducer = [=](const Array& x, const Line& line) {
       const Number centre = average(x, line);
@@ -73,7 +73,9 @@ Row var_row() {
 Row norm_row() {
   Row row{"norm", Accuracy::smooth, {}, {{[] { norm(ones({2}), {.p = -1}); }, {"positive", "-1"}}}, Result::real};
   for (const double p : {2.0, 1.0, 3.5, HUGE_VAL}) {
-    const auto call = [=](const Tensor& x, const Over& over) { return norm(x, {p, Shape(over.dims), over.keepdim}); };
+    const auto call = [=](const Tensor& x, const Over& over) {
+      return norm(x, {.p = p, .dim = Shape(over.dims), .keepdim = over.keepdim});
+    };
     const auto reducer = [=](const Array& x, const Line& line) -> Number {
       if (std::isinf(p)) {
         return over_ties(

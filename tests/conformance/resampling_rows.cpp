@@ -150,7 +150,7 @@ Row lp_pool_row(int axes) {
                            {{geometry.shape, std::fmod(p, 2) == 0 ? Values::any : Values::positive}},
                            [=](const Tensors& in) {
                              return pool(in[0], p, geometry.kernel,
-                                         {geometry.options.stride, geometry.options.ceil_mode});
+                                         {.stride = geometry.options.stride, .ceil_mode = geometry.options.ceil_mode});
                            },
                            [=](const Arrays& in) { return lp_pool_of(in[0], geometry, p); }});
   }

@@ -110,7 +110,12 @@ Row stft_row() {
         text(shape) + " by " + std::to_string(spec.n_fft), shape,
         [=](const Tensor& x) {
           return stft(x, spec.n_fft,
-                      {spec.hop, {}, window_for(x, spec.window), spec.center, spec.mode, spec.scale != 1, onesided});
+                      {.hop_length = spec.hop,
+                       .window = window_for(x, spec.window),
+                       .center = spec.center,
+                       .pad_mode = spec.mode,
+                       .normalized = spec.scale != 1,
+                       .onesided = onesided});
         },
         [=](const Array& x) { return stft_of(x, spec, onesided.value_or(!x.is_complex)); }, {spec.n_fft}));
   };
@@ -156,9 +161,13 @@ Row istft_row() {
     row.samples.push_back(sample_of(
         text(shape) + " by " + std::to_string(spec.n_fft), shape,
         [=](const Tensor& x) {
-          const Tensor signal =
-              istft(x, spec.n_fft,
-                    {spec.hop, {}, window_for(x, spec.window), spec.center, spec.scale != 1, {}, length, complex});
+          const Tensor signal = istft(x, spec.n_fft,
+                                      {.hop_length = spec.hop,
+                                       .window = window_for(x, spec.window),
+                                       .center = spec.center,
+                                       .normalized = spec.scale != 1,
+                                       .length = length,
+                                       .return_complex = complex});
           return complex ? view_as_real(signal).flatten(-2) : signal;
         },
         [=](const Array& x) {
@@ -190,7 +199,10 @@ Row inverse_spectrogram_row() {
            [](const Array& x) { return istft_of(x, {16, 8, hann_of(16)}, 40, false); }, {16}),
        sample_of(
            "padded and normalised", {6, 12},
-           [](const Tensor& x) { return inverse_spectrogram(x, 25, {10, 8, 3, 2, {}, true}); },
+           [](const Tensor& x) {
+             return inverse_spectrogram(x, 25,
+                                        {.n_fft = 10, .win_length = 8, .hop_length = 3, .pad = 2, .normalized = true});
+           },
            [=](const Array& x) { return istft_of(x, {10, 3, hann_of(8), true, {}, 2, 1 / root}, 25, false); }, {10})},
       {{[] { inverse_spectrogram(ones({5, 9}, cf32), {}, {.n_fft = 8, .hop_length = 8}); }, {"cannot be inverted"}},
        {[] { inverse_spectrogram(ones({5, 9}, cf32), {}, {.n_fft = 8, .pad = -1}); }, {"pad", "-1"}}},
@@ -263,7 +275,14 @@ Row spectrogram_row() {
   };
   add({2, 150}, {16, 8, hann_of(16)}, {.n_fft = 16});
   add({50}, {11, 3, hann_of(8), true, PadMode::zeros, 2, 1 / std::sqrt(3.0)},
-      {11, 8, 3, 2, {}, 2, true, true, PadMode::zeros});
+      {.n_fft = 11,
+       .win_length = 8,
+       .hop_length = 3,
+       .pad = 2,
+       .power = 2,
+       .normalized = true,
+       .center = true,
+       .pad_mode = PadMode::zeros});
   add({50}, {16, 8, hann_of(16), false, {}, 0, 0.25},
       {.n_fft = 16, .power = 3, .normalized = true, .center = false, .normalized_by = SpectrogramNorm::frame_length});
   add({200}, {137, 68, hann_of(137)}, {.n_fft = 137});

@@ -51,8 +51,14 @@ class Streaming : public ::testing::Test {
             {.stride = stride, .padding = padding, .output_padding = draw(0, stride - 1), .dilation = dilation}));
         outputs *= stride * stride;
         break;
-      case 2: net.push_back(MaxPool1d(kernel, {stride, amount, dilation, flip()})); break;
-      case 3: net.push_back(AvgPool1d(kernel, {stride, amount, flip(), flip()})); break;
+      case 2:
+        net.push_back(
+            MaxPool1d(kernel, {.stride = stride, .padding = amount, .dilation = dilation, .ceil_mode = flip()}));
+        break;
+      case 3:
+        net.push_back(
+            AvgPool1d(kernel, {.stride = stride, .padding = amount, .ceil_mode = flip(), .count_include_pad = flip()}));
+        break;
       case 4: {
         const int64_t n_fft = 2 * stride + kernel;
         const bool center = flip();
