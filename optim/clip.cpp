@@ -17,8 +17,7 @@ namespace {
 
 constexpr double norm_reduction = 0x1p-64;  // TEMP
 
-/// PyTorch adds 1e-6 to the norm before it divides. Beside a small limit, that would shrink gradients that are within
-/// it.
+/// PyTorch adds 1e-6 to the norm before it divides. That would shrink gradients that are within a small limit.
 double epsilon_for(double max_norm) { return 1e-6 * std::min(max_norm, 1.0); }
 
 struct TotalNorm {

@@ -90,6 +90,7 @@ TEST(Traffic, MixedPrecisionStaysOnTheDeviceWhetherItStepsOrSkips) {
     }
   };
   train(2);
+  synchronize(device());  // or each step would also look for a bad index of an earlier test
   const Counts warm = counts_of([&] { train(4); });
   EXPECT_EQ(warm, (Counts{.launches = warm.launches, .vendor_calls = warm.vendor_calls}));
   EXPECT_EQ(scaler.get_scale(), 0x1p9) << "four skips, then two steps";
@@ -177,6 +178,7 @@ TEST(Traffic, AnOptimizerStepIsOneLaunchForEachParameter) {
     weight.set_grad(randn({40, 40}, dtype, device()));
     Adam optimizer({weight});
     optimizer.step();
+    synchronize(device());  // or the step would also look for a bad index of an earlier test
     EXPECT_EQ(counts_of([&] { optimizer.step(); }), Counts{.launches = 1}) << dtype;
   }
 }

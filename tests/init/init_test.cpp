@@ -10,7 +10,8 @@ constexpr double fan_in = 100;
 constexpr double fan_out = 2000;
 
 Tensor drawn(Init scheme, DType dtype, double gain = 1) {
-  return initialize(empty({400, 20, 5}, dtype), scheme, {gain, Generator(3)}).to(promote_types(dtype, f64));
+  return initialize(empty({400, 20, 5}, dtype), scheme, {.gain = gain, .generator = Generator(3)})
+      .to(promote_types(dtype, f64));
 }
 
 double moment(const Tensor& w, double power) { return mean(pow(abs(w), power)).item<double>(); }

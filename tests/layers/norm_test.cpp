@@ -41,7 +41,7 @@ TEST(NormLayers, WhiteningStartsWithUnitPowerAndEvaluatesAsItTrained) {
   const Tensor noise = randn({4, 3, 10, 10}, cf32, device(), Generator(1));
   const Tensor z = 3 * noise + conj(noise) * 2i + 4;
   const Tensor trained = layer(z);
-  EXPECT_TRUE(holds(var(trained, {0, 2, 3}, {0}), {1, 1, 1}, 1e-4));
+  EXPECT_TRUE(holds(var(trained, {0, 2, 3}, {.correction = 0}), {1, 1, 1}, 1e-4));
   layer.eval();
   EXPECT_LT(relative_error(layer(z) * std::sqrt(400.0 / 399), trained), 1e-5);
 }

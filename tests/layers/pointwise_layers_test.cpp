@@ -15,32 +15,33 @@ TEST(ActivationLayers, AreTheirFunctions) {
   const Tensor slopes = full({3}, 0.5, f32, device());
   const PReLUOptions half{.init = 0.5, .device = device()};
   const GELUOptions rough{GELUApproximation::tanh};
-  const std::vector<std::pair<Tensor, Tensor>> pairs = {{LeakyReLU({0.2})(x), leaky_relu(x, {0.2})},
-                                                        {CLeakyReLU({0.2})(z), cleaky_relu(z, {0.2})},
-                                                        {PReLU(3, half)(x), prelu(x, slopes)},
-                                                        {CPReLU(3, half)(z), cprelu(z, slopes)},
-                                                        {GELU(rough)(x), gelu(x, rough)},
-                                                        {CGELU(rough)(z), cgelu(z, rough)},
-                                                        {SiLU()(x), silu(x)},
-                                                        {CSiLU()(z), csilu(z)},
-                                                        {Softplus({2, 1})(x), softplus(x, {2, 1})},
-                                                        {CSoftplus({2, 1})(z), csoftplus(z, {2, 1})},
-                                                        {Softmax(1)(x), softmax(x, 1)},
-                                                        {LogSoftmax(-1)(x), log_softmax(x, -1)},
-                                                        {Sigmoid()(z), sigmoid(z)},
-                                                        {CSigmoid()(z), csigmoid(z)},
-                                                        {Tanh()(z), tanh(z)},
-                                                        {CTanh()(z), ctanh(z)},
-                                                        {Sin()(z), sin(z)},
-                                                        {Cos()(z), cos(z)},
-                                                        {ZReLU()(z), zrelu(z)},
-                                                        {Cardioid()(z), cardioid(z)},
-                                                        {Identity()(z), z},
-                                                        {Real()(z), x},
-                                                        {Imag()(z), z.imag()},
-                                                        {Angle()(z), angle(z)},
-                                                        {ComplexToChannels()(z), cat({x, z.imag()}, 1)},
-                                                        {ChannelsToComplex(-1)(ComplexToChannels(-1)(z)), z}};
+  const std::vector<std::pair<Tensor, Tensor>> pairs = {
+      {LeakyReLU({.negative_slope = 0.2})(x), leaky_relu(x, {.negative_slope = 0.2})},
+      {CLeakyReLU({.negative_slope = 0.2})(z), cleaky_relu(z, {.negative_slope = 0.2})},
+      {PReLU(3, half)(x), prelu(x, slopes)},
+      {CPReLU(3, half)(z), cprelu(z, slopes)},
+      {GELU(rough)(x), gelu(x, rough)},
+      {CGELU(rough)(z), cgelu(z, rough)},
+      {SiLU()(x), silu(x)},
+      {CSiLU()(z), csilu(z)},
+      {Softplus({.beta = 2, .threshold = 1})(x), softplus(x, {.beta = 2, .threshold = 1})},
+      {CSoftplus({.beta = 2, .threshold = 1})(z), csoftplus(z, {.beta = 2, .threshold = 1})},
+      {Softmax(1)(x), softmax(x, 1)},
+      {LogSoftmax(-1)(x), log_softmax(x, -1)},
+      {Sigmoid()(z), sigmoid(z)},
+      {CSigmoid()(z), csigmoid(z)},
+      {Tanh()(z), tanh(z)},
+      {CTanh()(z), ctanh(z)},
+      {Sin()(z), sin(z)},
+      {Cos()(z), cos(z)},
+      {ZReLU()(z), zrelu(z)},
+      {Cardioid()(z), cardioid(z)},
+      {Identity()(z), z},
+      {Real()(z), x},
+      {Imag()(z), z.imag()},
+      {Angle()(z), angle(z)},
+      {ComplexToChannels()(z), cat({x, z.imag()}, 1)},
+      {ChannelsToComplex(-1)(ComplexToChannels(-1)(z)), z}};
   for (std::size_t i = 0; i < pairs.size(); ++i) EXPECT_TRUE(equal(pairs[i].first, pairs[i].second)) << "pair " << i;
 }
 
@@ -56,8 +57,12 @@ TEST(ActivationLayers, PReluLearnsARealWeightOfItsOwn) {
 }
 
 TEST(ActivationLayers, ShowTheOptionsThatDifferFromTheirDefaults) {
-  const Sequential net{LeakyReLU(),     CLeakyReLU({0.2}), CGELU({GELUApproximation::tanh}),
-                       Softplus({2.5}), Dropout2d(0.1),    Parallel({.cat_dim = 1}, Residual(Softmax(-1)))};
+  const Sequential net{LeakyReLU(),
+                       CLeakyReLU({.negative_slope = 0.2}),
+                       CGELU({GELUApproximation::tanh}),
+                       Softplus({.beta = 2.5}),
+                       Dropout2d(0.1),
+                       Parallel({.cat_dim = 1}, Residual(Softmax(-1)))};
   EXPECT_TRUE(mentions(
       to_string(net), {"LeakyReLU()", "CLeakyReLU(negative_slope=0.2)", "CGELU(approximate=tanh)", "Softplus(beta=2.5)",
                        "Dropout2d(0.1)", "5: Parallel(cat_dim=1)", "5.0: Residual", "5.0.0: Softmax(-1)"}));

@@ -15,7 +15,7 @@ Tensor channels_last(const Tensor& x) { return x.transpose(1, -1).contiguous().t
 
 /// From other operations.
 Tensor composed(const Tensor& x, const Dims& dims) {
-  return (x - mean(x, dims, {true})) / sqrt(var(x, dims, {0, true}) + 1e-5);
+  return (x - mean(x, dims, {true})) / sqrt(var(x, dims, {.correction = 0, .keepdim = true}) + 1e-5);
 }
 
 /// The value, and the gradients of x and the weight.
