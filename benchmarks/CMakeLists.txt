@@ -4,7 +4,7 @@ add_executable(argand_bench_worker operation_case.cpp stopwatch.cpp streaming_ca
                                    training_case.cpp worker.cpp)
 argand_configure(argand_bench_worker)
 argand_precompile(argand_bench_worker nlohmann/json.hpp)
-target_link_libraries(argand_bench_worker PRIVATE argand_models nlohmann_json::nlohmann_json)
+target_link_libraries(argand_bench_worker PRIVATE argand::io argand_models nlohmann_json::nlohmann_json)
 if(ARGAND_HAS_CUDA)
   target_link_libraries(argand_bench_worker PRIVATE CUDA::cudart_static)
   set_source_files_properties(stopwatch.cpp PROPERTIES COMPILE_DEFINITIONS ARGAND_HAS_CUDA)

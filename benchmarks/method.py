@@ -74,11 +74,24 @@ def fault_in(row: Row, contender: Contender, expected: Sequence[torch.Tensor], t
     """What is wrong with the results; empty if nothing is."""
     for result, wanted in zip(contender.results(), expected, strict=True):
         got = result.to(wanted.device).to(wanted.dtype).reshape(wanted.shape)
+        if row.data == "nan":
+            spoiled = wanted.isnan()
+            if not torch.equal(got.isnan(), spoiled):
+                return f"{contender.side} has {int(got.isnan().sum())} NaNs, where {int(spoiled.sum())} are expected"
+            got, wanted = got[~spoiled], wanted[~spoiled]
         error = relative_error(got, wanted)
         # Single precision cannot order two moduli that differ in their last digit, so a few winners may differ.
         right = int((got != wanted).sum()) <= 1e-5 * wanted.numel() if row.op == "maxpool" else error <= tolerance
         if not right:
             return f"{contender.side} is wrong, with a relative error of {error:.2g}"
+    return ""
+
+
+def fault_by_element(contender: Contender, expected: Sequence[torch.Tensor], bounds: Sequence[torch.Tensor]) -> str:
+    """The same where each element has a bound of its own."""
+    for result, wanted, bound in zip(contender.results(), expected, bounds, strict=True):
+        if wrong := int((~((result.reshape(wanted.shape) - wanted).abs() <= bound)).sum()):
+            return f"{contender.side} is wrong, with {wrong} of {wanted.numel()} elements beyond their bounds"
     return ""
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 
+import accuracy_modes
 import jax_peer
 import records
 import speed
@@ -31,6 +32,11 @@ from workers import WorkerError, Workers
 MEASUREMENTS: dict[str, Callable[[Row, Bench], Record]] = {
     "complex-forward": speed.beside_real,
     "complex-backward": speed.beside_real,
+    "check-forward": accuracy_modes.cost_of_check,
+    "check-backward": accuracy_modes.cost_of_check,
+    "hard-data": accuracy_modes.on_hard_data,
+    "elementwise-forward": accuracy_modes.beside_doubled,
+    "elementwise-backward": accuracy_modes.beside_doubled,
     "16-bit": speed.in_16_bits,
     "cached": speed.with_cached_weights,
     "training": training_step,

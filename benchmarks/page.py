@@ -36,6 +36,26 @@ LAYOUTS = {
         Column("complex-backward", "theirs", "PyTorch, ms"),
         Column("complex-backward", "ratio"),
     ],
+    "check": [
+        Column("check-forward", "ours", "Forward, ms"),
+        *columns("check-forward", "over_normwise", "with_nan"),
+        Column("check-backward", "ours", "With gradients, ms"),
+        *columns("check-backward", "over_normwise", "with_nan"),
+    ],
+    "hard-data": [
+        *columns("hard-data", "data", "ours"),
+        Column("hard-data", "theirs", "PyTorch, ms"),
+        Column("hard-data", "ratio"),
+    ],
+    "elementwise": [
+        Column("elementwise-forward", "kernels"),
+        Column("elementwise-forward", "ours", "Forward, ms"),
+        Column("elementwise-forward", "theirs", "Doubled, ms"),
+        Column("elementwise-forward", "ratio"),
+        Column("elementwise-backward", "ours", "With gradients, ms"),
+        Column("elementwise-backward", "theirs", "Doubled, ms"),
+        Column("elementwise-backward", "ratio"),
+    ],
     "dtypes": [
         Column("real-forward", "ours", "f32, ms"),
         Column("real-forward", "ratio"),

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import torch
 
+import hard_data
 import jax_peer
 import torch_peer
-from method import Contender, fastest, fault_in, tolerance_of
+from method import Contender, fastest, fault_by_element, fault_in, tolerance_of
 from rows import Row, Shape
 from workers import Loaded, Workers
 
@@ -48,14 +49,36 @@ class Problem:
             return torch_peer.rounded(values, replace(row, dtype=dtype))
 
         self.operands = torch_peer.fitted(row, list(map(random_tensor, row.shapes, row.dtypes)))
+        if row.data:
+            self.operands = hard_data.operands_for(row, self.operands, self.workers)
         self.cotangent = random_tensor(torch_peer.cotangent_shape(row), row.dtype)
 
     @cached_property
     def expected(self) -> list[torch.Tensor]:
         return torch_peer.reference(self.row, self.operands, self.cotangent)
 
+    @cached_property
+    def bounds(self) -> list[torch.Tensor]:
+        """For each element of a convolution's results, which sums n terms: max(32, √n) ε times their moduli's sum."""
+        real = replace(self.row, dtype="f32")
+
+        def sums(operands: Sequence[torch.Tensor], cotangent: torch.Tensor) -> list[torch.Tensor]:
+            return torch_peer.contender(real, operands, cotangent, False).results()
+
+        moduli, cotangent = [operand.abs() for operand in self.operands], self.cotangent.abs()
+        counts = sums(list(map(torch.ones_like, moduli)), torch.ones_like(cotangent))
+        epsilon = torch.finfo(cotangent.dtype).eps
+        return [epsilon * n.sqrt().clamp(min=32) * own for n, own in zip(counts, sums(moduli, cotangent), strict=True)]
+
     def checked(self, contender: Contender, slack: float = 1) -> Contender:
-        if fault := fault_in(self.row, contender, self.expected, slack * tolerance_of(self.row)):
+        return self.unless(fault_in(self.row, contender, self.expected, slack * tolerance_of(self.row)), contender)
+
+    def checked_by_element(self, contender: Contender) -> Contender:
+        """The norm of an error would not show a quiet element that is wrong."""
+        return self.unless(fault_by_element(contender, self.expected, self.bounds), contender)
+
+    def unless(self, fault: str, contender: Contender) -> Contender:
+        if fault:
             kernels = f" from {', '.join(contender.kernels)}" if contender.kernels else ""
             raise SystemExit(f"{self.row.name} in {self.row.dtype}: {fault}{kernels}")
         return contender

@@ -23,6 +23,9 @@ HEADINGS = {
     "our_cost": "Cost",
     "their_cost": "PyTorch's cost",
     "kernels": "Implementation",
+    "over_normwise": "Over `normwise`",
+    "with_nan": "With a NaN",
+    "data": "Data",
     "cf32": "cf32, ms",
     "activations": "Activations",
     "with_workspace": "With workspace",
@@ -52,9 +55,9 @@ HEADINGS = {
     "over_cpp": "Python over C++",
     "curves": "Difference of the loss curves",
 }
-AVERAGED = ("ratio", "our_cost", "their_cost", "cf16", "cbf16", "over_cpp")
+AVERAGED = ("ratio", "our_cost", "their_cost", "cf16", "cbf16", "over_cpp", "over_normwise", "with_nan")
 QUOTIENTS = (*AVERAGED, "activations", "with_workspace", "peak_share", "error_ratio", "threads", "over_best")
-WORDS = ("peer", "kernels", "layout", "repeats")
+WORDS = ("peer", "kernels", "layout", "repeats", "data")
 
 
 def line(cells: Iterable[str]) -> str:

@@ -25,6 +25,8 @@ class Row:
     weight_dtype: str = ""
     # Whether the weight stays unchanged between calls, so that Argand may keep its transform.
     cached: bool = False
+    # The input of a layer, if it is not normal noise: one of the kinds in hard_data.py.
+    data: str = ""
 
     @property
     def padding(self) -> int:
@@ -111,10 +113,22 @@ def with_size(row: Row, size: Shape) -> Row:
 
 LAYERS = CONVOLUTIONS + DENSE
 INFERENCE = [row for row in CONVOLUTIONS if row.name in ("conv2d-3x3-64", "conv2d-3x3-256", "conv1d-long")]
+THREE_TAPS = [row for row in CONVOLUTIONS if row.kernel == 3 and row.groups == 1]
+HARD_DATA = [
+    conv("speech-5x5", 4, (32, 32), (257, 128), 5, data="speech"),
+    conv("returns-1d-7", 64, (32, 32), (1024,), 7, data="sample-returns"),
+    conv("returns-3x3-64", 16, (64, 64), (56, 56), 3, data="sample-returns"),
+    conv("returns-3x3-rows", 1, (32, 32), (320, 320), 3, data="row-returns"),
+]
 
 CPU_TABLES = {
     "complex-forward": CONVOLUTIONS,
     "complex-backward": varied(CONVOLUTIONS, backward=True),
+    "check-forward": CONVOLUTIONS,
+    "check-backward": varied(CONVOLUTIONS, backward=True),
+    "hard-data": HARD_DATA,
+    "elementwise-forward": THREE_TAPS,
+    "elementwise-backward": varied(THREE_TAPS, backward=True),
     "real-forward": varied(LAYERS, dtype="f32"),
     "real-backward": varied(LAYERS, dtype="f32", backward=True),
     "16-bit": LAYERS,

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from freed_memory import keep_freed_memory
 from page import write_page
 from results import Results
 from rows import CPU_TABLES, GPU_TABLES, PYTHON_TABLES, Row, matching, varied
@@ -97,6 +98,7 @@ def measure(arguments: argparse.Namespace) -> None:
 def main() -> None:
     arguments = parse_arguments()
     if not arguments.render:
+        keep_freed_memory()
         measure(arguments)
     if arguments.page or arguments.render:
         write_page(Results.read(arguments.results), DOCS)

@@ -45,6 +45,12 @@ TARGETS = {
         }
     ),
     ("complex-backward", "ratio"): at_least({MEAN: 3.5}),
+    ("check-forward", "over_normwise"): at_most(1.1),
+    ("check-backward", "over_normwise"): at_most(1.1),
+    ("check-forward", "with_nan"): at_most(1.5),
+    ("check-backward", "with_nan"): at_most(1.5),
+    ("hard-data", "ratio"): at_least({ANY: 2}),
+    ("elementwise-forward", "ratio"): at_least({ANY: 1}),
     ("real-forward", "ratio"): at_least({ANY: 0.9}),
     ("real-backward", "ratio"): at_least({ANY: 0.9}),
     ("16-bit", "cf16"): at_least({ANY: 0.9}),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from types import ModuleType
 
@@ -126,6 +127,33 @@ def contender(row: Row, operands: Sequence[torch.Tensor], cotangent: torch.Tenso
         return [y, *torch.autograd.grad(y, inputs, grad)] if row.backward else [y]
 
     return Contender("PyTorch", lambda: [t.detach().resolve_conj() for t in call()], timer_on(grad.device, call))
+
+
+def doubled_contender(
+    row: Row, operands: Sequence[torch.Tensor], cotangent: torch.Tensor, channels_last: bool
+) -> Contender:
+    """A complex convolution as a real one with a channel for each part. Only that real one is timed."""
+
+    def as_parts(z: torch.Tensor) -> torch.Tensor:
+        return torch.stack([z.real, z.imag], 2).flatten(1, 2)
+
+    def as_complex(parts: torch.Tensor) -> torch.Tensor:
+        return torch.complex(parts[:, 0::2], parts[:, 1::2])
+
+    x, weight, bias = operands
+    matrix = torch.stack([as_parts(weight.conj()), as_parts(1j * weight.conj())], 1).flatten(0, 1)
+    parts = [as_parts(x), matrix, torch.view_as_real(bias).flatten()]
+    real = contender(row, parts, as_parts(cotangent) if row.backward else cotangent, channels_last)
+
+    def results() -> list[torch.Tensor]:
+        y, *gradients = real.results()
+        if not gradients:
+            return [as_complex(y)]
+        of_x, of_matrix, of_bias = gradients
+        of_weight = as_complex(of_matrix[0::2]).conj() + 1j * as_complex(of_matrix[1::2]).conj()
+        return [as_complex(y), as_complex(of_x), of_weight, as_complex(of_bias[None])[0]]
+
+    return replace(real, results=results)
 
 
 def cotangent_shape(row: Row) -> Shape:

@@ -6,6 +6,7 @@
 
 #include <argand/core/error.hpp>
 #include <argand/core/memory.hpp>
+#include <argand/io/audio.hpp>
 #include <argand/kernels/dispatch.hpp>
 #include <argand/kernels/gpu.hpp>
 #include <argand/kernels/runtime.hpp>
@@ -28,7 +29,9 @@ class Worker {
     const std::string action = request.at("do");
     set_num_threads(request.at("threads"));
     if (action == "load") return load_row(request);
+    if (action == "read_audio") return decode(request.at("path"), request.at("folder"));
     if (!row_) throw ValueError("no row is loaded");
+    set_accuracy(accuracy_named(request.value("accuracy", "default")));
     const std::string forced = request.at("implementation");
     std::optional<kernels::DispatchScope> scope;
     if (action == "check") return check(scope.emplace(forced), request.at("folder"));
@@ -51,6 +54,18 @@ class Worker {
     const std::string op = request.at("op");
     row_ = (op == "training" ? training_case : op == "streaming" ? streaming_case : operation_case)(request, device_);
     return nullptr;
+  }
+
+  static json decode(const std::string& path, const std::string& folder) {
+    save(folder + "/audio", read_audio(path).samples.select(0, 0));
+    return nullptr;
+  }
+
+  Accuracy accuracy_named(const std::string& name) const {
+    if (name == "default") return default_accuracy_;
+    if (name == "normwise") return Accuracy::normwise;
+    if (name == "elementwise") return Accuracy::elementwise;
+    throw ValueError("there is no accuracy '" + name + "'");
   }
 
   /// Writes the results, and says which of them are complex and which kernels ran.
@@ -81,6 +96,7 @@ class Worker {
   }
 
   Device device_;
+  Accuracy default_accuracy_ = accuracy();
   std::unique_ptr<Case> row_;
 };
 

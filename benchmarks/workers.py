@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import select
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from freed_memory import plain_environment
 from method import Contender
 from rows import Row
 
@@ -27,7 +27,7 @@ class Worker:
     """A process that runs one row in Argand. `patience` is the seconds that an answer may take."""
 
     def __init__(self, command: Sequence[str], threads: int, patience: float | None) -> None:
-        environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
+        environment = plain_environment() | {"OMP_NUM_THREADS": str(threads)}
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
@@ -60,7 +60,7 @@ class Worker:
 
 @dataclass(frozen=True)
 class Loaded:
-    """A row in one layout in a worker. Keyword options, `implementation` or `threads`, replace the run's."""
+    """A row in one layout in a worker. The options `implementation`, `threads` and `accuracy` replace the run's."""
 
     worker: Worker
     row: Row
@@ -109,6 +109,11 @@ class Workers:
         for worker in self.busy + self.idle:
             worker.stop()
         self.release()
+
+    def read_audio(self, path: Path) -> torch.Tensor:
+        """The file's first channel. The peers have no decoder for Ogg."""
+        (self.idle + self.busy)[0].ask(self.options | {"do": "read_audio", "path": str(path)})
+        return torch.from_numpy(np.fromfile(Path(self.folder.name, "audio"), np.float32))
 
     def load(
         self,
