@@ -11,6 +11,7 @@ set(vector_sources
     cpu/step.cpp
     cpu/micro_kernels.cpp
     cpu/conv_direct_kernels.cpp
+    cpu/conv_implicit_kernels.cpp
     cpu/convert.cpp
     cpu/check_kernels.cpp
     cpu/random.cpp
@@ -25,6 +26,9 @@ set(sources
     cpu/conv_direct.cpp
     cpu/conv_direct_boxes.cpp
     cpu/conv_im2col.cpp
+    cpu/conv_implicit.cpp
+    cpu/conv_implicit_boxes.cpp
+    cpu/conv_implicit_rows.cpp
     cpu/conv_repair.cpp
     cpu/copy.cpp
     cpu/correlation.cpp

@@ -118,6 +118,7 @@ argand_add_test_program(
   io/table_header_test.cpp
   kernels/fourier_tiles_test.cpp
   kernels/conv_direct_test.cpp
+  kernels/conv_long_sums_test.cpp
   kernels/bandwidth_test.cpp
   kernels/product_test.cpp
   kernels/scale_test.cpp

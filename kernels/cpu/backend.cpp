@@ -18,7 +18,8 @@ Backend make_backend() {
       .gather = {{"direct", gather_elements}},
       .scatter = {{"direct", scatter_elements}},
       .gemm = {packed3m_gemm(), {"packed", gemm_packed}},
-      .conv = {fourier_conv(), depthwise_conv(), direct_conv(), im2col3m_conv(), {"im2col", conv_im2col}},
+      .conv =
+          {fourier_conv(), depthwise_conv(), direct_conv(), implicit_conv(), im2col3m_conv(), {"im2col", conv_im2col}},
       .pool = {{"rows", pool_rows}},
       .norm = {{"tiles", norm_tiles}},
       .random = {{"philox", draw_random}},

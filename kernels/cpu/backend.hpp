@@ -32,6 +32,7 @@ bool is_depthwise(const ConvProblem& problem);
 Implementation<ConvProblem> fourier_conv();
 Implementation<ConvProblem> depthwise_conv();
 Implementation<ConvProblem> direct_conv();
+Implementation<ConvProblem> implicit_conv();
 Family<FftProblem> fft_family();
 void spectrum_blocks(const SpectrumProblem& problem);
 

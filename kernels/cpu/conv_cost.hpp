@@ -4,7 +4,7 @@
 
 namespace argand::kernels::cpu {
 
-/// Estimates how long a complex convolution takes by each way of summing directly: the cycles of the busiest thread,
+/// Estimates how long a convolution takes by each way of summing directly: the cycles of the busiest thread,
 /// within about a quarter. TileCost does the same for Fourier tiles.
 class ConvCost {
  public:
@@ -12,6 +12,8 @@ class ConvCost {
 
   double direct() const;
   double im2col() const;
+  /// Infinite where it does not support the problem.
+  double implicit() const;
   /// Not of a weight gradient, whose time on oneDNN follows no such model.
   double doubled() const;
   /// The least of our own kernels that support the problem.
@@ -35,6 +37,7 @@ class ConvCost {
   };
 
   double cycles(const Prices& prices, double multiply_adds) const;
+  double call_cycles(double total) const;
   double vectors(double numbers) const;
 
   const ConvProblem& problem_;
@@ -48,6 +51,8 @@ class ConvCost {
   double written_;
   /// Taps times channels read, at all positions and in all groups.
   double patch_elements_;
+  /// The correlations that a data gradient's strides split it into.
+  double phases_ = 1;
   /// Real products in a complex one, over 4.
   double complexity_;
 };

@@ -2,6 +2,7 @@
 // each position of a line, and the weight gradient over the positions for each tap.
 #include <argand/kernels/cpu/backend.hpp>
 #include <argand/kernels/cpu/conv_depthwise_lines.hpp>
+#include <argand/kernels/cpu/long_sums.hpp>
 
 #include <cstring>
 
@@ -16,8 +17,9 @@ using detail::with_domain;
 constexpr int64_t strip_bytes = 2048;
 /// Larger results would not be in a cache by the time they are used.
 constexpr int64_t most_cached_bytes = 16 << 20;
-// Together these bound the workspace.
-constexpr int64_t most_taps = 1024;
+/// The kernel sums the taps in one piece.
+constexpr int64_t most_taps = most_additions;
+// Together with that, these bound the workspace.
 constexpr int64_t most_widened_bytes = 16 << 20;
 constexpr int64_t all_threads_bytes = 128'000'000;
 
@@ -97,9 +99,9 @@ void compute_weight(const Strip& strip, ConvOperand conjugated) {
   const int64_t share = ceil_div(all.size(), threads);
   const int64_t bytes = strip.taps * strip.row_bytes;
   // Few enough positions to stay in the first cache while the kernel goes through their channels.
-  const int64_t most = std::max<int64_t>(16, 8192 / strip.row_bytes);
+  const int64_t most = std::clamp<int64_t>(8192 / strip.row_bytes, 16, most_additions);
   // Those pieces are so short that a long sum would lose digits, so runs of them are added apart.
-  constexpr int64_t pieces_per_run = 256;
+  constexpr int64_t pieces_per_run = most_additions;
   const int64_t numbers = bytes / element_size(strip.arithmetic);
   const Buffer totals(all.pieces(share) * 3 * bytes);
   parallel_for(all.pieces(share), threads, [&](int64_t task) {

@@ -240,10 +240,9 @@ bool supports(const ConvProblem& problem) {
 /// For real numbers, where it was measured to beat im2col on AVX2 and on AVX-512.
 bool pays(const ConvProblem& problem) {
   const Shape& weight = problem.weight.shape;
-  if (is_complex(problem.input.dtype) || is_complex(problem.output.dtype)) {
-    const ConvCost cost(problem);
-    return cost.direct() < cost.im2col();
-  }
+  const ConvCost cost(problem);
+  if (cost.implicit() < cost.direct()) return false;
+  if (is_complex(problem.input.dtype) || is_complex(problem.output.dtype)) return cost.direct() < cost.im2col();
   int64_t read = weight[1];
   int64_t written = weight[0] / problem.groups;
   if (problem.computed == ConvOperand::input) std::swap(read, written);

@@ -1,5 +1,6 @@
 #include <argand/core/precision.hpp>
 #include <argand/kernels/cpu/conv_direct_kernels.hpp>
+#include <argand/kernels/cpu/long_sums.hpp>
 
 #include <algorithm>
 
@@ -73,7 +74,7 @@ HWY_NOINLINE void correlate_tile(const PlaneProducts& products, const Planes& bi
   for (int c = 0; c < Columns; ++c) at[c] = signal + products.starts[std::min(first + c, products.vectors - 1)];
   SumTile<T, Columns, Rows> tile;
   // Long sums keep their digits if they are taken in blocks.
-  constexpr int64_t block = 256;
+  constexpr int64_t block = most_additions;
   alignas(64) T earlier[Columns * Rows * L::width];
   if (depth > block) std::fill_n(earlier, Columns * Rows * L::width, T(0));
   for (int64_t k = 0;;) {
@@ -134,19 +135,25 @@ HWY_NOINLINE void add_gradient_rows(const PlaneProducts& products, int64_t row, 
     HWY_UNROLL(6)
     for (int c = 0; c < columns; ++c) at[c] = signal + products.offsets[std::min(first + c, depth - 1)];
     SumTile<T, columns, Rows> tile;
-    tile.clear();
-    const int64_t* next = products.starts;
-    do {
-      const int64_t start = *next;
-      add_products(
-          tile, [&](int c) HWY_ATTR { return L::load(at[c] + start); },
-          [&](int r) HWY_ATTR { return L::load(cotangents[r] + start); });
-    } while (++next != products.starts + products.vectors);
-
-    // Adding neighbours, level by level, sums the lanes of all totals at once.
     constexpr int64_t count = columns * Rows * L::width;
     alignas(64) T sums[count + 2 * L::width];
-    tile.store(sums, Rows * L::width);
+    int64_t done = 0;
+    do {
+      const int64_t* next = products.starts + done;
+      const int64_t* const end = products.starts + std::min(done + most_additions, products.vectors);
+      tile.clear();
+      do {
+        const int64_t start = *next;
+        add_products(
+            tile, [&](int c) HWY_ATTR { return L::load(at[c] + start); },
+            [&](int r) HWY_ATTR { return L::load(cotangents[r] + start); });
+      } while (++next != end);
+      if (done > 0) tile.add(sums, Rows * L::width);
+      tile.store(sums, Rows * L::width);
+      done += most_additions;
+    } while (done < products.vectors);
+
+    // Adding neighbours, level by level, sums the lanes of all totals at once.
     HWY_UNROLL(4)
     for (int64_t left = count; left > columns * Rows; left /= 2) {
       L(0).store(sums + left);

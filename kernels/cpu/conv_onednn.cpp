@@ -3,6 +3,7 @@
 #include <argand/core/precision.hpp>
 #include <argand/kernels/cpu/backend.hpp>
 #include <argand/kernels/cpu/conv_cost.hpp>
+#include <argand/kernels/cpu/long_sums.hpp>
 #include <argand/kernels/cpu/micro_kernels.hpp>
 #include <argand/kernels/cpu/onednn.hpp>
 #include <argand/kernels/cpu/parallel.hpp>
@@ -205,6 +206,20 @@ struct Layer {
   bool tiny;
 };
 
+/// oneDNN takes each sum in one piece, in which a long one loses more digits than we promise.
+bool has_short_sums(const ConvProblem& problem) {
+  const View& other = problem.computed == ConvOperand::output ? problem.input : problem.output;
+  const int64_t terms = problem.computed == ConvOperand::weight ? other.count() / other.shape[1]
+                                                                : problem.weight.count() / problem.result().shape[1];
+  return terms * parts(other.dtype) <= most_additions;
+}
+
+/// Whether the processor multiplies bf16 itself. Such a result's own rounding is 65,536 times that of an addition.
+bool has_native_products(const ConvProblem& problem) {
+  return real_dtype(problem.input.dtype) == bf16 && real_dtype(problem.output.dtype) == bf16 &&
+         onednn::has_native_bf16();
+}
+
 // The rules below say where oneDNN 2.6 was measured to beat our own kernels, on Zen 3 (AVX2) and Ice Lake (AVX-512).
 // Above all that is with few channels: our register tile is then narrow, and each gathered patch serves few products.
 
@@ -231,7 +246,7 @@ bool wins_with_avx2(const Layer& layer, ConvOperand computed) {
 bool real_pays(const ConvProblem& problem) {
   if (is_complex(problem.weight.dtype) || is_real_time()) return false;
   const Layer layer(problem);
-  if (layer.tiny) return false;
+  if (layer.tiny || !(has_short_sums(problem) || has_native_products(problem))) return false;
   if (is_depthwise(problem)) {
     // It is ahead only on whole vectors of channels that it need not stage, and on a weight gradient of few taps.
     const Shape& weight = problem.weight.shape;
@@ -256,15 +271,10 @@ bool doubled_pays(const ConvProblem& problem) {
   const bool allows_tiles = problem.accuracy != Accuracy::elementwise;
   // Doubling a weight takes as long as hundreds of positions do.
   const bool repays_doubling = layer.positions >= 16 * std::max<int64_t>(layer.outputs, 16);
-  if (real_dtype(problem.output.dtype) == bf16 && onednn::has_native_bf16() && repays_doubling &&
-      layer.computed >= 16) {
+  if (has_native_products(problem) && repays_doubling && layer.computed >= 16) {
     return suits_onednn(problem, true) && ChunkedConv(problem).is_brgemm();
   }
-  if (problem.computed == ConvOperand::weight) {
-    const bool thin = has_avx512() ? layer.outputs <= 16 : std::max(layer.inputs, layer.outputs) <= 8;
-    return thin && std::min(layer.inputs, layer.outputs) >= 8 && !layer.strided && !layer.dilated && layer.width <= 7 &&
-           repays_doubling && !(allows_tiles && fourier_conv().pays(problem));
-  }
+  if (problem.computed == ConvOperand::weight || !has_short_sums(problem)) return false;
   // Such a data gradient may fall to its reference code.
   const bool has_gaps = problem.computed == ConvOperand::input && (layer.strided || layer.dilated);
   if (has_gaps && (!has_avx512() || layer.inputs < 4)) return false;

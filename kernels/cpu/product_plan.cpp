@@ -1,3 +1,4 @@
+#include <argand/kernels/cpu/long_sums.hpp>
 #include <argand/kernels/cpu/product_plan.hpp>
 
 namespace argand::kernels::cpu {
@@ -132,7 +133,7 @@ void ProductPlan::choose_blocks() {
   int64_t most_columns = pairing.in_planes ? most_finished_columns / 2 : most_finished_columns;
   if (method == ProductMethod::narrow) {
     // A dot product ends in a sum across lanes, which long rows pay for less often.
-    block_depth = even_piece(depth.size(), 4096, 1);
+    block_depth = even_piece(depth.size(), most_additions * kernels.lanes / pairing.left_parts, 1);
     // The last block, too, must fill a vector.
     while ((depth.size() - 1) % block_depth + 1 < kernels.lanes) --block_depth;
     if (block_depth > 256) most_rows = 2 * MicroKernels::row_multiple / pairing.left_parts;

@@ -204,6 +204,7 @@ TEST_F(AllocationFailure, InEachConvolutionOnAllThreads) {
   for (const auto& [name, dtype, groups] : {std::tuple("fourier", cf32, 1),
                                             {"direct", cf16, 1},
                                             {"im2col", cf32, 1},
+                                            {"implicit", cf32, 1},
                                             {"depthwise", cf32, 16},
                                             {"onednn", f32, 1}}) {
     SCOPED_TRACE(name);

@@ -73,6 +73,17 @@ TEST(DirectConv, IsExactAcrossBoxesAndStripsOfGroups) {
                          {{2, 3, 4, 5}, {2, 3, 1, 3}, {{1, far}, {0, far}}}});
 }
 
+TEST(ImplicitConv, IsExactAcrossBoxesPanelsAndBlocks) {
+  check_cases("implicit", {{{1, 3, 67, 71}, {9, 3, 3, 3}, {.padding = same}},
+                           {{5, 53, 4, 5}, {35, 53, 3, 2}, {.padding = 2}},
+                           {{1, 2, 2, 4201}, {3, 2, 1, 4}, {.padding = same}},
+                           {{37, 2, 9, 11}, {2, 2, 3, 2}, {.stride = {2, 3}, .padding = 2}},
+                           {{1, 1, 3, 4099}, {2, 1, 2, 3}, {.padding = same, .dilation = {1, 1500}}},
+                           {{2, 12, 9, 19}, {34, 6, 2, 3}, {.padding = 3, .dilation = 2, .groups = 2}},
+                           {{2, 17, 9, 8}, {5, 17, 1, 1}, {.stride = 3}},
+                           {{2, 3, 4, 5}, {2, 3, 1, 3}, {{1, far}, {0, far}}}});
+}
+
 TEST(DepthwiseConv, IsExactAcrossLinesAndStrips) {
   check_cases("depthwise", {{{2, 17, 3, 301}, {17, 1, 2, 3}, {.padding = same, .groups = 17}},
                             {{1, 531, 2, 5}, {531, 1, 1, 2}, {.padding = 1, .groups = 531}},
@@ -89,7 +100,7 @@ TEST(DepthwiseConv, StreamsALargeResult) {
 }
 
 TEST(DirectConv, ValuesThatAreNotFiniteReachOnlyWhatTheyMeet) {
-  for (const auto& [implementation, groups] : {std::pair{"direct", 1}, {"depthwise", 16}}) {
+  for (const auto& [implementation, groups] : {std::pair{"direct", 1}, {"implicit", 1}, {"depthwise", 16}}) {
     for (const DType dtype : {f32, cf32, bf16}) {
       const Tensor x = integers({1, groups, 5, 6}, dtype, true);
       x[0][0][1][5].fill_(nan);  // no tap of the first two columns meets it
