@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstdint>
-#include <utility>
 
 namespace argand::detail {
 class DerivedCache;
@@ -51,10 +50,6 @@ struct ConvProblem {
   const View& result() const {
     if (computed == ConvOperand::weight) return weight;
     return computed == ConvOperand::input ? input : output;
-  }
-  /// The two operands that are read: an activation, and then the weight or the output.
-  std::pair<const View&, const View&> factors() const {
-    return {computed == ConvOperand::input ? output : input, computed == ConvOperand::weight ? output : weight};
   }
 };
 

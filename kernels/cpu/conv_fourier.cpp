@@ -24,17 +24,9 @@ bool pays(const ConvProblem& problem) {
   return plan && plan->cycles < direct;
 }
 
-/// Whether the noise of one part could swamp the other part of some results.
-bool would_mix_parts(const ConvProblem& problem) {
-  if (problem.accuracy != Accuracy::checked) return false;
-  const auto [first, second] = problem.factors();
-  if (problem.computed == ConvOperand::weight) return has_lopsided_results(first, 1, second, 1);
-  return has_lopsided_results(first, 0, second, problem.computed == ConvOperand::output ? 0 : 1);
-}
-
 void run(const ConvProblem& problem) {
   const std::optional<TilePlan> plan = best_tile_plan(problem);
-  if (plan && !would_mix_parts(problem) && run_tile_plan(problem, *plan)) return;
+  if (plan && !has_lopsided_results(problem) && run_tile_plan(problem, *plan)) return;
   ConvProblem direct = problem;
   direct.accuracy = Accuracy::elementwise;
   conv(direct);

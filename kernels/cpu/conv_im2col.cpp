@@ -108,10 +108,7 @@ void run(const ConvProblem& problem, Accuracy accuracy) {
 }
 
 void run_3m(const ConvProblem& problem) {
-  const auto [first, second] = problem.factors();
-  const bool is_unsafe = problem.accuracy == Accuracy::checked &&
-                         may_have_lopsided_results(first, second, problem.computed == ConvOperand::output ? 0 : 1);
-  run(problem, is_unsafe ? Accuracy::elementwise : Accuracy::normwise);
+  run(problem, may_have_lopsided_results(problem) ? Accuracy::elementwise : Accuracy::normwise);
 }
 
 bool has_complex_factors(const ConvProblem& problem) {

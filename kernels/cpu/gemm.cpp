@@ -17,9 +17,7 @@ void run(const GemmProblem& problem, Accuracy accuracy) {
 }
 
 void run_3m(const GemmProblem& problem) {
-  const bool is_unsafe =
-      problem.accuracy == Accuracy::checked && may_have_lopsided_results(problem.a, problem.b, problem.b.rank() - 1);
-  run(problem, is_unsafe ? Accuracy::elementwise : Accuracy::normwise);
+  run(problem, may_have_lopsided_results(problem) ? Accuracy::elementwise : Accuracy::normwise);
 }
 
 bool has_complex_factors(const GemmProblem& problem) {

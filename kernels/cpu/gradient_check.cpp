@@ -85,18 +85,20 @@ class GradientCheck {
     std::vector<int64_t> tiles(noise_.loudness.size());
     std::iota(tiles.begin(), tiles.end(), 0);
     std::ranges::stable_sort(tiles, std::greater(), [&](int64_t tile) { return noise_.loudness[tile]; });
+    constexpr std::size_t most_rows = 1 << 16;
     std::vector<int64_t> rows;
+    bool adds = false;
     for (int64_t taken = 0, count = 1; taken < std::ssize(tiles); count *= 4) {
-      const bool adds = taken > 0;
-      rows.clear();
-      for (; taken < std::min<int64_t>(count, std::ssize(tiles)); ++taken) {
-        const Tiling::Corners corners = tiling_.tile(group_, tiles[taken]);
+      for (const int64_t end = std::min<int64_t>(count, std::ssize(tiles)); taken < end;) {
+        const Tiling::Corners corners = tiling_.tile(group_, tiles[taken++]);
         const Shape& shape = problem_.output.shape;
         tiling_.for_each_kept(corners, [&](const Triple& at) {
           rows.push_back(((corners.sample * shape[2] + at[0]) * shape[3] + at[1]) * shape[4] + at[2]);
         });
+        if (taken < end && rows.size() < most_rows) continue;
+        add_terms(rows, std::exchange(adds, true));
+        rows.clear();
       }
-      add_terms(rows, adds);
       if (judge()) return true;
       // The next round would cost about as much as direct sums over the tiles taken so far, and might not help.
       if (4 * static_cast<double>(taken) > repair_share() * static_cast<double>(tiles.size())) break;

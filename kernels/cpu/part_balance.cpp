@@ -40,24 +40,53 @@ bool is_lopsided(const View& view) {
   return std::max(real, imaginary) > most_ratio * std::min(real, imaginary);
 }
 
-bool has_lopsided_slice(const View& view, int dim) {
-  for (int64_t i = 0; i < view.shape[dim]; ++i) {
-    if (is_lopsided(view.slice(dim, i, 1))) return true;
+/// A factor, and the dimensions along which its slices go into different results.
+struct Sliced {
+  bool has_lopsided_slice(int from = 0) const {
+    if (from == dims.size()) return is_lopsided(view);
+    const auto dim = static_cast<int>(dims[from]);
+    for (int64_t i = 0; i < (view.strides[dim] == 0 ? 1 : view.shape[dim]); ++i) {
+      if (Sliced{view.slice(dim, i, 1), dims}.has_lopsided_slice(from + 1)) return true;
+    }
+    return false;
   }
-  return false;
+
+  View view;
+  Shape dims;
+};
+
+std::array<Sliced, 2> factors_of(const ConvProblem& problem) {
+  if (problem.computed == ConvOperand::weight) return {{{problem.input, {1}}, {problem.output, {1}}}};
+  const bool forward = problem.computed == ConvOperand::output;
+  return {{{(forward ? problem.input : problem.output).split(1, problem.groups), {0, 1}},
+           {problem.weight.split(0, problem.groups), {0, forward ? 1 : 2}}}};
+}
+
+bool may_meet_lopsided(const View& first, const Sliced& second) {
+  return is_lopsided(second.view) || (is_lopsided(first) && second.has_lopsided_slice());
 }
 
 }  // namespace
 
-bool has_lopsided_results(const View& a, int a_dim, const View& b, int b_dim) {
-  const bool first = is_lopsided(a);
-  const bool second = is_lopsided(b);
-  if (first == second) return first;
-  return first ? has_lopsided_slice(b, b_dim) : has_lopsided_slice(a, a_dim);
+bool has_lopsided_results(const ConvProblem& problem) {
+  if (problem.accuracy != Accuracy::checked) return false;
+  const auto [a, b] = factors_of(problem);
+  const bool first = is_lopsided(a.view);
+  const bool second = is_lopsided(b.view);
+  return first == second ? first : (first ? b : a).has_lopsided_slice();
 }
 
-bool may_have_lopsided_results(const View& a, const View& b, int b_dim) {
-  return is_lopsided(b) || (is_lopsided(a) && has_lopsided_slice(b, b_dim));
+bool may_have_lopsided_results(const ConvProblem& problem) {
+  if (problem.accuracy != Accuracy::checked) return false;
+  const auto [a, b] = factors_of(problem);
+  return may_meet_lopsided(a.view, b);
+}
+
+bool may_have_lopsided_results(const GemmProblem& problem) {
+  if (problem.accuracy != Accuracy::checked) return false;
+  Shape dims = detail::row_major_order(problem.b.rank() - 2);
+  dims.push_back(problem.b.rank() - 1);
+  return may_meet_lopsided(problem.a, {problem.b, dims});
 }
 
 }  // namespace argand::kernels::cpu

@@ -74,7 +74,8 @@ class TiledCorrelation {
     }
   }
 
-  /// All that the weight's spectra and its profile depend on.
+  /// All that the weight's spectra and its profile depend on. Streams keep their own, since making them is their cue to
+  /// rehearse a repair.
   detail::DerivedCache::Key weight_key() const {
     const View& weight = problem_.weight;
     detail::DerivedCache::Key key = {reinterpret_cast<std::intptr_t>(weight.data),
@@ -83,6 +84,7 @@ class TiledCorrelation {
                                      static_cast<int64_t>(problem_.computed),
                                      static_cast<int64_t>(problem_.conjugated),
                                      static_cast<int64_t>(problem_.accuracy),
+                                     is_real_time() ? 1 : 0,
                                      problem_.groups,
                                      plan_.slab_rows > 0 ? 1 : 0};
     for (const Shape& sizes : {weight.shape, weight.strides}) key.insert(key.end(), sizes.begin(), sizes.end());

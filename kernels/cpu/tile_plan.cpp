@@ -1,4 +1,5 @@
 #include <argand/core/fork_safety.hpp>
+#include <argand/kernels/cpu/product.hpp>
 #include <argand/kernels/cpu/targets.hpp>
 #include <argand/kernels/cpu/tile_cost.hpp>
 #include <argand/kernels/cpu/tile_plan.hpp>
@@ -62,13 +63,23 @@ double workspace_budget(const ConvProblem& problem) {
   return std::max({least, share * saving, 32 * bytes(problem.weight, cf32)});
 }
 
+/// What the accuracy check and its repairs may take beside a plan's own workspace: some real numbers for each element
+/// of a group's weight, and the panels of a product.
+double check_workspace(const ConvProblem& problem) {
+  constexpr double most_panels = 48e6;
+  const DType arithmetic = product_arithmetic({problem.input.dtype, problem.weight.dtype, problem.output.dtype});
+  const auto numbers = static_cast<double>(problem.weight.count() / problem.groups * element_size(arithmetic));
+  return (problem.computed == ConvOperand::weight ? 3 : 1) * numbers + std::min(3 * numbers, most_panels);
+}
+
 class Planner {
  public:
   explicit Planner(const ConvProblem& problem)
       : grid_(problem),
         cost_(problem, grid_),
         computes_weight_(problem.computed == ConvOperand::weight),
-        workspace_budget_(workspace_budget(problem)) {}
+        workspace_budget_(workspace_budget(problem)),
+        workspace_limit_(most_workspace - check_workspace(problem)) {}
 
   /// The fastest plan within the workspace budget. If that would be much slower than the fastest of all, it is the one
   /// that comes closest to the budget without being so.
@@ -144,7 +155,7 @@ class Planner {
   template <class Take>
   void offer(TilePlan plan, const Take& take) const {
     // With very many threads, their own memory is the limit.
-    for (; cost_.workspace_bytes(plan) > most_workspace; plan.threads /= 2) {
+    for (; cost_.workspace_bytes(plan) > workspace_limit_; plan.threads /= 2) {
       if (plan.threads == 1) return;
     }
     plan.cycles = cost_.cycles(plan);
@@ -155,6 +166,7 @@ class Planner {
   TileCost cost_;
   bool computes_weight_;
   double workspace_budget_;
+  double workspace_limit_;
 };
 
 /// All that plans depend on.

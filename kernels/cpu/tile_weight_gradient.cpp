@@ -69,12 +69,29 @@ class TiledWeightGradient {
     }
   }
 
-  /// Notes the energies of a tile's lanes, or leaves the tile to direct sums if they are not finite.
+  static bool is_zero(const SpectrumLanes& spectra, int64_t point_bytes) {
+    for (int64_t k = 0; k < spectra.frequencies; ++k) {
+      for (int64_t v = 0; v < spectra.vectors; ++v) {
+        const std::byte* point = spectra.data + k * spectra.frequency_step + v * spectra.vector_step;
+        const std::span numbers(reinterpret_cast<const T*>(point), point_bytes / sizeof(T));
+        if (std::ranges::count(numbers, T(0)) < std::ssize(numbers)) return false;
+      }
+    }
+    return true;
+  }
+
+  /// Notes the energies of a tile's lanes, or leaves the tile to direct sums if they overflow or underflow.
   void weigh(int64_t group, int64_t tile, const Spectra& signal, const Spectra& other, T* energies) {
     const int64_t signal_lanes = signal_vectors_ * crew_.kernels.lanes;
-    loudness_[tile] = std::sqrt(checks_.energies(signal.lanes(crew_.frequencies, signal_vectors_), energies)) *
-                      std::sqrt(checks_.energies(other.lanes(crew_.frequencies, vectors_), energies + signal_lanes));
-    if (std::isfinite(loudness_[tile])) return;
+    const std::array sides = {signal.lanes(crew_.frequencies, signal_vectors_),
+                              other.lanes(crew_.frequencies, vectors_)};
+    const double first = checks_.energies(sides[0], energies);
+    const double second = checks_.energies(sides[1], energies + signal_lanes);
+    loudness_[tile] = std::sqrt(first) * std::sqrt(second);
+    constexpr double least = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+    const bool underflows = std::min({first, second, first * second}) < least;
+    if (std::isfinite(loudness_[tile]) && (!underflows || is_zero(sides[first < second ? 0 : 1], signal.point_bytes)))
+      return;
     loudness_[tile] = 0;
     std::fill_n(energies, signal_lanes + pitch_, T(0));
     clear(signal, signal_vectors_);

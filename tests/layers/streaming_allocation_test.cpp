@@ -101,6 +101,8 @@ TEST(StreamingAllocations, NorDoesTheFirstBlockThatNeedsRepairs) {
   hard.slice(2, 300, 303).fill_(1e7);
   for_each_machine([&] {
     empty_cache();
+    // What calls outside a stream keep must not stand in for its warm-up.
+    for (int call = 0; call < 2; ++call) net(ones({1, 16, 1024}, cf32));
     SignalStream stream(net, calm);
     heap_calls_when_warm(stream, calm);
     const int64_t before = heap_calls;

@@ -186,6 +186,28 @@ TEST(WideRange, APartThatIsSmallThroughoutKeepsItsDigits) {
   }
 }
 
+TEST(WideRange, AComplexBatchOrGroupDoesNotHideARealOne) {
+  const Tensor a = placed(noise({2, 48, 64}, 1).real().to(cf32));
+  const Tensor b = placed(cat({noise({1, 64, 48}, 2).real().to(cf32), noise({1, 64, 48}, 3)}));
+  for_each_implementation("gemm", [&] { EXPECT_EQ(max(abs(matmul(a, b)[0].imag())).item<double>(), 0); });
+  const Tensor x = placed(noise({1, 16, 90}, 4).real().to(cf32));
+  const Tensor weight = placed(cat({noise({8, 8, 7}, 5).real().to(cf32), noise({8, 8, 7}, 6)}));
+  for_each_implementation("conv", [&] {
+    EXPECT_EQ(max(abs(conv_transpose1d(x, weight, {}, {.groups = 2}).slice(1, 0, 8).imag())).item<double>(), 0);
+  });
+}
+
+TEST(WideRange, ASpikeThatCancelsBetweenSamplesLeavesNoNoiseInTheWeightGradient) {
+  const Layer layer = conv_layer({2, 8, scaled(640)}, {8, 8, 7}, same);
+  const Tensor x = noise({1, 8, scaled(640)}, 1);
+  const Tensor g = noise(x.shape(), 2);
+  x.select(2, 20).fill_(Number(1e7, 1e7));
+  g.slice(2, 15, 26).fill_(0);
+  for (const double scale : {1.0, 1e-25}) {
+    check_promise(layer, {cat({x, x + 1e-3 * noise(x.shape(), 3)}), noise(layer.weight, 4), scale * cat({g, -g})});
+  }
+}
+
 TEST(WideRange, AnIdentityMatrixKeepsATinyImaginaryPart) {
   const int64_t size = scaled(256);
   const Tensor identity = placed((arange(size).unsqueeze(1) == arange(size)).to(cf32));
