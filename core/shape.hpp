@@ -64,7 +64,7 @@ class Dims : public Shape {
   Dims(const Shape& values) : Shape(values) {}
   // With an initializer_list constructor beside this one, g++ 12 would read options such as {.stride = 2} as sizes.
   template <std::integral First, std::integral... Rest>
-    requires(!std::same_as<First, bool>)
+    requires(!std::same_as<First, bool> && (!std::same_as<Rest, bool> && ...))
   Dims(First first, Rest... rest) : Shape{static_cast<int64_t>(first), static_cast<int64_t>(rest)...} {}
 };
 

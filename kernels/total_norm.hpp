@@ -11,13 +11,17 @@ using detail::View;
 
 enum class Norm : std::uint8_t { euclidean, largest_modulus, largest_part };
 
+/// Brings the norm of any finite elements back into the range of their type.
+inline constexpr double norm_reduction = 0x1p-64;
+
 /// One norm of all the elements of several arrays, in one pass. It overflows or underflows only if the result does,
 /// and is not finite if any element is not.
 struct TotalNormProblem {
   Norm norm;
   /// Floating, not all empty, and each dense in an order of its own.
   std::span<const View* const> inputs;
-  /// One f32 or, if any input has 64 bits, one f64.
+  /// Two f32 or, if any input has 64 bits, two f64. The first is the norm. If that overflows, the second is the norm
+  /// times `norm_reduction`.
   const View& output;
 
   /// Otherwise a complex array is measured as twice as many real numbers.

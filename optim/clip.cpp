@@ -15,7 +15,7 @@ using namespace detail;
 
 namespace {
 
-constexpr double norm_reduction = 0x1p-64;  // TEMP
+using kernels::norm_reduction;
 
 /// PyTorch adds 1e-6 to the norm before it divides. That would shrink gradients that are within a small limit.
 double epsilon_for(double max_norm) { return 1e-6 * std::min(max_norm, 1.0); }

@@ -2,7 +2,6 @@
 // The norm of partial norms is the norm of the whole, which is how back ends combine their shares.
 // `reduced` is the norm times `norm_reduction`, and is accurate only where the norm is near overflow or beyond it.
 
-constexpr double norm_reduction = 0x1p-64;  // TEMP
 /// Squares are summed in three ranges, each at a scale where they can neither overflow nor underflow (Blue, 1978).
 template <class L>
 struct EuclideanNorm {
