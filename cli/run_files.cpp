@@ -17,7 +17,9 @@ using detail::printable;
 using Existing = OutputFile::Existing;
 
 OutputFile plot_for(const TrainFlags& flags, const std::string& model) {
-  if (!flags.plot) return {"--plot", model + ".svg", Existing::replace};
+  // A link by the default name leads to a file that is not the command's own.
+  const fs::path usual = model + ".svg";
+  if (!flags.plot) return {"--plot", usual, is_symlink(usual) ? Existing::keep : Existing::replace};
   if (fs::path(*flags.plot).extension() == ".wav") {
     fail<FileError>("--plot", "'{}' is named like a recording; end it in .svg", printable(*flags.plot));
   }

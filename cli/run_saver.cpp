@@ -55,6 +55,7 @@ void RunSaver::between_steps(const Checkpoint& state, int64_t done) {
     } catch (const FileError& error) {
       failure_ = error.what();
       if (done < record_.steps) write_notice(fmt::format("\nargand: {}; trying again in a minute\n", failure_));
+      if (done == record_.steps) failure_ += fmt::format("; the model is in {} instead", save_elsewhere(state));
     }
   }
   if (done == record_.steps) release_signals();
@@ -72,11 +73,24 @@ void RunSaver::save(const Checkpoint& state, OutputFile& file) const {
   });
 }
 
+std::string RunSaver::save_elsewhere(const Checkpoint& state) const {
+  OutputFile file("--save", record_.model + "-interrupted.safetensors", OutputFile::Existing::keep);
+  save(state, file);
+  return detail::printable(file.path().string());
+}
+
 std::string RunSaver::save_interrupted(const Checkpoint& state) {
-  if (!file_) file_.emplace("--save", record_.model + "-interrupted.safetensors", OutputFile::Existing::keep);
-  save(state, *file_);
-  return fmt::format("stopped after step {} of {}; to go on, add --resume {}", record_.steps_done, record_.steps,
-                     detail::printable(file_->path().string()));
+  const auto advice = [&](const std::string& path) {
+    return fmt::format("stopped after step {} of {}; to go on, add --resume {}", record_.steps_done, record_.steps,
+                       path);
+  };
+  if (!file_) return advice(save_elsewhere(state));
+  try {
+    save(state, *file_);
+  } catch (const FileError& error) {
+    return fmt::format("{}; {}", error.what(), advice(save_elsewhere(state)));
+  }
+  return advice(detail::printable(file_->path().string()));
 }
 
 void RunSaver::catch_signals() {

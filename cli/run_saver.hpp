@@ -34,6 +34,8 @@ class RunSaver {
   int agreed_signal() const;
   void save(const Checkpoint& state, OutputFile& file) const;
   /// Returns the message for the user.
+  /// Saves in the working folder, under a name that is free, and returns that.
+  std::string save_elsewhere(const Checkpoint& state) const;
   std::string save_interrupted(const Checkpoint& state);
 
   RunRecord record_;

@@ -66,6 +66,10 @@ void check_sigmf_metadata(std::string_view op, const SigmfMetadata& metadata) {
   for (const SigmfAnnotation& annotation : metadata.annotations) {
     check_hertz(op, "freq_lower_edge", annotation.freq_lower_edge);
     check_hertz(op, "freq_upper_edge", annotation.freq_upper_edge);
+    if (annotation.freq_lower_edge.has_value() != annotation.freq_upper_edge.has_value()) {
+      fail(op, "SigMF wants both frequency edges or neither, but the annotation at sample {} has one",
+           annotation.sample_start);
+    }
   }
 }
 

@@ -81,7 +81,7 @@ std::optional<IqHeader> as_iq_header(const Line& line) {
   return named({"re", "real"}, {"im", "imag", "imaginary"});
 }
 
-bool names_two_columns(std::string_view line, char separator) {
+bool names_two_columns(std::string_view line, char separator, bool is_last) {
   const std::string text = names_in(line);
   if (!is_comment(line) && filled_cells(text, separator).size() == 2) return true;
   // A label may come first, as in "columns: time voltage".
@@ -92,9 +92,12 @@ bool names_two_columns(std::string_view line, char separator) {
   if (cells.size() != 2) return false;
   if (std::ranges::all_of(cells, names_quantity) && names.find_first_of("0123456789") == std::string_view::npos)
     return true;
+  if (colon != std::string::npos) return false;
+  // Instruments write a quantity and then a channel's long name, as in "Frequency,S21 Log Mag".
+  if (own_separator != ' ' && names_quantity(cells[0]) && may_be_name(cells[0]) && is_letter(cells[1].front()))
+    return true;
   // Two words are a title, unless they stand as the values below them do.
-  return colon == std::string::npos && (own_separator != ' ' || separator == ' ') &&
-         std::ranges::all_of(cells, may_be_name);
+  return is_last && (own_separator != ' ' || separator == ' ') && std::ranges::all_of(cells, may_be_name);
 }
 
 }  // namespace argand::detail

@@ -24,7 +24,8 @@ struct IqHeader {
 
 std::optional<IqHeader> as_iq_header(const Line& line);
 
-/// Whether a title or a comment reads as the names of two columns, above rows with this separator.
-bool names_two_columns(std::string_view line, char separator);
+/// Whether a title or a comment reads as the names of two columns, above rows with this separator. Any two words may be
+/// names in the last line of text before the rows; further up, they must be those of quantities.
+bool names_two_columns(std::string_view line, char separator, bool is_last);
 
 }  // namespace argand::detail

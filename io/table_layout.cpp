@@ -127,9 +127,13 @@ class LayoutFinder {
   TableLayout below_titles(TableLayout layout) const {
     std::size_t first = 0;
     while (first < row_ && !may_be_row(lines_[first], layout.separator)) ++first;
+    const Line* last_text = nullptr;
+    for (const Line& line : head_) {
+      if (line.number < lines_[first].number && std::ranges::any_of(line.text, is_letter)) last_text = &line;
+    }
     for (const Line& line : head_) {
       if (!layout.second || line.number >= lines_[first].number) break;
-      if (!names_two_columns(line.text, layout.separator)) continue;
+      if (!names_two_columns(line.text, layout.separator, &line == last_text)) continue;
       refuse(line, "is a header that does not name I and Q; call the columns I and Q, or real and imag");
     }
     if (first + 1 < lines_.size() && may_be_column_numbers(lines_[first], lines_[first + 1], layout)) {

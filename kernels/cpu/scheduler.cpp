@@ -19,6 +19,7 @@ constexpr int tolerated_part = 6;
 constexpr auto most_stalled = 8ms;
 /// Long enough that the next try, which may cost `most_stalled` again, matters little.
 constexpr auto time_away = 300ms;
+constexpr auto trial_period = 3s;
 
 }  // namespace
 
@@ -39,6 +40,15 @@ void Scheduler::review(Clock::time_point now) {
   const std::chrono::nanoseconds others = process_cpu_time() - caller - pool;
   // The first reading has nothing to be compared with.
   others_are_busy_ = caller_time_ > 0ns && others - others_time_ > (caller - caller_time_) / 8;
+  // OpenMP's threads count as others, so our own jobs on them would keep them busy for ever. Now and then the jobs stay
+  // away until those threads have had time to fall asleep, and for one period more.
+  if (!others_are_busy_) busy_since_ = now;
+  if (now - busy_since_ > trial_period) trial_reviews_ = 2;
+  if (trial_reviews_ > 0) {
+    --trial_reviews_;
+    others_are_busy_ = false;
+    busy_since_ = now;
+  }
   caller_time_ = caller;
   others_time_ = others;
 }

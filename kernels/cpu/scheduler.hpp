@@ -29,6 +29,9 @@ class Scheduler {
   std::chrono::nanoseconds caller_time_{};
   std::chrono::nanoseconds others_time_{};
   bool others_are_busy_ = false;
+  Clock::time_point busy_since_;
+  /// The reviews for which jobs stay in the pool, whatever the others do.
+  int trial_reviews_ = 0;
   /// The time lost in waiting for OpenMP's threads, less what is tolerated, as it was at `last_stall_`.
   Clock::duration stalled_{};
   Clock::time_point last_stall_;

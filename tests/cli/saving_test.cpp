@@ -40,6 +40,24 @@ TEST_F(Saving, AHangUpSavesEvenWithNowhereToPrint) {
   EXPECT_TRUE(succeeds(train + "--resume net --steps " + std::to_string(steps_done("net") + 1)));
 }
 
+TEST_F(Saving, ARunWhoseFolderHasGoneIsSavedInTheWorkingFolder) {
+  write_recordings(300);
+  create_directory(folder.path() / "runs");
+  const Outcome outcome = run_until("rm -r runs; kill -TERM $!", endless + "--save runs/net");
+  EXPECT_EQ(outcome.status, 128 + SIGTERM);
+  EXPECT_TRUE(mentions(outcome.err, {"runs/net", "--resume amplifier-interrupted.safetensors"}));
+  EXPECT_GT(steps_done("amplifier-interrupted.safetensors"), 0);
+}
+
+TEST_F(Saving, TheDefaultPlotIsNotWrittenThroughALink) {
+  write_recordings(300);
+  folder.write("thesis.txt", "a year's work");
+  create_symlink("thesis.txt", folder.path() / "amplifier.svg");
+  ASSERT_TRUE(succeeds(train + "--steps 2"));
+  EXPECT_EQ(contents("thesis.txt"), "a year's work");
+  EXPECT_TRUE(has("amplifier-2.svg"));
+}
+
 TEST_F(Saving, AHangUpStaysIgnoredUnderNohup) {
   write_recordings(300);
   const Outcome outcome =

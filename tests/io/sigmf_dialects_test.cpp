@@ -89,10 +89,12 @@ TEST_F(SigmfDialects, OnlyWhatTheSchemaAllowsIsWritten) {
   EXPECT_TRUE(throws([&] { write({.captures = {{.frequency = -2e12}}}); }, {"frequency", "1e+12"}));
   EXPECT_TRUE(throws([&] { write({.annotations = {{.freq_lower_edge = nan}}}); }, {"freq_lower_edge", "finite"}));
   EXPECT_TRUE(throws([&] { write({.annotations = {{.freq_upper_edge = 2e12}}}); }, {"freq_upper_edge"}));
+  EXPECT_TRUE(throws([&] { write({.annotations = {{.freq_upper_edge = 2}}}); }, {"both frequency edges"}));
   EXPECT_TRUE(fs::is_empty(folder.path()));
 
   for (const char* datetime : {"2024-05-31", "2024-05-31T12:00:00.123456789Z", "2024-05-31T12:00:00+02:00"}) {
-    const SigmfMetadata metadata = {"cf32_le", {}, "", {{.datetime = datetime}}, {{.freq_lower_edge = 1}}};
+    const SigmfMetadata metadata = {
+        "cf32_le", {}, "", {{.datetime = datetime}}, {{.freq_lower_edge = 1, .freq_upper_edge = 2}}};
     write(metadata);
     EXPECT_TRUE(read_sigmf(path).metadata == metadata);
   }

@@ -17,7 +17,8 @@ TEST_F(TableHeaders, OtherColumnsAreNotTakenForIAndQ) {
         "# foo bar\n1.5 2\n", "# ch1\tch2\n1.5\t2\n", "# foo, bar\n1.5 2\n", "# time voltage\n1.5,2\n",
         "# Time (s), Output voltage (V)\n# ----\n1.5,2\n", "# \"foo\",\"bar\"\n1.5,2\n",
         "# Columns: magnitude phase\n1.5 2\n", "# time of the sample,voltage at the probe\n1.5,2\n",
-        "time;voltage\n1.5,2\n", "magnitude phase\n1.5,2\n"}) {
+        "# Time (s),Channel 1 (V)\n1.5,2\n", "# Frequency (Hz),S21 Log Mag (dB)\n1.5,2\n", "time;voltage\n1.5,2\n",
+        "magnitude phase\n1.5,2\n"}) {
     EXPECT_TRUE(throws<FileError>([&] { table(text); }, {"line 1", "is a header that does not name I and Q"})) << text;
   }
 }
@@ -35,8 +36,8 @@ TEST_F(TableHeaders, TheColumnNumbersOfPandasAreNoSample) {
 TEST_F(TableHeaders, RemarksAreStillSkipped) {
   for (const char* text :
        {"# rate,1e6\n1.5,2\n", "# Amplifier report\n1.5,2\n", "# Captured at 2.4 GHz, gain 30 dB\n1.5,2\n",
-        "# author: Jane Doe\n# columns: 2\n# gain = 3\n1.5 2\n", "# Lab 3\n1.5 2\n", "# time,voltage\n# I,Q\n1.5,2\n",
-        "# Jane Doe, ACME\nI,Q\n1.5,2\n", "1.5,2\n# time,voltage\n"}) {
+        "# source: bench B\n# columns: 2\n# gain = 3\n1.5 2\n", "# Lab 3\n1.5 2\n", "# time,voltage\n# I,Q\n1.5,2\n",
+        "# Bench B, receiver\nI,Q\n1.5,2\n", "# Bench B, receiver\n# gain = 3\n1.5,2\n", "1.5,2\n# time,voltage\n"}) {
     SCOPED_TRACE(text);
     EXPECT_NO_THROW(EXPECT_TRUE(holds(table(text), {1.5 + 2i})));
   }
