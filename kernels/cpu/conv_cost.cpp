@@ -56,12 +56,13 @@ double ConvCost::call_cycles(double total) const {
 }
 
 double ConvCost::direct() const {
-  const Prices prices =
-      for_pass<Prices>(problem_, {0.53, 0.79, 0.15, 1.5, 30, 0.7, 2, 1}, {0.52, 0.77, 0.19, 2.2, 42, 0, 0.7, 3},
-                       {0.58, 0.91, 0.01, 1.2, 63, 1, 2.6, 1});
+  Prices prices = for_pass<Prices>(problem_, {0.53, 0.79, 0.15, 1.5, 30, 0.7, 2, 1},
+                                   {0.52, 0.77, 0.19, 2.2, 42, 0, 0.7, 3}, {0.58, 0.91, 0.01, 1.2, 63, 1, 2.6, 1});
   // The prices are those of complex elements, and real ones are cheaper to move.
-  const bool is_real = !is_complex(problem_.input.dtype) && !is_complex(problem_.output.dtype);
-  return (is_real ? 0.7 : 1) * cycles(prices, patch_elements_ * 4 * written_ / lanes_);
+  if (!is_complex(problem_.input.dtype) && !is_complex(problem_.output.dtype)) {
+    for (double* price : {&prices.patch_element, &prices.activation_element, &prices.weight_element}) *price *= 0.4;
+  }
+  return cycles(prices, patch_elements_ * 4 * written_ / lanes_);
 }
 
 double ConvCost::im2col() const {
@@ -85,13 +86,13 @@ double ConvCost::implicit() const {
   // The last panel has one, two or four vectors, and a tile of one waits for its own sums.
   const double rest = parts * vectors(written_) - (panels - 1) * full_panel;
   const double padded = (panels - 1) * full_panel + (rest == 1 ? 1.4 : (rest == 3 ? 4 : rest));
-  const double product = (wide_ ? 0.56 : 0.52) * padded * parts;
+  const double product = (wide_ ? 0.55 : 0.49) * padded * parts;
   const double line = real(problem_.output.shape[4]);
   const double activations = parts * real(problem_.input.count() + problem_.output.count());
   const double weights = parts * real(problem_.weight.count());
   if (problem_.computed == ConvOperand::weight) {
     const double terms = positions_ * 6 * std::ceil(taps_ * read_ / 6);
-    return call_cycles(1.06 * product * terms + panels * (0.6 * terms / line + positions_ * (13 + 430 / line)) +
+    return call_cycles(1.1 * product * terms + panels * (0.6 * terms / line + positions_ * (13 + 430 / line)) +
                        0.2 * activations + 1.8 * weights + 3000);
   }
   const View& signal = problem_.computed == ConvOperand::output ? problem_.input : problem_.output;
