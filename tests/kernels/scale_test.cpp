@@ -128,8 +128,10 @@ TEST(Scale, PaddingTileByTileMatchesPaddingFirst) {
 
 TEST(Scale, ADotProductMayEndInLessThanAVector) {
   const GuardedMemory guarded;
-  const Tensor x = ones({1}, bf16).expand({(1 << 24) + 1});
-  EXPECT_TRUE(holds(matmul(x, where(arange(x.numel(), i32) >= 1 << 24, 3, zeros({}))), {3}));
+  // Whole blocks, for vectors of up to 16 numbers, and one more term.
+  constexpr int64_t whole = 2304 * 2304;
+  const Tensor x = ones({1}, bf16).expand({whole + 1});
+  EXPECT_TRUE(holds(matmul(x, where(arange(x.numel(), i32) >= whole, 3, zeros({}))), {3}));
 }
 
 TEST(Scale, ManyThreadsShareTheWorkspace) {
