@@ -85,7 +85,7 @@ Row dense_row() {
                            [](const Tensors& in) { return dense(in[0], in[1], in.size() > 2 ? in[2] : Tensor()); },
                            dense_of});
   }
-  for (const auto& [signal, weight] : {std::pair(spikes, uneven_channels), std::pair(decay, zero_taps)}) {
+  for (const auto& [signal, weight] : {std::pair(&spikes, &uneven_channels), std::pair(&decay, &zero_taps)}) {
     row.samples.push_back({.label = "of wide range " + std::to_string(row.samples.size()),
                            .inputs = {{.shape = {13, 21}, .fading = signal}, {.shape = {18, 21}, .fading = weight}},
                            .call = [](const Tensors& in) { return dense(in[0], in[1]); },

@@ -190,7 +190,7 @@ int64_t bytes_kept(const Tensor& weight, const std::function<void()>& between = 
     const int64_t before = memory_stats().bytes_in_use;
     for (int call = 0; call < 3; ++call) {
       between();
-      conv2d(ones({1, 16, 12, 12}, cf32), weight);
+      conv2d(randn({1, 16, 12, 12}, cf32, {}, Generator(1)), weight);
     }
     most = std::max(most, memory_stats().bytes_in_use - before);
   });
