@@ -96,7 +96,8 @@ Json describe_sigmf(const fs::path& path) {
   file.verify();
   const SigmfMetadata& metadata = file.header.metadata;
   const auto read_range = [&](int64_t offset, int64_t count) {
-    return detail::read_samples("inspect", file.data, file.header.layout, {offset, count});
+    return detail::read_samples("inspect", file.data, file.header.layout,
+                                {.sample_offset = offset, .num_samples = count});
   };
   Json description = describe("sigmf", summarize_by_range(read_range));
   description["datatype"] = metadata.datatype;

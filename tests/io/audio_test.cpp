@@ -77,7 +77,9 @@ TEST_F(AudioFile, EveryFormatGivesAnyRangeOfFrames) {
     const Tensor all = read(file);
     EXPECT_LT(relative_error(all, x), name[2] == 'o' ? 0.05 : 1e-6);
     for (const auto& [offset, count] : {std::pair{0, 5}, {4097, 9000}, {19990, 100}, {20000, 1}, {3, 0}}) {
-      EXPECT_TRUE(equal(read(file, {offset, count}), all.slice(1, offset, offset + count))) << offset;
+      EXPECT_TRUE(
+          equal(read(file, {.frame_offset = offset, .num_frames = count}), all.slice(1, offset, offset + count)))
+          << offset;
     }
     EXPECT_TRUE(throws([&] { read(file, {.frame_offset = 20001}); }, {"20001", "20000 frames"}));
     EXPECT_EQ(read(encode(name, zeros({2, 0}))).shape(), Shape({2, 0}));
@@ -100,7 +102,7 @@ TEST_F(AudioFile, StreamedFilesAreReadToTheirEnd) {
   const std::string flac = encode("a.flac", tones(9000));
   const std::string streamed = patched(flac, 22, little(0, 4));
   EXPECT_TRUE(equal(read(streamed), read(flac)));
-  EXPECT_TRUE(equal(read(streamed, {5000, 8000}), read(flac, {5000})));
+  EXPECT_TRUE(equal(read(streamed, {.frame_offset = 5000, .num_frames = 8000}), read(flac, {.frame_offset = 5000})));
   EXPECT_TRUE(refuses(streamed.substr(0, streamed.size() - 100), "truncated"));
 }
 

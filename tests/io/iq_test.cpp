@@ -71,8 +71,11 @@ TEST_F(Iq, IntegersRoundTripAndRangesAreSlices) {
     const Tensor all = read_iq(source, {.datatype = datatype});
     write_iq(path("b.bin"), all, {datatype});
     EXPECT_TRUE(read_file(path("b.bin")) == bytes) << datatype;
-    EXPECT_TRUE(equal(read_iq(source, {7, 9000, {}, datatype}), all.slice(0, 7, 9007)));
-    EXPECT_TRUE(equal(read_iq(source, {all.numel() - 2, 5, cbf16, datatype}), all.slice(0, -2).to(cbf16)));
+    EXPECT_TRUE(
+        equal(read_iq(source, {.sample_offset = 7, .num_samples = 9000, .datatype = datatype}), all.slice(0, 7, 9007)));
+    EXPECT_TRUE(equal(
+        read_iq(source, {.sample_offset = all.numel() - 2, .num_samples = 5, .dtype = cbf16, .datatype = datatype}),
+        all.slice(0, -2).to(cbf16)));
     EXPECT_EQ(read_iq(source, {.sample_offset = all.numel(), .datatype = datatype}).shape(), Shape({0}));
   }
 }

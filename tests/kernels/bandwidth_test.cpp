@@ -49,7 +49,9 @@ TEST(Bandwidth, MaxPoolingFindsTheFirstOfEqualModuliInEveryTile) {
     int64_t kernel, stride, padding, dilation;
   };
   for (const Case& c : {Case{2, 2, 0, 1}, {2, 3, 0, 1}, {3, 2, 1, 1}, {3, 1, 1, 2}, {11, 4, 5, 1}}) {
-    const Op pool = [c](const Tensor& z) { return max_pool2d(z, c.kernel, {c.stride, c.padding, c.dilation}); };
+    const Op pool = [c](const Tensor& z) {
+      return max_pool2d(z, c.kernel, {.stride = c.stride, .padding = c.padding, .dilation = c.dilation});
+    };
     const Shape shape = pool(x).shape();
     Numbers pooled;
     Numbers gradient(values.size());

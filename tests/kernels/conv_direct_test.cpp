@@ -70,7 +70,7 @@ TEST(DirectConv, IsExactAcrossBoxesAndStripsOfGroups) {
                          {{37, 2, 9, 11}, {2, 2, 3, 2}, {.stride = {2, 3}, .padding = 2}},
                          {{1, 1, 3, 4099}, {2, 1, 2, 3}, {.padding = same, .dilation = {1, 1500}}},
                          {{1, 37, 5, 19}, {74, 1, 2, 3}, {.padding = 1, .groups = 37}},
-                         {{2, 3, 4, 5}, {2, 3, 1, 3}, {{1, far}, {0, far}}}});
+                         {{2, 3, 4, 5}, {2, 3, 1, 3}, {.stride = {1, far}, .padding = {0, far}}}});
 }
 
 TEST(ImplicitConv, IsExactAcrossBoxesPanelsAndBlocks) {
@@ -81,14 +81,15 @@ TEST(ImplicitConv, IsExactAcrossBoxesPanelsAndBlocks) {
                            {{1, 1, 3, 4099}, {2, 1, 2, 3}, {.padding = same, .dilation = {1, 1500}}},
                            {{2, 12, 9, 19}, {34, 6, 2, 3}, {.padding = 3, .dilation = 2, .groups = 2}},
                            {{2, 17, 9, 8}, {5, 17, 1, 1}, {.stride = 3}},
-                           {{2, 3, 4, 5}, {2, 3, 1, 3}, {{1, far}, {0, far}}}});
+                           {{2, 3, 4, 5}, {2, 3, 1, 3}, {.stride = {1, far}, .padding = {0, far}}}});
 }
 
 TEST(DepthwiseConv, IsExactAcrossLinesAndStrips) {
-  check_cases("depthwise", {{{2, 17, 3, 301}, {17, 1, 2, 3}, {.padding = same, .groups = 17}},
-                            {{1, 531, 2, 5}, {531, 1, 1, 2}, {.padding = 1, .groups = 531}},
-                            {{1, 16, 11, 13}, {16, 1, 3, 5}, {{2, 3}, 4, {3, 2}, 16}},
-                            {{2, 16, 4, 5}, {16, 1, 1, 3}, {{1, far}, {0, far}, 1, 16}}});
+  check_cases("depthwise",
+              {{{2, 17, 3, 301}, {17, 1, 2, 3}, {.padding = same, .groups = 17}},
+               {{1, 531, 2, 5}, {531, 1, 1, 2}, {.padding = 1, .groups = 531}},
+               {{1, 16, 11, 13}, {16, 1, 3, 5}, {.stride = {2, 3}, .padding = 4, .dilation = {3, 2}, .groups = 16}},
+               {{2, 16, 4, 5}, {16, 1, 1, 3}, {.stride = {1, far}, .padding = {0, far}, .dilation = 1, .groups = 16}}});
 }
 
 TEST(DepthwiseConv, StreamsALargeResult) {

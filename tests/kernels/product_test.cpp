@@ -149,7 +149,9 @@ TEST(Product, PointwiseConvolutionIsADenseLayer) {
 
 TEST(Product, FewPositionsFollowTheOrderOfTheWeight) {
   for (const int64_t stride : {1, 2}) {
-    const auto conv = [=](const Tensor& x, const Tensor& w) { return conv2d(x, w, {}, {stride, 1, 1, 2}); };
+    const auto conv = [=](const Tensor& x, const Tensor& w) {
+      return conv2d(x, w, {}, {.stride = stride, .padding = 1, .dilation = 1, .groups = 2});
+    };
     // A channels-last weight is in the patches' own order, so nothing is gathered for it.
     const auto reordered = [=](const Tensor& x, const Tensor& w) {
       return conv(x, w.permute({0, 2, 3, 1}).contiguous().permute({0, 3, 1, 2}));

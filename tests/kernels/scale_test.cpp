@@ -58,7 +58,9 @@ TEST(Scale, ProductsAgreeAndRepeatOnAnyThreadCount) {
 
 TEST(Scale, ConvolutionsAgreeAndRepeatOnAnyThreadCount) {
   const auto conv = [](int64_t stride, int64_t groups) {
-    return [=](const Tensor& x, const Tensor& w) { return conv2d(x, w, {}, {stride, same, 1, groups}); };
+    return [=](const Tensor& x, const Tensor& w) {
+      return conv2d(x, w, {}, {.stride = stride, .padding = same, .dilation = 1, .groups = groups});
+    };
   };
   for (const DType dtype : {f32, cf32}) {
     check_thread_counts("conv", conv(1, 1), {3, 33, 29, 31}, {35, 33, 3, 3}, dtype);
@@ -115,7 +117,12 @@ TEST(Scale, PaddingTileByTileMatchesPaddingFirst) {
   const Tensor weight = randn({1, 2, 3, 2}, cf64);
   for (const PadMode mode : {PadMode::reflect, PadMode::replicate, PadMode::circular}) {
     const auto tiled = [&](const Tensor& a, const Tensor& w) {
-      return conv2d(a, w, {}, {{3, 2}, Padding::asymmetric({4, 1}, {2, 3}), 2, 1, mode});
+      return conv2d(a, w, {},
+                    {.stride = {3, 2},
+                     .padding = Padding::asymmetric({4, 1}, {2, 3}),
+                     .dilation = 2,
+                     .groups = 1,
+                     .padding_mode = mode});
     };
     const auto whole = [&](const Tensor& a, const Tensor& w) {
       return conv2d(pad(a, {1, 3, 4, 2}, {mode}), w, {}, {.stride = {3, 2}, .dilation = 2});

@@ -8,21 +8,37 @@ namespace {
 
 TEST(Layers, ConvolutionsPassTheirOptionsOn) {
   const Tensor x = randn({2, 4, 7, 8, 9}, cf32);
-  const Conv1d a(4, 6, 3, {2, 1, 2, 2, true, PadMode::reflect});
+  const Conv1d a(
+      4, 6, 3, {.stride = 2, .padding = 1, .dilation = 2, .groups = 2, .bias = true, .padding_mode = PadMode::reflect});
   const Conv2d b(4, 2, {3, 2}, {.stride = {1, 2}, .padding = Padding::asymmetric({1, 0}, {0, 2}), .bias = false});
   const Conv3d c(4, 2, 2, {.padding = {1, 0, 1}, .dtype = cf16});
   const Tensor line = x.select(2, 0).select(2, 0);
   const Tensor plane = x.select(2, 0);
   EXPECT_EQ(a.weight().shape(), Shape({6, 2, 3}));
-  EXPECT_TRUE(equal(a(line), conv1d(line, a.weight(), a.bias(), {2, 1, 2, 2, PadMode::reflect})));
+  EXPECT_TRUE(equal(a(line),
+                    conv1d(line, a.weight(), a.bias(),
+                           {.stride = 2, .padding = 1, .dilation = 2, .groups = 2, .padding_mode = PadMode::reflect})));
   EXPECT_EQ(b(plane).shape(), Shape({2, 2, 7, 5}));
   EXPECT_FALSE(b.bias().defined());
   EXPECT_TRUE(equal(c(x), conv3d(x, c.weight(), c.bias(), {.padding = {1, 0, 1}})));
   EXPECT_TRUE(equal(c(x[1]), c(x.slice(0, 1))[0]));
 
-  const ConvTranspose1d d(4, 6, 3, {3, 1, 2, 2, true, 2, PadMode::circular});
+  const ConvTranspose1d d(4, 6, 3,
+                          {.stride = 3,
+                           .padding = 1,
+                           .output_padding = 2,
+                           .groups = 2,
+                           .bias = true,
+                           .dilation = 2,
+                           .padding_mode = PadMode::circular});
   EXPECT_EQ(d.weight().shape(), Shape({4, 3, 3}));
-  EXPECT_TRUE(equal(d(line), conv_transpose1d(line, d.weight(), d.bias(), {3, 1, 2, 2, 2, PadMode::circular})));
+  EXPECT_TRUE(equal(d(line), conv_transpose1d(line, d.weight(), d.bias(),
+                                              {.stride = 3,
+                                               .padding = 1,
+                                               .output_padding = 2,
+                                               .groups = 2,
+                                               .dilation = 2,
+                                               .padding_mode = PadMode::circular})));
   EXPECT_EQ(ConvTranspose2d(4, 1, 3, {.stride = 2, .padding = same})(plane).shape(), Shape({2, 1, 16, 18}));
   EXPECT_EQ(ConvTranspose3d(4, 1, 2)(x).shape(), Shape({2, 1, 8, 9, 10}));
 }
@@ -40,16 +56,20 @@ TEST(Layers, CausalLayersIgnoreTheFuture) {
 
 TEST(Layers, PoolingsPassTheirOptionsOn) {
   const Tensor x = randn({2, 5, 6, 7}, cf32);
-  EXPECT_TRUE(equal(AvgPool1d(3, {2, 1, true, false})(x[0]), avg_pool1d(x[0], 3, {2, 1, true, false})));
+  EXPECT_TRUE(equal(AvgPool1d(3, {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false})(x[0]),
+                    avg_pool1d(x[0], 3, {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false})));
   EXPECT_TRUE(equal(AvgPool2d({2, 3})(x), avg_pool2d(x, {2, 3}, {.stride = {2, 3}})));
   EXPECT_TRUE(equal(AvgPool3d(2)(x), avg_pool3d(x, 2)));
-  EXPECT_TRUE(equal(MaxPool1d(2, {1, 1, 2, true, true})(x[0]), max_pool1d(x[0], 2, {1, 1, 2, true, true})));
+  EXPECT_TRUE(
+      equal(MaxPool1d(2, {.stride = 1, .padding = 1, .dilation = 2, .ceil_mode = true, .part_by_part = true})(x[0]),
+            max_pool1d(x[0], 2, {.stride = 1, .padding = 1, .dilation = 2, .ceil_mode = true, .part_by_part = true})));
   EXPECT_TRUE(equal(MaxPool2d(2)(x), max_pool2d(x, 2)));
   EXPECT_TRUE(equal(MaxPool3d(2)(x), max_pool3d(x, 2)));
   EXPECT_TRUE(equal(AdaptiveAvgPool1d(3)(x[0]), adaptive_avg_pool1d(x[0], 3)));
   EXPECT_TRUE(equal(AdaptiveAvgPool2d({3, 2})(x), adaptive_avg_pool2d(x, {3, 2})));
   EXPECT_TRUE(equal(AdaptiveAvgPool3d(1)(x), adaptive_avg_pool3d(x, 1)));
-  EXPECT_TRUE(equal(AdaptiveMaxPool1d(3, {true})(x[0]), adaptive_max_pool1d(x[0], 3, {true})));
+  EXPECT_TRUE(
+      equal(AdaptiveMaxPool1d(3, {.part_by_part = true})(x[0]), adaptive_max_pool1d(x[0], 3, {.part_by_part = true})));
   EXPECT_TRUE(equal(AdaptiveMaxPool2d(3)(x), adaptive_max_pool2d(x, 3)));
   EXPECT_TRUE(equal(AdaptiveMaxPool3d(3)(x), adaptive_max_pool3d(x, 3)));
 }
@@ -65,7 +85,7 @@ TEST(Layers, TheSimpleOnes) {
   EXPECT_TRUE(equal(gate.bias(), zeros({2}, f16)));
   gate.bias().detach().fill_(-2.5);
   EXPECT_TRUE(holds(gate(z), {1.5 - 2i, 0}, 1e-6));
-  EXPECT_EQ(Flatten({0, 1})(ones({2, 3, 4})).shape(), Shape({6, 4}));
+  EXPECT_EQ(Flatten({.start_dim = 0, .end_dim = 1})(ones({2, 3, 4})).shape(), Shape({6, 4}));
 }
 
 TEST(Layers, MistakesShowWhereTheLayerIsMade) {
