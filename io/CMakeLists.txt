@@ -14,6 +14,7 @@ argand_add_library(
   bounded_json.cpp
   checkpoint.cpp
   checkpoint_slots.cpp
+  data_digest.cpp
   digest.cpp
   file.cpp
   foreign_format.cpp
@@ -41,4 +42,4 @@ argand_add_library(
   wav_chunks.cpp)
 target_link_libraries(argand_io PUBLIC argand PRIVATE argand::sndfile argand::ogg argand::zip argand::crypto argand::xxhash)
 target_link_libraries(argand_io PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-argand_install_headers(audio.hpp batches.hpp checkpoint.hpp iq.hpp npy.hpp safetensors.hpp)
+argand_install_headers(audio.hpp batches.hpp checkpoint.hpp data_digest.hpp iq.hpp npy.hpp safetensors.hpp)

@@ -1,4 +1,4 @@
-add_library(argand_models STATIC amplifier.cpp amplifier_data.cpp darcy.cpp darcy_data.cpp data_digest.cpp denoise.cpp
+add_library(argand_models STATIC amplifier.cpp amplifier_data.cpp darcy.cpp darcy_data.cpp denoise.cpp
                                  denoise_data.cpp denoise_mixtures.cpp denoise_settings.cpp digits.cpp digits_data.cpp
                                  recording_split.cpp spectrum.cpp speech.cpp training.cpp vqvae.cpp vqvae_data.cpp)
 argand_configure(argand_models)

@@ -1,7 +1,7 @@
 #include <argand/argand.hpp>
+#include <argand/io/data_digest.hpp>
 #include <argand/io/iq.hpp>
 #include <argand/models/amplifier_data.hpp>
-#include <argand/models/data_digest.hpp>
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #include <argand/argand.hpp>
+#include <argand/io/data_digest.hpp>
 #include <argand/io/npy.hpp>
 #include <argand/models/darcy_data.hpp>
-#include <argand/models/data_digest.hpp>
 
 #include <fmt/core.h>
 

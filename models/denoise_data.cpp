@@ -1,5 +1,5 @@
 #include <argand/io/audio.hpp>
-#include <argand/models/data_digest.hpp>
+#include <argand/io/data_digest.hpp>
 #include <argand/models/denoise_data.hpp>
 #include <argand/models/recording_split.hpp>
 #include <argand/models/speech.hpp>

@@ -1,6 +1,6 @@
 #include <argand/argand.hpp>
 #include <argand/io/audio.hpp>
-#include <argand/models/data_digest.hpp>
+#include <argand/io/data_digest.hpp>
 #include <argand/models/digits_data.hpp>
 #include <argand/models/speech.hpp>
 

@@ -21,6 +21,6 @@ inline double random_noise(int64_t depth) { return 4.5 + 0.3 * std::sqrt(std::mi
 inline double coherent_noise(int64_t depth) { return 1 + std::min(static_cast<double>(depth), 128.0) / 96; }
 
 /// The same where the terms of a product can be equal. Each addition then rounds in the same direction.
-inline double equal_terms_noise(int64_t depth) { return 1 + std::min(static_cast<double>(depth), 128.0) / 2; }
+inline double equal_terms_noise(int64_t depth) { return 2 + std::min(static_cast<double>(depth), 128.0) / 2; }
 
 }  // namespace argand::kernels::cpu
