@@ -112,7 +112,8 @@ class Workers:
 
     def read_audio(self, path: Path) -> torch.Tensor:
         """The file's first channel. The peers have no decoder for Ogg."""
-        (self.idle + self.busy)[0].ask(self.options | {"do": "read_audio", "path": str(path)})
+        self.idle = self.idle or [self.start()]
+        self.idle[0].ask(self.options | {"do": "read_audio", "path": str(path)})
         return torch.from_numpy(np.fromfile(Path(self.folder.name, "audio"), np.float32))
 
     def load(

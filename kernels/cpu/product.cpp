@@ -35,8 +35,13 @@ class BlockedProduct : ProductPlan {
         fetches_result_(is_large(rows, columns, product.result.dtype) && product.result.rows.is_even() &&
                         product.result.columns.is_even()) {}
 
-  /// False if a product in planes was given up, since a result was not finite.
-  bool run() {
+  /// Computes all tiles, or only those that overlap the tiles of `first` whose results were not finite.
+  void run(const BlockedProduct* first = nullptr) {
+    const auto is_wanted = [&](int64_t index) { return first == nullptr || first->has_failed_in(tile(index)); };
+    if (pairing.in_planes) {
+      failed_ = Buffer(tiles());
+      std::memset(failed_.data(), 0, tiles());
+    }
     if (shares_right) pack_shared_right();
     // With too few tiles for the threads, each takes part of the depth, and the parts are added in a fixed order.
     const int64_t splits = depth.pieces(task_depth);
@@ -47,14 +52,20 @@ class BlockedProduct : ProductPlan {
       std::byte* planes = memory + scratch_bytes();
       std::byte* run_sums = planes + planes_bytes() + panels_bytes();
       Workspace workspace{memory, planes, planes + planes_bytes(), run_sums, run_sums + run_bytes()};
-      for (int64_t i = tasks.begin; i < tasks.end && finite_; ++i) {
+      for (int64_t i = tasks.begin; i < tasks.end; ++i) {
+        if (!is_wanted(i / splits)) continue;
         if (splits > 1) workspace.sums = partial_sums.data() + i * tile_bytes();
         run_task(i / splits, depth.piece(i % splits, task_depth), workspace);
       }
     });
-    if (splits > 1) parallel_for(tiles(), threads, [&](int64_t i) { add_and_finish(i, splits, partial_sums); });
-    return finite_;
+    if (splits == 1) return;
+    parallel_for(tiles(), threads, [&](int64_t i) {
+      if (is_wanted(i)) add_and_finish(i, splits, partial_sums);
+    });
   }
+
+  /// Only a product in planes can fail.
+  bool has_failed() const { return !finite_; }
 
  private:
   struct Workspace {
@@ -75,6 +86,21 @@ class BlockedProduct : ProductPlan {
     Range rows;
     Range depth;
   };
+
+  char& failure_at(int64_t batch, int64_t row, int64_t column) const {
+    return failed_
+        .data<char>()[(batch * columns.pieces(task_columns) + column / task_columns) * rows.pieces(task_rows) +
+                      row / task_rows];
+  }
+
+  bool has_failed_in(const Tile& piece) const {
+    for (int64_t j = piece.columns.begin / task_columns * task_columns; j < piece.columns.end; j += task_columns) {
+      for (int64_t i = piece.rows.begin / task_rows * task_rows; i < piece.rows.end; i += task_rows) {
+        if (failure_at(piece.batch, i, j) != 0) return true;
+      }
+    }
+    return false;
+  }
 
   bool is_large(Range a, Range b, DType dtype) const {
     return static_cast<double>(batches * a.size()) * static_cast<double>(b.size() * element_size(dtype)) > cached_bytes;
@@ -277,6 +303,7 @@ class BlockedProduct : ProductPlan {
       if (!finish_sums({static_cast<std::byte*>(sums.data) + offset, sums.row_step}, pairing, arithmetic,
                        product_.result, product_.bias, piece.batch, lines,
                        piece.columns.piece(j, most_finished_columns), scratch)) {
+        failure_at(piece.batch, piece.rows.begin, piece.columns.begin) = 1;
         finite_ = false;
       }
     }
@@ -299,21 +326,24 @@ class BlockedProduct : ProductPlan {
   bool fetches_result_;
   Buffer shared_right_;
   const std::byte* shared_end_ = nullptr;
+  /// For each tile of a product in planes.
+  Buffer failed_;
   std::atomic<bool> finite_ = true;
 };
 
-bool try_to_multiply(const Product& product, Accuracy accuracy) {
-  if (!is_faster_transposed(product, accuracy)) return BlockedProduct(product, accuracy).run();
-  const Product transposed{product.right, product.left, product.depth, product.result.transposed(),
-                           product.bias.transposed()};
-  return BlockedProduct(transposed, accuracy).run();
+void multiply_as_given(const Product& product, Accuracy accuracy) {
+  BlockedProduct first(product, accuracy);
+  first.run();
+  // The sums of planes overflow sooner than the parts do, and their differences turn an infinity into NaN.
+  if (first.has_failed()) BlockedProduct(product, Accuracy::elementwise).run(&first);
 }
 
 }  // namespace
 
 void multiply(const Product& product, Accuracy accuracy) {
-  // The sums of planes overflow sooner than the parts do, and their differences turn an infinity into NaN.
-  if (!try_to_multiply(product, accuracy)) try_to_multiply(product, Accuracy::elementwise);
+  if (!is_faster_transposed(product, accuracy)) return multiply_as_given(product, accuracy);
+  multiply_as_given(
+      {product.right, product.left, product.depth, product.result.transposed(), product.bias.transposed()}, accuracy);
 }
 
 }  // namespace argand::kernels::cpu

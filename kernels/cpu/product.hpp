@@ -72,7 +72,7 @@ struct Product {
 };
 
 /// Threaded, in at most 200 MB of workspace. A norm-wise product of two complex factors takes three multiplications;
-/// if any of its results is not finite, it is done again with four.
+/// the tiles with results that are not finite are done again with four.
 void multiply(const Product& product, Accuracy accuracy = Accuracy::elementwise);
 
 /// A batch of products of two complex factors.

@@ -137,10 +137,10 @@ void TileCheck::choose_blanks(Count count) {
     if (first == last) return;
     T* median = first + (last - first) / 2;
     std::nth_element(first, median, last);
-    // A spike has several times the energy of a whole tile of median points.
+    // A spike has several times the energy of a whole tile of median points. A NaN counts as one.
     const double limit = 4 * real(last - first) * *median;
-    const auto is_spike = [&](T energy) { return energy > limit; };
-    if (real(std::count_if(median, last, is_spike)) > std::min(affordable, real(most_blanks))) return;
+    const auto is_spike = [&](T energy) { return !(energy <= limit); };
+    if (real(std::ranges::count_if(energies, is_spike)) > std::min(affordable, real(most_blanks))) return;
     for (int64_t i = 0; i < std::ssize(energies); ++i) {
       if (is_spike(energies[i])) blanked_.push_back(i / pitch_ * points_ + i % pitch_);
     }
