@@ -84,7 +84,7 @@ class GradientCheck {
   bool sample_loudest_tiles() {
     std::vector<int64_t> tiles(noise_.loudness.size());
     std::iota(tiles.begin(), tiles.end(), 0);
-    std::ranges::stable_sort(tiles, std::greater(), [&](int64_t tile) { return noise_.loudness[tile]; });
+    std::ranges::sort(tiles, {}, [&](int64_t tile) { return std::pair(-noise_.loudness[tile], tile); });
     constexpr std::size_t most_rows = 1 << 16;
     std::vector<int64_t> rows;
     bool adds = false;

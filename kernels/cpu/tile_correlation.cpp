@@ -34,7 +34,7 @@ class TiledCorrelation {
         bias_(problem.groups * bias_bytes_),
         failed_(problem.result().shape, problem.groups) {
     if (problem.accuracy != Accuracy::checked) return;
-    profile_.emplace(problem, tiling_, crew_.arithmetic);
+    profile_ = detail::make_recycled<WeightProfile>(problem, tiling_, crew_.arithmetic);
     floors_.resize(problem.groups);
     checks_.resize(plan.threads);
     findings_.resize(plan.threads);
@@ -228,7 +228,7 @@ class TiledCorrelation {
   PositionSet failed_;
   bool transformed_weight_ = false;
   /// These are empty without the check. The last two have an entry for each worker.
-  std::optional<WeightProfile> profile_;
+  std::shared_ptr<WeightProfile> profile_;
   RecycledVector<double> floors_;
   RecycledVector<std::optional<TileCheck>> checks_;
   RecycledVector<RecycledVector<Findings>> findings_;

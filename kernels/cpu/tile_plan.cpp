@@ -68,7 +68,8 @@ double workspace_budget(const ConvProblem& problem) {
 double check_workspace(const ConvProblem& problem) {
   constexpr double most_panels = 48e6;
   const DType arithmetic = product_arithmetic({problem.input.dtype, problem.weight.dtype, problem.output.dtype});
-  const auto numbers = static_cast<double>(problem.weight.count() / problem.groups * element_size(arithmetic));
+  const int64_t elements = problem.weight.count() / problem.groups;
+  const auto numbers = static_cast<double>(elements * element_size(arithmetic));
   return (problem.computed == ConvOperand::weight ? 3 : 1) * numbers + std::min(3 * numbers, most_panels);
 }
 

@@ -111,7 +111,7 @@ class Draw {
     constexpr std::array names = {"noise", "spikes",  "spikes in one channel", "an onset",    "a decay",
                                   "zeros", "speckle", "uneven channels",       "a gated tone"};
     label += fmt::format(", {}", names.at(kind));
-    const Tensor values = carrier(shape);
+    Tensor values = carrier(shape);
     switch (kind) {
       case 0: return values;
       case 1: return values * faded((chance(positions) > rare).to(f64));
@@ -142,7 +142,8 @@ class Draw {
     constexpr std::array names = {"even",   "fading taps", "masked taps",   "uneven gains",
                                   "pruned", "blocks",      "uneven blocks", "heavy tails"};
     label += fmt::format(", weights {}", names.at(kind));
-    const Tensor values = carrier(shape) * (0.1 / std::sqrt(static_cast<double>(detail::product(shape) / shape[0])));
+    const int64_t terms = detail::product(shape) / shape[0];
+    Tensor values = carrier(shape) * (0.1 / std::sqrt(static_cast<double>(terms)));
     switch (kind) {
       case 0: return values;
       case 1: return values * faded(ramp(shape));
