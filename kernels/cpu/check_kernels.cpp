@@ -36,6 +36,32 @@ HWY_INLINE void add_pairs(Tag tag, hn::Vec<Tag> pairs, T& first, T& second) {
     add_pairs(half, hn::Add(hn::LowerHalf(half, pairs), hn::UpperHalf(half, pairs)), first, second);
   }
 }
+
+template <class Tag>
+HWY_INLINE void add_blocks(Tag tag, hn::Vec<Tag> blocks, float* totals) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    hn::StoreU(hn::Add(hn::LoadU(tag, totals), blocks), tag, totals);
+  } else {
+    const hn::Half<Tag> half;
+    add_blocks(half, hn::Add(hn::LowerHalf(half, blocks), hn::UpperHalf(half, blocks)), totals);
+  }
+}
+
+/// Adds the sum across the lanes of each of four vectors to four adjacent totals.
+HWY_INLINE void add_four_sums(const Lanes<float> (&rows)[4], float* totals) {
+  const Lanes<float>::Tag tag;
+  const Lanes<double>::Tag pairs;
+  const auto fold = [&](Lanes<float> a, Lanes<float> b) HWY_ATTR {
+    return hn::BitCast(
+        pairs, hn::Add(hn::InterleaveLower(tag, a.vector, b.vector), hn::InterleaveUpper(tag, a.vector, b.vector)));
+  };
+  const auto first = fold(rows[0], rows[1]);
+  const auto second = fold(rows[2], rows[3]);
+  add_blocks(tag,
+             hn::Add(hn::BitCast(tag, hn::InterleaveLower(pairs, first, second)),
+                     hn::BitCast(tag, hn::InterleaveUpper(pairs, first, second))),
+             totals);
+}
 #endif
 
 /// Two sums across lanes that share their shuffles.
@@ -77,6 +103,12 @@ HWY_INLINE void sum_points(const ChannelSums& job, const std::byte* data, T* sum
     const Condition<T> inside{hn::FirstN(typename L::Tag(), numbers - i)};
     add(i, [&](L size) HWY_ATTR { return select(inside, size, L(0)); });
   }
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (Points == 4 && std::is_same_v<T, float>) {
+    add_four_sums(sum, sums);
+    return add_four_sums(energy, energies);
+  }
+#endif
   HWY_UNROLL(4)
   for (int p = 0; p < Points; ++p) add_sums_of_lanes(sum[p], energy[p], sums[p], energies[p]);
 }
@@ -90,6 +122,7 @@ void sum_channels(const ChannelSums& job) {
       T* energies = static_cast<T*>(job.energies) + z * job.pitches[0] + y * job.pitches[1];
       int64_t x = 0;
       for (; x + 4 <= job.counts[2]; x += 4) sum_points<T, 4>(job, line + x * job.steps[2], sums + x, energies + x);
+      for (; x + 2 <= job.counts[2]; x += 2) sum_points<T, 2>(job, line + x * job.steps[2], sums + x, energies + x);
       for (; x < job.counts[2]; ++x) sum_points<T, 1>(job, line + x * job.steps[2], sums + x, energies + x);
     }
   }
