@@ -10,9 +10,6 @@ namespace {
 constexpr int first_axis = 3;
 constexpr int64_t most_gathered_bytes = 32'000'000;
 
-/// For each group: positions x channels.
-Matrix by_position(const View& activations) { return {activations, {1}, {0, 3, 4, 5}, {2}}; }
-
 int64_t taps_of(const View& weight) { return detail::product(detail::part(weight.shape, first_axis, 6)); }
 
 /// The im2col matrix in the form that is cheapest to multiply, and the weight with its depth in the same order.

@@ -1,4 +1,3 @@
-#include <argand/core/recycler.hpp>
 #include <argand/kernels/cpu/conv_repair.hpp>
 #include <argand/kernels/cpu/correlation.hpp>
 #include <argand/kernels/cpu/selected_rows.hpp>
@@ -82,7 +81,7 @@ class Repair {
   }
 
   void store(int64_t group, std::span<const int64_t> rows, std::byte* sums) const {
-    const Matrix result(correlation_.result, {1}, {0, 3, 4, 5}, {2});
+    const Matrix result = by_position(correlation_.result);
     const Strided source = packed(sums, complex_dtype(arithmetic_), channels_);
     for_each_run(rows, [&](int64_t i, Range run) { result.write(group, run, {0, channels_}, source.at(i, 0)); });
   }
@@ -137,8 +136,7 @@ void add_to_weight_gradient(const ConvProblem& problem, int64_t group, const Pos
   if (positions.empty()) return;
   const Correlation operands = grouped(problem);
   const Patches patches(operands, problem.conjugated == ConvOperand::input);
-  const MatrixFactor outputs(Matrix(operands.result, {1}, {0, 3, 4, 5}, {2}),
-                             problem.conjugated == ConvOperand::output);
+  const MatrixFactor outputs(by_position(operands.result), problem.conjugated == ConvOperand::output);
   const Matrix gradient(operands.weight.slice(0, group, 1), {0}, {3, 4, 5, 2}, {1});
   const DType dtype =
       complex_dtype(product_arithmetic({problem.input.dtype, problem.weight.dtype, problem.output.dtype}));

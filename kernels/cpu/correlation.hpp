@@ -22,6 +22,9 @@ struct Correlation {
 /// The problem's operands as they stand, whichever it computes.
 Correlation grouped(const ConvProblem& problem);
 
+/// A correlation's signal, result or bias as a matrix for each group: positions x channels.
+inline Matrix by_position(const View& activations) { return {activations, {1}, {0, 3, 4, 5}, {2}}; }
+
 /// Expresses a problem that computes its output or its input as correlations. A data gradient is one for each phase of
 /// the stride, with the taps that reach that phase reversed; so every result is gathered, and no zeros are multiplied.
 void for_each_correlation(const ConvProblem& problem, const std::function<void(const Correlation&)>& run);

@@ -2,6 +2,7 @@
 #include <argand/kernels/cpu/check_kernels.hpp>
 #include <argand/kernels/cpu/correlation.hpp>
 #include <argand/kernels/cpu/gradient_check.hpp>
+#include <argand/kernels/cpu/position_set.hpp>
 #include <argand/kernels/cpu/selected_rows.hpp>
 #include <argand/kernels/cpu/shared_work.hpp>
 #include <argand/kernels/cpu/tile_noise.hpp>
@@ -45,7 +46,7 @@ class GradientCheck {
         noise_(noise),
         operands_(grouped(problem)),
         patches_(operands_, false),
-        cotangents_(Matrix(operands_.result, {1}, {0, 3, 4, 5}, {2}), false),
+        cotangents_(by_position(operands_.result), false),
         gradient_(operands_.weight, {0}, {3, 4, 5, 2}, {1}),
         inputs_(tiling.signal.channels),
         outputs_(tiling.other.channels),
@@ -93,7 +94,7 @@ class GradientCheck {
         const Tiling::Corners corners = tiling_.tile(group_, tiles[taken++]);
         const Shape& shape = problem_.output.shape;
         tiling_.for_each_kept(corners, [&](const Triple& at) {
-          rows.push_back(((corners.sample * shape[2] + at[0]) * shape[3] + at[1]) * shape[4] + at[2]);
+          rows.push_back(position_index({shape[2], shape[3], shape[4]}, corners.sample, at));
         });
         if (taken < end && rows.size() < most_rows) continue;
         add_terms(rows, std::exchange(adds, true));

@@ -9,6 +9,11 @@
 
 namespace argand::kernels::cpu {
 
+/// The row-major number of a position in an activation whose samples have these sizes.
+inline int64_t position_index(const Triple& sizes, int64_t sample, const Triple& position) {
+  return ((sample * sizes[0] + position[0]) * sizes[1] + position[1]) * sizes[2] + position[2];
+}
+
 /// Some positions of an activation, for each group. Threads may insert at once, and their order leaves no trace.
 class PositionSet {
  public:
@@ -20,10 +25,7 @@ class PositionSet {
     std::memset(bits_.data(), 0, groups * words_ * 8);
   }
 
-  /// Positions are numbered in row-major order.
-  int64_t index_of(int64_t sample, const Triple& position) const {
-    return ((sample * sizes_[0] + position[0]) * sizes_[1] + position[1]) * sizes_[2] + position[2];
-  }
+  int64_t index_of(int64_t sample, const Triple& position) const { return position_index(sizes_, sample, position); }
   /// The sample and the position.
   std::pair<int64_t, Triple> locate(int64_t index) const {
     Triple position{};
