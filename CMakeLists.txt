@@ -62,5 +62,6 @@ endif()
 
 if(ARGAND_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -18,6 +18,7 @@
 #include <argand/layers/dropout.hpp>
 #include <argand/layers/embedding.hpp>
 #include <argand/layers/flatten.hpp>
+#include <argand/layers/module_list.hpp>
 #include <argand/layers/norm.hpp>
 #include <argand/layers/pool.hpp>
 #include <argand/layers/recurrent.hpp>

@@ -1,6 +1,6 @@
 find_package(nlohmann_json 3 REQUIRED)
 
-add_executable(argand_bench_worker operation_case.cpp stopwatch.cpp streaming_case.cpp tensor_files.cpp
+add_executable(argand_bench_worker conv_plans.cpp operation_case.cpp stopwatch.cpp streaming_case.cpp tensor_files.cpp
                                    training_case.cpp worker.cpp)
 argand_configure(argand_bench_worker)
 argand_precompile(argand_bench_worker nlohmann/json.hpp)

@@ -1,6 +1,7 @@
 // Argand's side of run.py. It reads one JSON request a line and answers each with one line, so that the driver can
 // alternate between us and the peers. Its one argument is the device.
 #include "case.hpp"
+#include "conv_plans.hpp"
 #include "stopwatch.hpp"
 #include "tensor_files.hpp"
 
@@ -30,6 +31,8 @@ class Worker {
     set_num_threads(request.at("threads"));
     if (action == "load") return load_row(request);
     if (action == "read_audio") return decode(request.at("path"), request.at("folder"));
+    if (action == "prices") return exchange_prices(request, device_);
+    if (action == "conv_plans") return time_conv_plans(request, device_);
     if (!row_) throw ValueError("no row is loaded");
     set_accuracy(accuracy_named(request.value("accuracy", "default")));
     const std::string forced = request.at("implementation");

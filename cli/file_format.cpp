@@ -1,8 +1,8 @@
 #include <argand/cli/file_format.hpp>
 #include <argand/core/check.hpp>
-#include <argand/io/audio_container.hpp>
+#include <argand/io/audio/audio_container.hpp>
 #include <argand/io/foreign_format.hpp>
-#include <argand/io/iq_samples.hpp>
+#include <argand/io/iq/iq_samples.hpp>
 
 #include <algorithm>
 

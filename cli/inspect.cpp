@@ -4,10 +4,10 @@
 #include <argand/cli/file_format.hpp>
 #include <argand/core/check.hpp>
 #include <argand/io/audio.hpp>
+#include <argand/io/checkpoint/safetensors_file.hpp>
 #include <argand/io/iq.hpp>
+#include <argand/io/iq/sigmf_file.hpp>
 #include <argand/io/npy.hpp>
-#include <argand/io/safetensors_file.hpp>
-#include <argand/io/sigmf_file.hpp>
 
 #include <nlohmann/json.hpp>
 

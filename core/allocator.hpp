@@ -12,12 +12,12 @@ namespace argand::detail {
 class Allocator {
  public:
   virtual ~Allocator() = default;
-  /// Throws MemoryError.
+  /// Throws MemoryError if there is no room.
   virtual void* allocate(std::int64_t bytes) = 0;
   virtual void release(void* block, std::int64_t bytes) noexcept = 0;
 };
 
-/// Throws DeviceError if the device is missing.
+/// Returns a device's allocator. Throws DeviceError if the device is missing.
 Allocator& allocator(Device device);
 
 /// Routes new allocations to the allocators that `replacement` gives; null restores the caching ones.

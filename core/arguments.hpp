@@ -4,16 +4,17 @@
 #include <cstdint>
 #include <optional>
 
-// These keep a call from compiling where C++ would silently give an argument another meaning.
+// These helpers keep a call from compiling where C++ would silently give an argument another meaning.
 namespace argand::detail {
 
-/// The first member of an options struct whose options must be named. Nothing in braces can initialize it, so
+/// This is the first member of an options struct whose options must be named. Nothing in braces can initialize it, so
 /// `norm(x, {1})` does not compile, where it would look like a list of dimensions and set p.
 struct ByName {
   explicit ByName() = default;
 };
 
-/// C++ would convert it to an integer. Deleted overloads take these for sizes, dimensions and positions.
+/// Matches the types that C++ would silently convert to an integer. Deleted overloads take them in place of sizes,
+/// dimensions and positions.
 template <class T>
 concept NotInteger = std::floating_point<T> || std::same_as<T, bool>;
 
@@ -23,7 +24,7 @@ concept NotAllIntegers = (NotInteger<T> || ...);
 /// A deleted overload that takes this makes `{}` ambiguous, where it would look like "none" and mean 0.
 enum class EmptyBraces : std::uint8_t {};
 
-/// Unlike its base, it takes no double and no bool.
+/// An optional integer that, unlike std::optional, cannot be made from a double or a bool.
 struct OptionalInteger : std::optional<std::int64_t> {
   constexpr OptionalInteger() = default;
   constexpr OptionalInteger(std::nullopt_t /*none*/) {}

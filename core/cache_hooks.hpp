@@ -2,7 +2,8 @@
 
 namespace argand::detail {
 
-/// Has `empty_cache` call `clear`, for the rest of the program. So it reaches the host's plans, which lie above it.
+/// Makes `empty_cache` call `clear`, for the rest of the program. That lets it reach the host's plans, which live in
+/// folders that core/ may not include.
 void clear_with_host_cache(void (*clear)());
 
 }  // namespace argand::detail

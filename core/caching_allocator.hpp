@@ -18,7 +18,7 @@ class CachingAllocator : public Allocator {
   void* allocate(std::int64_t bytes) final;
   void release(void* block, std::int64_t bytes) noexcept final;
 
-  /// The size of the block that serves a request.
+  /// Returns the size of the block that serves a request.
   static std::int64_t block_bytes(std::int64_t request);
 
   MemoryStats stats();
@@ -26,16 +26,16 @@ class CachingAllocator : public Allocator {
   void empty();
 
  protected:
-  /// Null if there is no room.
+  /// Returns null if there is no room.
   virtual void* system_allocate(std::int64_t bytes) = 0;
   virtual void system_free(void* block) = 0;
 
  private:
   static constexpr std::int64_t least_cache_limit = std::int64_t{256} << 20;
 
-  /// The blocks of one size.
+  /// A Bin manages the blocks of one size.
   struct Bin {
-    /// Has room for all that exist, so that releasing one cannot fail.
+    /// The free list has capacity for all blocks that exist, so that releasing one cannot fail.
     std::vector<void*> cached;
     std::size_t existing = 0;
     std::int64_t block_bytes = 0;

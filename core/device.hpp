@@ -8,7 +8,8 @@
 
 namespace argand {
 
-/// Where a tensor lives. Naming a device is free; using one that is missing throws DeviceError.
+/// A Device names where a tensor lives: the CPU or one GPU. Naming a device costs nothing; using one that is missing
+/// throws DeviceError.
 class Device {
  public:
   enum class Type : std::uint8_t { cpu, cuda };
@@ -16,9 +17,9 @@ class Device {
   constexpr Device() = default;
   static constexpr Device cpu() { return {}; }
   static Device cuda(int index = 0);
-  /// The first GPU if there is one, else the CPU.
+  /// Returns the first GPU if there is one, and otherwise the CPU.
   static Device best();
-  /// Every usable device, the CPU first.
+  /// Lists every usable device, starting with the CPU.
   static std::vector<Device> available();
   /// Accepts "cpu", "cuda", "cuda:N" and "best".
   static Device parse(std::string_view name);

@@ -10,26 +10,27 @@ namespace argand {
 
 using std::int64_t;
 
-/// Complex dtypes are named by their component and interleaved, as std::complex is.
+/// The element type of a tensor. A complex dtype is named after the type of its parts, so cf32 is a pair of f32. The
+/// parts are interleaved, as in std::complex.
 enum class DType : std::uint8_t { f16, bf16, f32, f64, cf16, cbf16, cf32, cf64, i32, i64, boolean };
 using enum DType;
 
 constexpr bool is_complex(DType dtype) { return dtype >= cf16 && dtype <= cf64; }
 
-/// True for the eight floating dtypes, complex ones included.
+/// Returns true for the eight floating-point dtypes, which include the complex ones.
 constexpr bool is_floating(DType dtype) { return dtype <= cf64; }
 
-/// The dtype of one component: cf32 gives f32. Other dtypes are unchanged.
+/// Returns the dtype of a complex dtype's parts: cf32 gives f32. Other dtypes are unchanged.
 constexpr DType real_dtype(DType dtype) {
   return is_complex(dtype) ? static_cast<DType>(static_cast<int>(dtype) - static_cast<int>(cf16)) : dtype;
 }
 
-/// The complex dtype of the same precision. Integers give cf32.
+/// Returns the complex dtype of the same precision. Integers give cf32.
 constexpr DType complex_dtype(DType dtype) {
   return is_floating(dtype) ? static_cast<DType>(static_cast<int>(real_dtype(dtype)) + static_cast<int>(cf16)) : cf32;
 }
 
-/// Bytes per element.
+/// Returns the size of one element in bytes.
 constexpr int64_t element_size(DType dtype) {
   switch (dtype) {
     case boolean: return 1;
@@ -44,7 +45,8 @@ constexpr int64_t element_size(DType dtype) {
   }
 }
 
-/// Precision and domain promote separately: f32 with cf16 is cf32, f16 with bf16 is f32.
+/// Returns the dtype of a result whose operands have these two. Precision and domain (real or complex) are promoted
+/// separately: f32 with cf16 gives cf32, and f16 with bf16 gives f32.
 DType promote_types(DType a, DType b);
 
 std::string_view to_string(DType dtype);
@@ -56,10 +58,11 @@ namespace detail {
 template <class T, class... Candidates>
 concept OneOf = (std::is_same_v<std::remove_cv_t<T>, Candidates> || ...);
 
-/// A C++ type with the layout of some dtype.
+/// Matches the C++ types that have the memory layout of a dtype.
 template <class T>
 concept Element = OneOf<T, float, double, std::complex<float>, std::complex<double>, int, long, long long, bool>;
 
+/// Returns the dtype that has the memory layout of T.
 template <Element T>
 constexpr DType dtype_of() {
   if (OneOf<T, float, double>) return sizeof(T) == 4 ? f32 : f64;

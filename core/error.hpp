@@ -4,7 +4,7 @@
 
 namespace argand {
 
-/// The base of everything Argand throws. Messages read "operation: the rule and the values".
+/// The base class of Argand's exceptions. Messages read "operation: the rule and the values".
 struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

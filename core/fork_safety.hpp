@@ -16,7 +16,7 @@ class [[nodiscard]] NoForkScope {
   NoForkScope& operator=(const NoForkScope&) = delete;
   ~NoForkScope();
 
-  /// Whether this thread is inside one.
+  /// Returns whether this thread is inside a scope.
   static bool is_active();
 };
 
@@ -34,10 +34,10 @@ class ForkSafeMutex {
 /// once for a library whose handler takes a lock that code inside a scope needs.
 void precede_other_fork_handlers();
 
-/// How many forks lie between the process that loaded the library and this one.
+/// Returns how many forks lie between the process that loaded the library and this one.
 int fork_generation();
 
-/// Whether this process comes from a `fork` with no `exec`, even if it loaded the library only afterwards.
+/// Returns whether this process comes from a `fork` with no `exec`, even if it loaded the library only afterwards.
 bool is_forked_child();
 
 }  // namespace argand::detail

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-// Arithmetic on shapes and strides. Functions that take `op` check their arguments and name it in errors.
+// This is arithmetic on shapes and strides. Functions that take `op` check their arguments, and name it in errors.
 namespace argand::detail {
 
 /// Sizes stay below this, so that byte counts and sums of a few sizes cannot overflow.
@@ -24,16 +24,16 @@ Shape repeated(int count, int64_t value);
 Shape inserted(const Shape& shape, int position, int64_t value);
 Shape erased(const Shape& shape, int position);
 Shape joined(const Shape& head, const Shape& tail);
-/// The entries from `first` up to, but not including, `last`.
+/// Returns the entries from `first` up to, but not including, `last`.
 Shape part(const Shape& shape, int first, int last);
 Shape permuted(const Shape& shape, const Shape& order);
 
-/// The element count, once sizes are known to be non-negative and their product to fit.
+/// Returns the element count, after checking that the sizes are non-negative and that their product fits.
 int64_t checked_count(std::string_view op, const Shape& shape);
 int64_t checked_multiply(std::string_view op, int64_t a, int64_t b);
 /// Maps a dimension that may count from the end into [0, rank).
 int checked_dim(std::string_view op, int64_t dim, int rank);
-/// The same for a list, which may name none twice.
+/// Does the same for a list, which may not name a dimension twice.
 Shape checked_dims(std::string_view op, const Dims& dims, int rank);
 Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& from, const Shape& to);
@@ -41,7 +41,7 @@ bool broadcasts_to(const Shape& from, const Shape& to);
 // An order lists the dimensions from the outermost in memory to the innermost.
 Shape row_major_order(int rank);
 Shape channels_last_order(int rank);
-/// The order that the strides follow. Dimensions of size 1 or stride 0 keep their logical place.
+/// Returns the order that the strides follow. Dimensions of size 1 or stride 0 keep their logical place.
 Shape memory_order(const Shape& shape, const Shape& strides);
 Shape dense_strides(const Shape& shape, const Shape& order);
 bool is_dense(const Shape& shape, const Shape& strides, const Shape& order);

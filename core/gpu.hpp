@@ -2,7 +2,7 @@
 
 #include <argand/core/memory.hpp>
 
-// What this folder needs of the CUDA back end, which defines it.
+// This folder needs these functions of the CUDA back end, which defines them.
 namespace argand::detail {
 
 class Allocator;
@@ -11,7 +11,7 @@ int gpu_count();
 
 // These throw DeviceError if the GPU is missing.
 
-/// During a capture, it gives the memory of that graph.
+/// During a capture, this allocator gives the memory of that graph.
 Allocator& gpu_allocator(Device device);
 MemoryStats gpu_memory_stats(Device device);
 void reset_gpu_peak_memory(Device device);

@@ -5,11 +5,12 @@
 
 namespace argand::detail {
 
-/// The clone of `original` if a CloneScope on this thread has one, else null.
+/// Returns the clone of `original` if a CloneScope on this thread has one, and otherwise null.
 std::shared_ptr<void> clone_of(const void* original);
 
-/// The shared state of a Tensor or a Module. Copies share it, except inside a CloneScope, where they take the clone:
-/// that is how a user's module, whose members we cannot list, is cloned by its own copy constructor.
+/// A shared pointer to the state of a Tensor or a Module. Copies share the state, except inside a CloneScope, where
+/// they point to its clone. That lets a user's module, whose members we cannot list, be cloned by its own copy
+/// constructor.
 template <class State>
 class Handle {
  public:

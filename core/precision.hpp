@@ -4,12 +4,12 @@
 
 namespace argand::detail {
 
-/// Real numbers per element.
+/// Returns how many real numbers an element has.
 constexpr int parts(DType dtype) { return is_complex(dtype) ? 2 : 1; }
 
 constexpr bool is_16_bit(DType dtype) { return real_dtype(dtype) == f16 || real_dtype(dtype) == bf16; }
 
-/// The binary digits of a floating dtype, the implicit one included.
+/// Returns the number of binary digits of a floating dtype, the implicit one included.
 constexpr int significant_bits(DType dtype) {
   switch (real_dtype(dtype)) {
     case bf16: return 8;
@@ -19,12 +19,13 @@ constexpr int significant_bits(DType dtype) {
   }
 }
 
-/// The precision of `precision`, complex or not.
+/// Returns the complex or the real dtype that has the precision of `precision`.
 constexpr DType with_domain(DType precision, bool complex) {
   return complex ? complex_dtype(precision) : real_dtype(precision);
 }
 
-/// What arithmetic on `dtype` is done in: 16-bit types are storage only, and integers compute in i64.
+/// Returns the dtype in which arithmetic on `dtype` is done: 16-bit types are storage only, and integers compute in
+/// i64.
 constexpr DType widened(DType dtype) {
   if (!is_floating(dtype)) return i64;
   return is_16_bit(dtype) ? with_domain(f32, is_complex(dtype)) : dtype;

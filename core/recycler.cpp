@@ -21,7 +21,7 @@ constexpr bool enabled = true;
 
 constexpr std::size_t largest_block = 1 << 20;
 
-/// Multiples of 64 bytes up to 512, and powers of two from there.
+/// The size classes are multiples of 64 bytes up to 512, and powers of two from there.
 struct SizeClass {
   constexpr explicit SizeClass(std::size_t request)
       : bytes(request <= 512 ? (std::max<std::size_t>(request, 1) + 63) / 64 * 64 : std::bit_ceil(request)),
@@ -38,7 +38,7 @@ struct FreeBlock {
   FreeBlock* next;
 };
 
-/// Without a destructor, since static and thread-local tensors may be freed after it would have run.
+/// This has no destructor, since static and thread-local tensors may be freed after it would have run.
 struct FreeLists {
   struct List {
     FreeBlock* first = nullptr;

@@ -5,15 +5,17 @@
 #include <utility>
 #include <vector>
 
-// Host memory for the handles and small tables that every call makes. Each thread keeps a bounded number of the blocks
-// that it frees, so a call that it has made before does not reach the system's allocator.
+// These are thread-local free lists, for the handles and small tables that every call makes on the host. Each thread
+// keeps a bounded number of the blocks that it frees, so a call that it has made before does not reach the system's
+// allocator.
 namespace argand::detail {
 
-/// Aligned as `new` aligns.
+/// Returns a block with the alignment that `new` gives.
 void* take_recycled(std::size_t bytes);
-/// On any thread, with the size that was asked for.
+/// Frees a block. Any thread may call it, with the size that was asked for.
 void recycle(void* block, std::size_t bytes) noexcept;
 
+/// A standard allocator on top of those lists.
 template <class T>
 struct Recycler {
   using value_type = T;

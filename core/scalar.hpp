@@ -7,7 +7,7 @@
 
 namespace argand {
 
-/// Any C++ number, held exactly as a boolean, i64, f64 or cf64.
+/// A Scalar holds any C++ number exactly, as a boolean, an i64, an f64 or a cf64.
 class Scalar {
  public:
   Scalar() = default;
@@ -23,7 +23,7 @@ class Scalar {
 
   DType dtype() const { return dtype_; }
   std::complex<double> value() const { return value_; }
-  /// The exact value of a boolean or i64 scalar.
+  /// Returns the exact value of a boolean or i64 scalar.
   int64_t integer() const { return integer_; }
 
  private:

@@ -13,7 +13,7 @@ namespace argand {
 
 using std::int64_t;
 
-/// A short list of 64-bit sizes or strides, stored inline.
+/// A Shape is a list of up to `max_rank` sizes or strides. It stores them inline, so it never allocates.
 class Shape {
  public:
   static constexpr int max_rank = 12;
@@ -21,6 +21,9 @@ class Shape {
   constexpr Shape() = default;
   Shape(std::initializer_list<int64_t> values) : Shape(values.begin(), values.end()) {}
   Shape(const std::vector<int64_t>& values) : Shape(values.begin(), values.end()) {}
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Shape(const std::vector<T>& values) : Shape(values.begin(), values.end()) {}
   template <std::input_iterator Iterator>
   Shape(Iterator first, Iterator last) {
     for (; first != last; ++first) push_back(static_cast<int64_t>(*first));
@@ -62,6 +65,9 @@ class Dims : public Shape {
  public:
   constexpr Dims() = default;
   Dims(const Shape& values) : Shape(values) {}
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Dims(const std::vector<T>& values) : Shape(values) {}
   // With an initializer_list constructor beside this one, g++ 12 would read options such as {.stride = 2} as sizes.
   template <std::integral First, std::integral... Rest>
     requires(!std::same_as<First, bool> && (!std::same_as<Rest, bool> && ...))

@@ -23,7 +23,7 @@ void Storage::expose() {
 }
 
 void Storage::set_frozen(bool frozen) {
-  // Also on freezing: a kernel that was running when the pointer was handed out may have left data behind.
+  // Freezing clears the cache too: a kernel that was running when the pointer was handed out may have left data behind.
   if (frozen_ != frozen && exposed_) derived_.clear();
   frozen_ = frozen;
 }

@@ -15,10 +15,10 @@ namespace argand::detail {
 class Storage {
  public:
   Storage(int64_t bytes, Device device) : buffer_(bytes, device), host_bytes_(device.is_cpu() ? bytes : 0) {}
-  /// Stands for a user's memory, which `owner` keeps alive.
+  /// Wraps a user's memory, which `owner` keeps alive.
   explicit Storage(std::shared_ptr<void> owner) : owner_(std::move(owner)), exposed_(true) {}
 
-  /// Null for a user's memory.
+  /// Returns null for a user's memory.
   std::byte* data() const { return buffer_.data(); }
 
   /// Counts the writes that the library has made.
@@ -28,17 +28,17 @@ class Storage {
     derived_.clear();
   }
 
-  /// Whether a user holds a pointer, so that the contents may change without the version.
+  /// Returns whether a user holds a pointer, so that the contents may change without the version.
   bool exposed() const { return exposed_; }
   void expose();
 
-  /// Whether the user has promised that the contents stay as they are.
+  /// Returns whether the user has promised that the contents stay as they are.
   bool frozen() const { return frozen_; }
   void set_frozen(bool frozen);
 
-  /// Null if the contents may change without its being cleared.
+  /// Returns null if the contents may change without the cache being cleared.
   DerivedCache* derived_cache() { return exposed_ && !frozen_ ? nullptr : &derived_; }
-  /// Whether its only owner may overwrite it without `note_write`.
+  /// Returns whether the storage's only owner may overwrite it without `note_write`.
   bool reusable() const { return !exposed_ && !frozen_ && derived_.empty(); }
 
  private:
@@ -56,8 +56,8 @@ class Storage {
   std::uint64_t checksum_at_exposure_ = 0;
 };
 
-/// Tells whether a view was written to since this was made: by the version or, where users hold a pointer, by a
-/// checksum. A GPU's memory has no checksum, since the host would have to wait for it.
+/// Tells whether a view has been written to since the watch was made. It compares the version or, where users hold a
+/// pointer, a checksum. A GPU's memory has no checksum, since the host would have to wait for it.
 class WriteWatch {
  public:
   WriteWatch(std::shared_ptr<Storage> storage, const View& view);

@@ -4,7 +4,7 @@
 
 namespace argand::detail {
 
-/// For a probability or a share. NaN is refused too.
+/// Throws unless a probability or a share lies in [0, 1]. NaN is refused too.
 inline void require_unit_interval(std::string_view op, std::string_view name, double value) {
   if (!(value >= 0 && value <= 1)) fail(op, "{} must lie in [0, 1], but is {}", name, value);
 }

@@ -1,12 +1,10 @@
 #include <argand/core/gpu.hpp>
-#include <argand/core/precision.hpp>
 #include <argand/distributed/communicator.hpp>
 #include <argand/distributed/transfer.hpp>
 #include <argand/distributed/watchdog.hpp>
 #include <argand/kernels/copy.hpp>
-#include <argand/kernels/cuda/home.hpp>
-#include <argand/tensor/autograd.hpp>
-#include <argand/tensor/impl.hpp>
+#include <argand/kernels/cuda/runtime/default_device.hpp>
+#include <argand/tensor/apply.hpp>
 
 #include <numeric>
 
@@ -27,6 +25,37 @@ const View& view_of_rows(std::string_view op, const Tensor& tensor) {
   if (view.rank() == 0) fail(op, "the tensor must be [N, ...], but has no dimension");
   return view;
 }
+
+/// Joins the rows of all ranks, which have met for it. The second input is the origin of that meeting.
+struct AllGather {
+  static constexpr std::string_view name = "all_gather";
+  /// The first row of each rank in the result, and then the number of rows.
+  std::vector<int64_t> starts{};
+  Fields fields() { return {{"starts", starts}}; }
+
+  Tensor rows_of(int rank, const Tensor& all) const { return all.slice(0, starts[rank], starts[rank + 1]); }
+
+  TensorSpec infer(const Inputs& in) const {
+    const View& shard = in.view(0);
+    return {joined({starts.back()}, erased(shard.shape, 0)), shard.dtype, shard.device};
+  }
+  void run(const Inputs& in, const Tensor& out) const {
+    World& world = *World::launched();
+    Transfer transfer(world);
+    for (int root = 0; root < world.size(); ++root) {
+      const Tensor part = rows_of(root, out);
+      if (root == world.rank()) kernels::copy(in.view(0), view_of(part));
+      transfer.broadcast(part, root);
+    }
+  }
+  static void save(const Saver& save) {
+    save.input(1);
+    save.never_release();
+  }
+  Gradients gradient(const GradientContext& back) const {
+    return {rows_of(World::launched()->rank(), sum_over_shards(back.op(), back.input(1), back.grad())), Tensor()};
+  }
+};
 
 }  // namespace
 
@@ -56,7 +85,7 @@ Device Communicator::gpu() const {
   // A scheduler may show each rank its own GPU alone, so only the GPUs' identities tell whether there are too few.
   const Device device = Device::cuda(local_rank() % std::max(1, gpu_count()));
   if (world_ != nullptr) world_->require_own_gpus("Communicator::gpu", device);
-  kernels::cuda::make_home(device);
+  kernels::cuda::set_default_device(device);
   return device;
 }
 
@@ -103,23 +132,9 @@ Tensor Communicator::all_gather(const Tensor& shard) const {
   if (world_ == nullptr) return shard;
   const std::vector<int64_t> rows =
       world_->meet_on(view.device, op, fmt::format("of {} rows {}", view.dtype, erased(view.shape, 0)), view.shape[0]);
-  std::vector<int64_t> starts(rows.size() + 1);
-  std::partial_sum(rows.begin(), rows.end(), starts.begin() + 1);
-
-  Transfer transfer(*world_);
-  Tensor all = allocate(op, joined({starts.back()}, erased(view.shape, 0)), view.dtype, view.device);
-  for (int root = 0; root < size(); ++root) {
-    const Tensor part = all.slice(0, starts[root], starts[root + 1]);
-    if (root == rank()) kernels::copy(view, view_of(part));
-    transfer.broadcast(part, root);
-  }
-  const auto gradient = [op, world = world_, origin = world_->calls(), first = starts[rank()],
-                         last = starts[rank() + 1]](const Backward& back) {
-    const Tensor sums = converted(view_of(back.grad()), widened(back.grad().dtype()));
-    world->add_up(op, origin, sums);
-    return Gradients{sums.slice(0, first, last)};
-  };
-  return record_op(op, std::move(all), {shard}, {}, gradient);
+  AllGather gather{std::vector<int64_t>(rows.size() + 1)};
+  std::partial_sum(rows.begin(), rows.end(), gather.starts.begin() + 1);
+  return apply(op, gather, shard, world_->origin());
 }
 
 }  // namespace argand

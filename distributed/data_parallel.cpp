@@ -52,17 +52,31 @@ Tensor DistributedDataParallel::forward(const Tensor& shard) const {
 }
 
 Tensor DistributedDataParallel::run(int64_t samples, const std::function<Tensor()>& compute) const {
-  if (samples < 0) fail(op, "the number of samples cannot be negative, but is {}", samples);
   if (!compute) fail(op, "the function to run is empty");
+  Tensor result;
+  run_and_mark(samples, [&] { return std::vector{&(result = compute())}; });
+  return result;
+}
+
+void DistributedDataParallel::run_and_mark(int64_t samples,
+                                           const std::function<std::vector<Tensor*>()>& compute) const {
+  if (samples < 0) fail(op, "the number of samples cannot be negative, but is {}", samples);
   World* const world = World::of(communicator());
-  if (world == nullptr) return compute();
+  if (world == nullptr) {
+    compute();
+    return;
+  }
   const ShardScope shards(options_.sync_batch_norm && module().is_training() ? world : ShardScope::current());
   // Ranks are usually seeded alike, and would drop the same elements of every shard.
   const RandomBranch branch(world->rank());
-  Tensor result = compute();
-  if (!needs_record(result)) return result;
-  return marked(op, result,
-                std::make_unique<ShardedCall>(*world, module().named_parameters(), samples, options_.bucket_bytes));
+  std::shared_ptr<const ShardedCall> call;
+  for (Tensor* const result : compute()) {
+    if (!needs_record(*result)) continue;
+    if (!call)
+      call = std::make_shared<ShardedCall>(
+          ShardedCall{*world, module().named_parameters(), samples, options_.bucket_bytes});
+    *result = marked(op, *result, std::make_unique<ShardedResult>(call));
+  }
 }
 
 }  // namespace argand

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <argand/distributed/communicator.hpp>
+#include <argand/distributed/result_tensors.hpp>
 #include <argand/layers/module.hpp>
 
 #include <functional>
@@ -35,14 +36,27 @@ class DistributedDataParallel : public Module {
 
   /// The samples of the shard lie along its first dimension.
   Tensor forward(const Tensor& shard) const override;
-  /// For a module with other inputs or results. `compute` uses it on a shard of this many samples, and returns the loss
-  /// or a tensor from which the loss follows.
+  /// Runs a module with other inputs or results. `compute` applies it to a shard of this many samples, and returns the
+  /// loss or the tensors from which the loss follows: one tensor, or a tuple, pair, range or plain struct of them.
   Tensor run(int64_t samples, const std::function<Tensor()>& compute) const;
+  template <std::invocable Compute, class Result = std::remove_cvref_t<std::invoke_result_t<Compute&>>>
+    requires(!std::same_as<Result, Tensor>)
+  Result run(int64_t samples, Compute compute) const {
+    std::optional<Result> result;
+    run_and_mark(samples, [&] {
+      std::vector<Tensor*> tensors;
+      detail::find_tensors(result.emplace(compute()), tensors);
+      return tensors;
+    });
+    return std::move(result).value();  // NOLINT(bugprone-unchecked-optional-access): the function above has run
+  }
 
   const Communicator& communicator() const { return options_.communicator; }
 
  private:
   void start() const;
+  /// Calls `compute`, and replaces each tensor that it points to by one whose backward pass is collective.
+  void run_and_mark(int64_t samples, const std::function<std::vector<Tensor*>()>& compute) const;
   const Module& module() const;
 
   Options options_;

@@ -102,15 +102,24 @@ class GradientExchange final : public BackwardObserver {
   std::vector<Tensor> sums_;
 };
 
-const ShardedCall& call_of(const BackwardMark* mark) { return static_cast<const ShardedCall&>(*mark); }
+/// Lists each call once, so that the ranks' losses may use different results of it.
+std::vector<const ShardedCall*> calls_of(std::span<const BackwardMark* const> marks) {
+  std::vector<const ShardedCall*> calls;
+  std::unordered_set<const ShardedCall*> seen;
+  for (const BackwardMark* mark : marks) {
+    const ShardedCall* const call = static_cast<const ShardedResult&>(*mark).call.get();
+    if (seen.insert(call).second) calls.push_back(call);
+  }
+  return calls;
+}
 
 /// The last that a module registered come first, since their gradients are usually the first to be complete.
-std::vector<Tensor> agreed_parameters(World& world, std::span<const BackwardMark* const> marks) {
+std::vector<Tensor> agreed_parameters(World& world, const std::vector<const ShardedCall*>& calls) {
   std::vector<Tensor> trained;
   Listing listing;
   std::unordered_set<const TensorImpl*> seen;
-  for (const BackwardMark* mark : marks) {
-    for (const auto& [name, parameter] : call_of(mark).parameters | std::views::reverse) {
+  for (const ShardedCall* call : calls) {
+    for (const auto& [name, parameter] : call->parameters | std::views::reverse) {
       if (!seen.insert(TensorImpl::of(parameter).get()).second) continue;
       listing.emplace_back(name, described(parameter));
       if (!parameter.requires_grad()) continue;
@@ -131,21 +140,23 @@ std::vector<double> shares_of(const std::vector<int64_t>& samples) {
 
 }  // namespace
 
-std::unique_ptr<BackwardObserver> ShardedCall::observe(std::span<const BackwardMark* const> marks) const {
-  std::vector<Tensor> trained = agreed_parameters(world, marks);
-  const std::vector<int64_t> shards =
-      world.meet_on(trained.empty() ? Device::cpu() : trained.front().device(), op,
-                    fmt::format("through {} calls, with buckets of {} bytes", marks.size(), bucket_bytes), samples);
+std::unique_ptr<BackwardObserver> ShardedResult::observe(std::span<const BackwardMark* const> marks) const {
+  World& world = call->world;
+  const std::vector<const ShardedCall*> calls = calls_of(marks);
+  std::vector<Tensor> trained = agreed_parameters(world, calls);
+  const std::vector<int64_t> shards = world.meet_on(
+      trained.empty() ? Device::cpu() : trained.front().device(), op,
+      fmt::format("through {} calls, with buckets of {} bytes", calls.size(), call->bucket_bytes), call->samples);
   const std::vector<double> shares = shares_of(shards);
-  for (const BackwardMark* mark : marks.subspan(1)) {
-    const std::vector<int64_t> others = world.meet(op, {}, call_of(mark).samples);
+  for (const ShardedCall* other : std::span(calls).subspan(1)) {
+    const std::vector<int64_t> others = world.meet(op, {}, other->samples);
     if (shares_of(others) == shares) continue;
     fail<GradientError>(op,
                         "a rank's loss has one weight, but it comes from batches with shards of {} and of {} "
                         "samples; call backward() for each batch",
                         others, shards);
   }
-  return std::make_unique<GradientExchange>(world, std::move(trained), shares[world.rank()], bucket_bytes);
+  return std::make_unique<GradientExchange>(world, std::move(trained), shares[world.rank()], call->bucket_bytes);
 }
 
 std::string described(const Tensor& tensor) {

@@ -8,8 +8,8 @@
 
 namespace argand::detail {
 
-/// What is used of MPI. Views are dense and on the host, and count less than 2^31 bytes. Failures throw
-/// DistributedError. Each of the three groups of calls has an order of its own, which all ranks keep to.
+/// This is the part of MPI that the library uses. Views are dense and on the host, and count less than 2^31 bytes.
+/// Failures throw DistributedError. Each of the three groups of calls has an order of its own, which all ranks keep to.
 class Mpi {
  public:
   /// Opens the library, and starts it unless the program has.
@@ -20,7 +20,7 @@ class Mpi {
   int size = 1;
   int local_rank = 0;
   int local_size = 1;
-  /// Otherwise the program has started MPI, and will end it.
+  /// Whether the library started MPI. Otherwise the program did, and will end it.
   bool started_here = false;
 
   /// Throws unless the thread level that MPI has granted lets this thread call it.

@@ -6,8 +6,8 @@
 
 namespace argand::detail {
 
-/// Moves data between ranks that have met. The others wait for this one's part, so an exception during its life breaks
-/// the world. Tensors are not checked, and a write to them is not counted.
+/// Moves data between ranks that have passed a rendezvous (`World::meet`). The others wait for this one's part, so an
+/// exception during its life breaks the world. Tensors are not checked, and a write to them is not counted.
 class Transfer {
  public:
   explicit Transfer(World& world) : world_(world) { ++world_.open_transfers_; }
@@ -17,7 +17,7 @@ class Transfer {
 
   void broadcast(std::span<std::byte> bytes, int root);
   void broadcast(const Tensor& tensor, int root);
-  /// The sum over `divisor`, which is 1 for integers.
+  /// Computes the sum divided by `divisor`, which is 1 for integers.
   void all_reduce(const Tensor& tensor, int divisor);
 
   /// Begins to sum a dense vector of f32, f64, i32 or i64, which must be left alone until `wait`.

@@ -2,12 +2,12 @@
 
 #include <string_view>
 
-// Ends a rank that has waited too long for the others. A call of MPI or NCCL cannot be interrupted, so a thread of its
-// own prints the error and exits, and the launcher then ends the job.
+// The watchdog ends a rank that has waited too long for the others. A call of MPI or NCCL cannot be interrupted, so a
+// thread of its own prints the error and exits, and the launcher then ends the job.
 namespace argand::detail {
 
-/// In seconds: what `set_rank_timeout` was given, else ARGAND_RANK_TIMEOUT, else 30 minutes. Throws ValueError if that
-/// variable is no positive number.
+/// Returns the timeout in seconds: what `set_rank_timeout` was given, else ARGAND_RANK_TIMEOUT, else 30 minutes. Throws
+/// ValueError if that variable is not a positive number.
 double rank_timeout();
 void set_rank_timeout(double seconds);
 

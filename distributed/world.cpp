@@ -177,9 +177,9 @@ void World::connect_gpus(std::string_view op, Device device) {
   require_own_gpus(op, device);
   Transfer transfer(*this);
   const WaitForRanks waiting("the start of NCCL");
-  nccl::Invitation invitation = rank() == 0 ? nccl::invite(device) : nccl::Invitation();
-  transfer.broadcast(std::as_writable_bytes(std::span(invitation)), 0);
-  clique_ = nccl::connect(device, invitation, rank(), size(), rank_timeout);
+  nccl::UniqueId unique_id = rank() == 0 ? nccl::make_unique_id(device) : nccl::UniqueId();
+  transfer.broadcast(std::as_writable_bytes(std::span(unique_id)), 0);
+  clique_ = nccl::connect(device, unique_id, rank(), size(), rank_timeout);
   gpu_ = device;
   // Once more, so that it runs before the CUDA runtime's own handler, which came in between.
   if (mpi_->started_here) std::atexit(end_mpi);

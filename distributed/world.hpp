@@ -2,23 +2,24 @@
 
 #include <argand/distributed/communicator.hpp>
 #include <argand/distributed/mpi.hpp>
-#include <argand/kernels/cuda/nccl.hpp>
-#include <argand/ops/shards.hpp>
+#include <argand/kernels/cuda/vendor/nccl.hpp>
+#include <argand/tensor/shards.hpp>
 
 #include <string>
 #include <vector>
 
 namespace argand::detail {
 
-/// The job of several ranks that this process belongs to. It is never destroyed.
+/// The World is the job of several ranks that this process belongs to. It is never destroyed.
 ///
-/// Before any data moves, the ranks meet and compare what they are about to do. The end of the process is such a
-/// meeting too, so a rank that leaves early gives the others an error, where MPI would leave them waiting.
+/// Before any data moves, the ranks *meet*: they hold a rendezvous, and compare what they are about to do. The end of
+/// the process is such a meeting too, so a rank that leaves early gives the others an error, where MPI would leave them
+/// waiting.
 class World final : public Shards {
  public:
-  /// Null unless a launcher has started several ranks.
+  /// Returns null unless a launcher has started several ranks.
   static World* launched();
-  /// Null for one process.
+  /// Returns null for one process.
   static World* of(const Communicator& communicator) { return communicator.world_; }
 
   int rank() const { return mpi_->rank; }
@@ -28,18 +29,17 @@ class World final : public Shards {
   /// Waits for all ranks, and returns the `value` of each. Throws on all unless they come for the same `op` with the
   /// same `arguments`.
   std::vector<int64_t> meet(std::string_view op, std::string_view arguments = {}, int64_t value = 0);
-  /// The same before a Transfer on the device.
+  /// Does the same before a Transfer on the device.
   std::vector<int64_t> meet_on(Device device, std::string_view op, std::string_view arguments, int64_t value = 0);
 
   /// Throws DeviceError on all ranks unless each names another GPU, and has it and NCCL.
   void require_own_gpus(std::string_view op, Device device);
 
-  /// For a program that ends on an error: tells the other ranks, and returns whether this one should print it. Of those
+  /// Tells the other ranks that the program ends on an error, and returns whether this one should print it. Of those
   /// with the same message, only the first should.
   bool announce_failure(std::string_view message) noexcept;
 
   int64_t total(std::string_view op, int64_t count) override;
-  int64_t calls() const override { return meetings_; }
   void add_up(std::string_view op, int64_t origin, const Tensor& sums) override;
 
   /// Larger messages are cut up, since MPI counts in 32 bits, and to bound the memory for widening. Tests lower it.
@@ -51,10 +51,11 @@ class World final : public Shards {
 
   explicit World(std::unique_ptr<Mpi> mpi);
 
+  int64_t calls() const override { return meetings_; }
   std::vector<Note> exchange(std::string_view call, int64_t value);
   void share_cores();
   void connect_gpus(std::string_view op, Device device);
-  /// Waits until all ranks leave. False if this process has left before, or is a forked one.
+  /// Waits until all ranks leave. Returns false if this process has left before, or is a forked one.
   bool leave() noexcept;
   static void end_mpi() noexcept;
 

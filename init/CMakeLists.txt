@@ -1,2 +1,2 @@
-target_sources(argand PRIVATE init.cpp)
+target_sources(argand PRIVATE init.cpp spectral.cpp)
 argand_install_headers(init.hpp)

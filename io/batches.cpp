@@ -1,6 +1,6 @@
 #include <argand/io/batches.hpp>
-#include <argand/ops/framing.hpp>
-#include <argand/ops/gather.hpp>
+#include <argand/ops/detail/framing.hpp>
+#include <argand/ops/detail/gather.hpp>
 #include <argand/tensor/creation.hpp>
 #include <argand/tensor/impl.hpp>
 #include <argand/tensor/random.hpp>

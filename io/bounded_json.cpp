@@ -17,7 +17,7 @@ constexpr int64_t control_character_bytes = 8;
 /// The longest comes first.
 constexpr std::array<std::string_view, 3> non_finite_words = {"-Infinity", "Infinity", "NaN"};
 
-/// Both feeds the parser and hears from it, and so knows how far it has gone without a value.
+/// Feeds the parser and receives its events, and so knows how far it has gone without a value.
 class Walker final : public std::streambuf, public json::json_sax_t {
  public:
   Walker(const File& file, const JsonSource& source, const JsonVisitor& visit)

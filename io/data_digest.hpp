@@ -12,8 +12,8 @@ namespace detail {
 class Digest;
 }
 
-/// A SHA-256 hash that tells one data set from another. Give it what was read, before any arithmetic, since
-/// machines round differently.
+/// A DataDigest computes a SHA-256 hash that identifies a data set. Give it the data as it was read, before any
+/// arithmetic, since machines round differently.
 class DataDigest {
  public:
   DataDigest();
@@ -27,7 +27,7 @@ class DataDigest {
   DataDigest& add_values(const Tensor& values);
   /// Adds a file's contents, and not its name. Throws FileError.
   DataDigest& add_file(const std::filesystem::path& path);
-  /// The hash in hexadecimal. Nothing may be added afterwards.
+  /// Returns the hash in hexadecimal. Nothing may be added afterwards.
   std::string finish();
 
  private:

@@ -7,21 +7,21 @@
 #include <string_view>
 #include <utility>
 
-// What the readers and writers of all formats share. Failures are FileErrors that start with the file's name.
+// The readers and writers of all formats share these helpers. Failures are FileErrors that start with the file's name.
 namespace argand::detail {
 
 using std::int64_t;
 
-/// For a message: control characters and bytes that are not UTF-8 become \xNN.
+/// Makes text fit for a message: control characters and bytes that are not UTF-8 become \xNN.
 std::string printable(std::string_view text);
-/// The same for text from inside a file, which is also cut short and put in quotes.
+/// Does the same for text from inside a file, which is also cut short and put in quotes.
 std::string quoted_text(std::string_view text);
 /// Changes only ASCII letters, whatever the locale.
 std::string lower_case(std::string_view text);
-/// In lower case, with its dot.
+/// Returns the extension in lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);
 
-/// The unsigned number that up to eight bytes spell.
+/// Returns the unsigned number that up to eight bytes encode.
 std::uint64_t decode_unsigned(std::string_view bytes, bool big_endian = false);
 std::string encode_unsigned(std::uint64_t value, int bytes, bool big_endian = false);
 
@@ -30,7 +30,7 @@ class File {
   File(const File&) = delete;
   File& operator=(const File&) = delete;
 
-  /// The path, fit for a message.
+  /// Returns the path, fit for a message.
   const std::string& name() const { return name_; }
   int64_t size() const { return size_; }
   /// Returns how many bytes it read, which is fewer only at the end of the file.
@@ -49,14 +49,15 @@ class File {
   int64_t size_ = 0;
 };
 
-/// A regular file, so that its size bounds what its header may promise.
+/// An InputFile must be a regular file, so that its size bounds what its header may promise.
 class InputFile : public File {
  public:
   explicit InputFile(const std::filesystem::path& path);
 };
 
-/// A hidden file beside `path` that takes its place on `commit`, and is otherwise removed. So `path` holds the old
-/// contents or all of the new, even after a crash. A symbolic link is written through, and permissions are kept.
+/// Replaces a file atomically. It writes a hidden file beside `path` that takes its place on `commit`, and is otherwise
+/// removed. So `path` holds the old contents or all of the new, even after a crash. A symbolic link is written through,
+/// and permissions are kept.
 class AtomicFile : public File {
  public:
   explicit AtomicFile(const std::filesystem::path& path);

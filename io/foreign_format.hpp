@@ -2,8 +2,8 @@
 
 #include <argand/io/file.hpp>
 
-// Formats that people have their data in, but that we do not read. Their files get an error that says how to convert
-// them, and are never taken for something else.
+// These functions recognise formats that people have their data in, but that we do not read. Such files get an error
+// that says how to convert them, and are never taken for something else.
 namespace argand::detail {
 
 /// Throws FileError if the file's first bytes show such a format, or if its extension does and they show none of ours.

@@ -8,21 +8,23 @@
 #include <string>
 #include <vector>
 
-// Named tensors in the safetensors format; for a model and its training, see Checkpoint. Readers give tensors on the
-// host, and throw FileError for a file that is damaged. Files that are written here carry checksums.
+// These functions read and write named tensors in the safetensors format; to save a model and its training state, use
+// Checkpoint. Readers return tensors on the host, and throw FileError for a file that is damaged. Files that are
+// written here carry checksums.
 namespace argand {
 
+/// The table of contents of a safetensors file.
 struct SafetensorsHeader {
-  /// A tensor as `read_safetensors` would give it.
+  /// An Entry describes a tensor as `read_safetensors` would return it.
   struct Entry {
     DType dtype = f32;
     Shape shape{};
   };
 
   std::map<std::string, Entry> tensors;
-  /// Without the keys that begin with "argand.", which belong to the format.
+  /// The file's metadata, without the keys that begin with "argand.", which the library reserves.
   std::map<std::string, std::string> metadata;
-  /// The other tensors, which no dtype holds, each with its type in the file, such as F8_E4M3.
+  /// The tensors that no dtype can hold, each with its type in the file, such as F8_E4M3.
   std::map<std::string, std::string> unsupported{};
 };
 
@@ -30,21 +32,21 @@ struct SafetensorsHeader {
 SafetensorsHeader read_safetensors_header(const std::filesystem::path& path);
 
 struct ReadSafetensorsOptions {
-  /// The tensors to read, which must exist; by default all.
+  /// The tensors to read, which must exist. By default all are read.
   std::vector<std::string> names{};
 };
 
-/// Integers of 1 and 2 bytes become i32, and unsigned ones of 4 and 8 bytes i64.
+/// Reads tensors by name. Integers of 1 and 2 bytes become i32, and unsigned ones of 4 and 8 bytes become i64.
 std::map<std::string, Tensor> read_safetensors(const std::filesystem::path& path,
                                                const ReadSafetensorsOptions& options = {});
 
 struct WriteSafetensorsOptions {
-  /// UTF-8 text. No key may begin with "argand.".
+  /// Keys and values are UTF-8 text. No key may begin with "argand.".
   std::map<std::string, std::string> metadata{};
 };
 
-/// Takes any dtype, strides and device, and replaces a file only once it is complete. The format lacks cf16, cbf16 and
-/// cf64, so other programs see them as real, with a last dimension of 2.
+/// Writes tensors of any dtype, strides and device, and replaces an existing file only once the new one is complete.
+/// The format lacks cf16, cbf16 and cf64, so other programs see those as real, with a last dimension of 2.
 void write_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
                        const WriteSafetensorsOptions& options = {});
 

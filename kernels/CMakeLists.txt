@@ -1,82 +1,84 @@
 # Compiled once for each instruction set. The slowest come first.
 set(vector_sources
-    cpu/formula_kernels.cpp
-    cpu/tile_kernels.cpp
-    cpu/network_formula_kernels.cpp
-    cpu/fft_kernels.cpp
-    cpu/norm_rows.cpp
-    cpu/pool.cpp
-    cpu/total_norm.cpp
-    cpu/spectrum.cpp
-    cpu/step.cpp
-    cpu/cell.cpp
-    cpu/softmax.cpp
-    cpu/micro_kernels.cpp
-    cpu/conv_direct_kernels.cpp
-    cpu/conv_implicit_kernels.cpp
-    cpu/convert.cpp
-    cpu/check_kernels.cpp
-    cpu/random.cpp
-    cpu/reduce.cpp)
+    cpu/elementwise/formula_kernels.cpp
+    cpu/conv/fourier/tile_kernels.cpp
+    cpu/elementwise/network_formula_kernels.cpp
+    cpu/fft/fft_kernels.cpp
+    cpu/reduce/norm_rows.cpp
+    cpu/pool/pool.cpp
+    cpu/reduce/total_norm.cpp
+    cpu/fft/spectrum.cpp
+    cpu/elementwise/step.cpp
+    cpu/elementwise/cell.cpp
+    cpu/reduce/softmax.cpp
+    cpu/gemm/micro_kernels.cpp
+    cpu/conv/direct/conv_direct_kernels.cpp
+    cpu/conv/direct/conv_implicit_kernels.cpp
+    cpu/support/convert.cpp
+    cpu/conv/fourier/check_kernels.cpp
+    cpu/elementwise/random.cpp
+    cpu/reduce/reduce.cpp)
 set(sources
     ${vector_sources}
     cpu/backend.cpp
-    cpu/conv_cost.cpp
-    cpu/conv_depthwise.cpp
-    cpu/conv_fourier.cpp
-    cpu/conv_depthwise_lines.cpp
-    cpu/conv_direct.cpp
-    cpu/conv_direct_boxes.cpp
-    cpu/conv_im2col.cpp
-    cpu/conv_implicit.cpp
-    cpu/conv_implicit_boxes.cpp
-    cpu/conv_implicit_rows.cpp
-    cpu/conv_repair.cpp
-    cpu/copy.cpp
-    cpu/correlation.cpp
-    cpu/distance.cpp
-    cpu/elementwise.cpp
-    cpu/fft.cpp
-    cpu/fft_plans.cpp
-    cpu/finish_sums.cpp
-    cpu/gemm.cpp
-    cpu/gradient_check.cpp
-    cpu/index.cpp
-    cpu/index_folds.cpp
-    cpu/norm.cpp
-    cpu/parallel.cpp
-    cpu/part_balance.cpp
-    cpu/parallel_job.cpp
-    cpu/pool_gradient.cpp
-    cpu/pool_rows.cpp
-    cpu/positions.cpp
-    cpu/product.cpp
-    cpu/product_plan.cpp
-    cpu/rescale.cpp
-    cpu/scheduler.cpp
-    cpu/targets.cpp
-    cpu/tile_check.cpp
-    cpu/tile_correlation.cpp
-    cpu/thread_pool.cpp
-    cpu/tile_cost.cpp
-    cpu/tile_crew.cpp
-    cpu/tile_grid.cpp
-    cpu/tile_plan.cpp
-    cpu/tile_transform.cpp
-    cpu/tile_weight_gradient.cpp
-    cpu/tile_window.cpp
-    cpu/walk.cpp
-    cpu/weight_profile.cpp
+    cpu/conv/conv_cost.cpp
+    cpu/conv/direct/conv_depthwise.cpp
+    cpu/conv/fourier/conv_fourier.cpp
+    cpu/conv/direct/conv_depthwise_lines.cpp
+    cpu/conv/direct/conv_direct.cpp
+    cpu/conv/direct/conv_direct_boxes.cpp
+    cpu/conv/conv_im2col.cpp
+    cpu/conv/direct/conv_implicit.cpp
+    cpu/conv/direct/conv_implicit_boxes.cpp
+    cpu/conv/direct/conv_implicit_rows.cpp
+    cpu/conv/fourier/conv_repair.cpp
+    cpu/elementwise/copy.cpp
+    cpu/conv/correlation.cpp
+    cpu/reduce/distance.cpp
+    cpu/elementwise/elementwise.cpp
+    cpu/fft/fft.cpp
+    cpu/fft/fft_plans.cpp
+    cpu/gemm/finish_sums.cpp
+    cpu/gemm/gemm.cpp
+    cpu/conv/fourier/gradient_check.cpp
+    cpu/index/index.cpp
+    cpu/index/index_folds.cpp
+    cpu/reduce/norm.cpp
+    cpu/support/parallel.cpp
+    cpu/gemm/part_balance.cpp
+    cpu/support/parallel_job.cpp
+    cpu/pool/pool_gradient.cpp
+    cpu/pool/pool_rows.cpp
+    cpu/index/positions.cpp
+    cpu/gemm/product.cpp
+    cpu/gemm/product_plan.cpp
+    cpu/elementwise/rescale.cpp
+    cpu/support/scheduler.cpp
+    cpu/simd/targets.cpp
+    cpu/conv/fourier/tile_check.cpp
+    cpu/conv/fourier/tile_correlation.cpp
+    cpu/support/thread_pool.cpp
+    cpu/conv/fourier/tile_cost.cpp
+    cpu/conv/fourier/tile_workers.cpp
+    cpu/conv/fourier/tile_grid.cpp
+    cpu/conv/fourier/tile_plan.cpp
+    cpu/conv/fourier/tile_transform.cpp
+    cpu/conv/fourier/tile_weight_gradient.cpp
+    cpu/conv/fourier/tile_window.cpp
+    cpu/support/walk.cpp
+    cpu/conv/fourier/weight_profile.cpp
     dispatch.cpp
     block_copy.cpp
-    doubled_weight.cpp
+    conv/conv_pieces.cpp
+    conv/doubled_weight.cpp
+    conv/vendor_conv.cpp
     gpu.cpp
     profile.cpp
     profile_table.cpp
     real_time.cpp
     runtime.cpp
     tf32_scope.cpp
-    tile_geometry.cpp
+    conv/tile_geometry.cpp
     transfer.cpp
     work.cpp)
 
@@ -103,8 +105,8 @@ list(JOIN skipped_targets "|" skipped_targets)
 set(definitions "HWY_DISABLED_TARGETS=(${skipped_targets})" ARGAND_VERSION="${PROJECT_VERSION}")
 
 if(ARGAND_HAS_ONEDNN)
-  list(APPEND sources cpu/conv_onednn.cpp cpu/gemm_onednn.cpp cpu/onednn.cpp cpu/onednn_pieces.cpp
-                      cpu/onednn_plan.cpp)
+  list(APPEND sources cpu/onednn/conv_onednn.cpp cpu/onednn/gemm_onednn.cpp cpu/onednn/onednn.cpp cpu/onednn/onednn_pieces.cpp
+                      cpu/onednn/onednn_plan.cpp)
   # Only this file asks, so that builds with and without oneDNN share the other objects through ccache.
   set_property(SOURCE cpu/backend.cpp TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_DEFINITIONS ARGAND_HAS_ONEDNN)
   target_link_libraries(argand PRIVATE argand::onednn)
@@ -124,7 +126,7 @@ if(ARGAND_SANITIZERS)
                PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope
                         -fno-sanitize=null,alignment,pointer-overflow,object-size)
   # Clang says that it could not vectorise their instrumented `omp simd` loops.
-  set_property(SOURCE cpu/micro_kernels.cpp cpu/reduce.cpp TARGET_DIRECTORY argand APPEND
+  set_property(SOURCE cpu/gemm/micro_kernels.cpp cpu/reduce/reduce.cpp TARGET_DIRECTORY argand APPEND
                PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 endif()
 add_subdirectory(cuda)

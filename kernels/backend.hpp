@@ -9,6 +9,7 @@
 #include <argand/kernels/gemm.hpp>
 #include <argand/kernels/index.hpp>
 #include <argand/kernels/norm.hpp>
+#include <argand/kernels/plan.hpp>
 #include <argand/kernels/pool.hpp>
 #include <argand/kernels/positions.hpp>
 #include <argand/kernels/random.hpp>
@@ -19,28 +20,9 @@
 #include <argand/kernels/step.hpp>
 #include <argand/kernels/total_norm.hpp>
 
-#include <string_view>
-#include <vector>
-
 namespace argand::kernels {
 
-/// One way to solve a family's problems. It is never given an empty result, nor one whose sums have no terms.
-template <class Problem>
-struct Implementation {
-  std::string_view name;
-  void (*run)(const Problem&);
-  /// Null if it solves every problem.
-  bool (*supports)(const Problem&) = nullptr;
-  /// Whether it is expected to beat those after it; null if always. Never decided by timing, so that runs repeat.
-  bool (*pays)(const Problem&) = nullptr;
-  /// The most that it can keep to. It is never given a problem that asks for more.
-  Accuracy accuracy = Accuracy::elementwise;
-};
-
-/// The first implementation that supports a problem and pays is run. The last is general.
-template <class Problem>
-using Family = std::vector<Implementation<Problem>>;
-
+/// The implementations that a device has for each family of problems. plan.hpp says how one is chosen.
 struct Backend {
   Family<CopyProblem> copy;
   Family<FillProblem> fill;
@@ -63,7 +45,7 @@ struct Backend {
   Family<TotalNormProblem> total_norm;
   Family<RescaleProblem> rescale;
   Family<LossScaleProblem> loss_scale;
-  /// Optional. Gives the fastest convolution by timing, or null unless the user has asked for that.
+  /// If set, it finds the fastest convolution by timing. It gives null unless the user has asked for that.
   const Implementation<ConvProblem>* (*timed_conv)(const Family<ConvProblem>&, const ConvProblem&) = nullptr;
 };
 

@@ -9,17 +9,18 @@ namespace argand::kernels {
 
 using detail::View;
 
-/// A tensor whose elements are blocks of up to 2 x 2 real numbers. A complex number is a block of one row.
+/// A tensor whose elements are blocks of up to 2 x 2 real numbers. A complex number is a block of one row, and its real
+/// matrix form is a block of two.
 struct Blocks {
-  /// A real or complex tensor as it lies.
+  /// Describes a real or complex tensor in its own layout.
   static Blocks of(const View& view);
-  /// A real view whose last dimension holds the parts of each element, however far apart they lie.
+  /// Describes a real view whose last dimension holds the parts of each element, however far apart they lie.
   static Blocks of_parts(const View& parts);
 
-  /// The entry 2 * row + column of every block; empty if the blocks lack it.
+  /// Returns the entry 2 * row + column of every block, or an empty view if the blocks lack it.
   View entry(int index) const;
 
-  /// Entry 0.
+  /// The view of entry 0.
   View first;
   int rows = 1;
   int columns = 1;
@@ -38,7 +39,8 @@ struct Terms {
   bool subtract = false;
 };
 
-/// A copy in which each entry of the target's blocks is made from the source's block at the same place.
+/// A copy in which each entry of a target block is made from the entries of the source block at the same place. It can
+/// conjugate, split and join the parts of complex numbers on the way.
 struct BlockCopy {
   static constexpr std::array<Terms, 4> unchanged = {{{0}, {1}, {2}, {3}}};
   static constexpr std::array<Terms, 4> conjugated = {{{0}, {Terms::none, 1, true}, {}, {}}};
@@ -48,7 +50,7 @@ struct BlockCopy {
   std::array<Terms, 4> terms = unchanged;
 };
 
-/// Runs it as one element-wise operation for each entry of the target.
+/// Runs the copy as one element-wise operation for each entry of the target.
 void copy_by_entries(const BlockCopy& job);
 
 }  // namespace argand::kernels

@@ -7,13 +7,14 @@ namespace argand::kernels {
 
 using detail::View;
 
-/// target = source, converted. The source broadcasts; the two do not overlap.
-/// Floats round once to nearest-even, integers saturate, and complex to real keeps the real part.
+/// Copies `source` to `target`, and converts the dtype. The source broadcasts, and the two must not overlap. Floats
+/// round once to nearest-even, integers saturate, and a conversion from complex to real keeps the real part.
 struct CopyProblem {
   const View& source;
   const View& target;
 };
 
+/// Sets every element of `target` to one value.
 struct FillProblem {
   Scalar value;
   const View& target;

@@ -1,3 +1,4 @@
+// The way into every family of kernels: it deals with empty problems, chooses a plan, runs it, and tells observers.
 #include <argand/core/check.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/kernels/backend.hpp>
@@ -13,31 +14,25 @@ namespace {
 
 thread_local DispatchScope* active_scope = nullptr;
 
+/// The implementation that a DispatchScope forces, or else the one that autotuning has found, or else the cheapest.
 template <class Problem>
-const Implementation<Problem>& choose(const Backend& kernels, const Family<Problem>& family, const Problem& problem) {
-  const auto holds = [&](bool (*condition)(const Problem&)) { return condition == nullptr || condition(problem); };
-  const auto is_accurate = [&](const Implementation<Problem>& candidate) {
-    if constexpr (requires { problem.accuracy; }) return candidate.accuracy >= problem.accuracy;
-    return true;
-  };
+Choice<Problem> choose(const Backend& kernels, const Family<Problem>& family, const Problem& problem) {
+  if (family.size() == 1) return {&family.front(), family.front().plan(problem, unpriced)};
   if (active_scope != nullptr) {
     for (const auto& candidate : family) {
-      if (candidate.name == active_scope->forced() && is_accurate(candidate) && holds(candidate.supports)) {
-        return candidate;
-      }
+      if (candidate.name != active_scope->forced() || !candidate.is_accurate_for(problem)) continue;
+      if (auto plan = candidate.plan(problem, unpriced)) return {&candidate, std::move(plan)};
     }
   }
   if constexpr (std::is_same_v<Problem, ConvProblem>) {
-    const auto* fastest = kernels.timed_conv != nullptr ? kernels.timed_conv(family, problem) : nullptr;
-    if (fastest != nullptr && is_accurate(*fastest)) return *fastest;
+    if (const auto* fastest = kernels.timed_conv != nullptr ? kernels.timed_conv(family, problem) : nullptr) {
+      if (auto plan = fastest->plan(problem, unpriced)) return {fastest, std::move(plan)};
+    }
   }
-  for (const auto& candidate : family) {
-    if (is_accurate(candidate) && holds(candidate.pays) && holds(candidate.supports)) return candidate;
-  }
-  return family.back();
+  return cheapest(family, problem);
 }
 
-/// An implementation that checks itself does so only if the problem asks for it.
+/// The accuracy that a run keeps to. An implementation that checks itself does so only if the problem asks for it.
 template <class Problem>
 Accuracy kept_by(const Implementation<Problem>& chosen, const Problem& problem) {
   if constexpr (requires { problem.accuracy; }) {
@@ -47,19 +42,20 @@ Accuracy kept_by(const Implementation<Problem>& chosen, const Problem& problem) 
 }
 
 template <class Problem>
-[[gnu::cold, gnu::noinline]] void run_measured(std::string_view family, const Implementation<Problem>& chosen,
-                                               const Problem& problem, Device device) {
-  measure(family, chosen.name, device, work_of(problem), [&] { chosen.run(problem); });
+[[gnu::cold, gnu::noinline]] void run_measured(std::string_view family, std::string_view implementation,
+                                               const PreparedRun<Problem>& run, const Problem& problem, Device device) {
+  measure(family, implementation, device, work_of(problem), [&] { run(problem); });
 }
 
 template <class Problem>
 void dispatch(std::string_view name, Family<Problem> Backend::* family, const Problem& problem, const View& result) {
   if (result.count() == 0) return;
   const Backend& kernels = backend(result.device);
-  const Implementation<Problem>& chosen = choose(kernels, kernels.*family, problem);
-  if (active_scope != nullptr) active_scope->note(fmt::format("{}/{}", name, chosen.name), kept_by(chosen, problem));
-  if (!is_measured()) return chosen.run(problem);
-  run_measured(name, chosen, problem, result.device);
+  const auto [chosen, plan] = choose(kernels, kernels.*family, problem);
+  const PreparedRun<Problem>& run = plan->run;  // NOLINT(bugprone-unchecked-optional-access): one solves every problem
+  if (active_scope != nullptr) active_scope->note(fmt::format("{}/{}", name, chosen->name), kept_by(*chosen, problem));
+  if (!is_measured()) return run(problem);
+  run_measured(name, chosen->name, run, problem, result.device);
 }
 
 /// A sum of no products leaves the bias, along `dim`, or zero.

@@ -13,7 +13,7 @@ namespace argand::kernels {
 /// Every implementation on the device, as "family/name".
 std::vector<std::string> implementations(Device device);
 
-/// While it lives, this thread runs the implementations called `forced` wherever they support the problem.
+/// While it lives, this thread runs the implementations called `forced` on every problem that they can solve.
 class DispatchScope {
  public:
   explicit DispatchScope(std::string forced = {});
@@ -22,10 +22,11 @@ class DispatchScope {
   ~DispatchScope();
 
   const std::string& forced() const { return forced_; }
-  /// What has run, as "family/name".
+  /// The implementations that have run, as "family/name".
   std::set<std::string>& ran() { return ran_; }
-  /// The least that any of those has kept to.
+  /// The loosest accuracy class that any of them has kept to.
   Accuracy accuracy() const { return accuracy_; }
+  /// Records a run.
   void note(std::string name, Accuracy declared);
 
  private:

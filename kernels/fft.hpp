@@ -7,20 +7,21 @@ namespace argand::kernels {
 
 using detail::View;
 
-/// output[..., k] = scale x the sum over j of input[..., j] e^(-2 pi i j k / length), or with +i if `inverse`.
+/// A batch of discrete Fourier transforms along the last dimension:
+///   output[..., k] = scale x the sum over j of input[..., j] e^(-2 pi i j k / length), or with +i if `inverse`.
 ///
-/// The two have any floating dtypes and strides, and the same sizes but for the last, which is at most `length`: a
-/// short input is continued with zeros, and a short output is cut. At most one is real; a real output takes the real
-/// part. Sums are formed in 32 bits or more. Swapping the two and the direction gives the adjoint.
+/// The two views have any floating dtypes and strides, and the same sizes but for the last, which is at most `length`:
+/// a short input is padded with zeros, and a short output is cut. At most one is real; a real output takes the real
+/// part. Sums are formed in 32 bits or more. Swapping the two views and the direction gives the adjoint.
 struct FftProblem {
   View input{};
   View output{};
   int64_t length = 0;
   bool inverse = false;
   double scale = 1;
-  /// The spectrum is the first half of a real signal's, so its bins count twice, except for 0 and length / 2.
+  /// Whether the spectrum is the first half of a real signal's, so that its bins count twice, except 0 and length / 2.
   bool mirrored = false;
-  /// Optional and real. Multiplies the input of a forward transform, or the output of an inverse one.
+  /// An optional real window multiplies the input of a forward transform, or the output of an inverse one.
   View window{};
 
   int64_t inputs() const { return input.shape.back(); }
@@ -28,21 +29,21 @@ struct FftProblem {
   int64_t signals() const { return output.count() / outputs(); }
   bool real_input() const { return !is_complex(input.dtype); }
   bool real_output() const { return !is_complex(output.dtype); }
-  /// f32 or f64.
+  /// Returns the precision of the arithmetic, f32 or f64.
   DType precision() const { return real_dtype(detail::widened(promote_types(input.dtype, output.dtype))); }
 
-  /// Whether it lies between a real signal and the first half of its spectrum, which takes half the work.
+  /// Returns whether the transform is between a real signal and the first half of its spectrum, which halves the work.
   bool is_one_sided() const {
     return inverse ? real_output() && inputs() <= length / 2 + 1 : real_input() && outputs() <= length / 2 + 1;
   }
 
-  /// What is left to multiply by, around a plain transform.
+  /// The factors that remain to be applied around a plain, unscaled transform.
   struct Factors {
     double all;
-    /// A further one for bins 0 and length / 2 of a real signal's spectrum.
+    /// A further factor for bins 0 and length / 2 (DC and Nyquist) of a real signal's spectrum.
     double edges;
   };
-  /// `mirrors` tells whether that transform counts the other bins twice by itself, as a real inverse does.
+  /// `mirrors` says whether the plain transform already counts the other bins twice, as a real inverse does.
   Factors factors(bool mirrors) const {
     const double twice = (mirrored ? 2.0 : 1.0) / (mirrors ? 2.0 : 1.0);
     return {scale * twice, 1 / twice};

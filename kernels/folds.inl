@@ -1,5 +1,5 @@
-// How a scatter combines the values of one entry, for both back ends. Included after math/careful_sum.inl, with plain
-// numbers as lanes; Z is one of them, a Complex or int64_t.
+// These folds combine the values that a scatter sends to one entry, on both back ends. Include this file after
+// math/compensated_sum.inl, with plain numbers as lanes; Z is such a number, a Complex or int64_t.
 //
 // A fold starts as `of(value)`, takes in the fold of later values with `merge`, and ends as `result(count)`.
 
@@ -24,7 +24,7 @@ ARGAND_LANE int exponent_of(double x) { return ::ilogb(x); }
 
 template <class Z, bool Mean>
 struct SumFold {
-  static ARGAND_LANE SumFold of(Z x) { return {CarefulSum<Z>::of(x)}; }
+  static ARGAND_LANE SumFold of(Z x) { return {CompensatedSum<Z>::of(x)}; }
   ARGAND_LANE void merge(const SumFold& later) { sum.merge(later.sum); }
   ARGAND_LANE Z result(int64_t count) const {
     const int64_t divisor = Mean ? count : 1;
@@ -36,10 +36,11 @@ struct SumFold {
     }
   }
 
-  CarefulSum<Z> sum;
+  CompensatedSum<Z> sum;
 };
 
-/// significand x 2^exponent x 0^zeros. Nothing overflows or underflows on the way, and any factor can be taken out.
+/// Holds a product as significand x 2^exponent x 0^zeros. Nothing overflows or underflows on the way, and any factor
+/// can be divided out again.
 template <class Z>
 struct ProductFold {
   using T = decltype(larger_part(Z{}));

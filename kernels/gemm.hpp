@@ -7,15 +7,16 @@ namespace argand::kernels {
 
 using detail::View;
 
-/// c = a b + bias, for a [..., m, k], b [..., k, n] and c [..., m, n] with equal batch sizes (stride 0 to broadcast).
+/// A batched matrix product (GEMM) computes c = a b + bias, for a [..., m, k], b [..., k, n] and c [..., m, n]. The
+/// batch sizes are equal; a stride of 0 broadcasts.
 ///
 /// Operands have any floating dtypes and strides. Products accumulate in the widened precision of the widest operand
-/// and round once; a real `c` takes the real part.
+/// and are rounded once. A real `c` takes the real part.
 struct GemmProblem {
   View a{};
   View b{};
   View c{};
-  /// Optional, [n]; real if `a` and `b` both are.
+  /// The optional bias is [n]. It is real if `a` and `b` both are.
   View bias{};
   bool conjugate_a = false;
   bool conjugate_b = false;

@@ -4,24 +4,27 @@
 
 struct CUstream_st;  // NOLINT(readability-identifier-naming): CUDA's name
 
-// Streams and switches of the CUDA back end. The switches hold for all threads and GPUs, and are off at first.
+// The streams and switches of the CUDA back end. A switch applies to all threads and GPUs, and is off by default.
 namespace argand::cuda {
 
-/// The same type as cudaStream_t.
+/// A CUDA stream. This is the same type as cudaStream_t.
 using Stream = CUstream_st*;
 
-/// Where all of the library's work on a GPU is queued. Inside a step that a Graph captures, it is the captured stream.
+/// Returns the stream on which the library queues all its work for a GPU. Inside a step that a Graph captures, that is
+/// the captured stream.
 Stream stream(Device device);
 /// Queues later work on `stream`, behind the work queued so far. The stream must live until it is replaced, and no
 /// other thread may use the device during the call. While it is being captured into a CUDA graph, operations are
 /// recorded there.
 void set_stream(Device device, Stream stream);
 
-/// Whether f32 and cf32 convolutions and matrix products may round their operands to 11 bits, for the tensor cores.
+/// Controls whether f32 and cf32 convolutions and matrix products may use the tensor cores in TF32, which rounds their
+/// operands to 11 significant bits.
 bool tf32();
 void set_tf32(bool allowed);
 
-/// Whether the first convolution of each shape times the ways to compute it. `deterministic()` overrules it.
+/// Controls whether the first convolution of each shape times its implementations, to choose the fastest.
+/// `deterministic()` overrides it.
 bool autotune();
 void set_autotune(bool enabled);
 

@@ -5,13 +5,15 @@
 #include <cstdint>
 #include <functional>
 
-// Sharing a GPU with a framework that has streams and an allocator of its own.
+// These let Argand share a GPU with a framework that has its own streams and allocator, such as PyTorch.
 namespace argand::cuda {
 
-/// While it lives, the GPU's work is queued on `stream`, behind the work queued so far. Unlike a stream given to
-/// `set_stream`, this one may be destroyed as soon as the scope ends. A stream that is being captured then must live
-/// until the capture ends or, if it began within the scope, until the first operation after it.
-/// Scopes nest, and those of different threads take turns; no thread may use the GPU outside a scope meanwhile.
+/// While a StreamScope lives, the GPU's work is queued on `stream`, behind the work queued so far.
+///
+/// Unlike a stream given to `set_stream`, this one may be destroyed as soon as the scope ends. If it is being captured
+/// at that point, it must live until the capture ends or, if the capture began within the scope, until the first
+/// operation after it. Scopes nest, and those of different threads take turns. Meanwhile no thread may use the GPU
+/// outside a scope.
 class [[nodiscard]] StreamScope {
  public:
   StreamScope(Device device, Stream stream);
@@ -24,13 +26,13 @@ class [[nodiscard]] StreamScope {
   Stream outer_;
 };
 
-/// A source of GPU memory that takes the place of the pool. Both functions may be called on any thread.
+/// An Allocator supplies GPU memory in place of the library's pool. Both functions may be called on any thread.
 struct Allocator {
-  /// Memory aligned to 256 bytes, for use on `stream`. If there is no room, it returns null or throws. What it gives
-  /// for a stream that is being captured, it must keep for that graph even after `release`, as PyTorch's does.
+  /// Returns memory for use on `stream`, aligned to 256 bytes. If there is no room, it returns null or throws. Memory
+  /// for a stream that is being captured must stay reserved for that graph even after `release`, as in PyTorch.
   std::function<void*(std::int64_t bytes, Device device, Stream stream)> allocate;
-  /// Work that is queued on the stream given to `allocate` may still use the memory; work on other streams has ended.
-  /// It must not throw.
+  /// Frees memory, and must not throw. Work that is queued on the stream given to `allocate` may still use the memory;
+  /// work on other streams has ended.
   std::function<void(void* pointer)> release;
 };
 

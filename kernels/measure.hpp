@@ -7,10 +7,10 @@
 #include <string>
 #include <string_view>
 
-// How kernels are timed, for a Profile and for ARGAND_VERBOSE.
+// These hooks time the kernels, for a Profile and for ARGAND_VERBOSE.
 namespace argand::kernels {
 
-/// What a problem amounts to, in the terms of Profile::Record.
+/// Describes a problem and its cost, with the members of Profile::Record.
 struct Work {
   std::string operation;
   std::string operands;
@@ -18,14 +18,14 @@ struct Work {
   double flops = 0;
 };
 
-/// The profiles that run on any thread, and one more unless ARGAND_VERBOSE is known to be off.
+/// The number of profiles that run on any thread, plus one unless ARGAND_VERBOSE is known to be off.
 inline std::atomic<int> observer_count = 1;
 bool observes_this_thread();
 
-/// Whether anyone wants to know the time of a kernel that this thread starts now.
+/// Returns whether anyone wants the time of a kernel that this thread starts now.
 inline bool is_measured() { return observer_count.load(std::memory_order_relaxed) > 0 && observes_this_thread(); }
 
-/// Calls `run` and reports it. To a profile, the kernels that it calls in turn are part of it.
+/// Calls `run` and reports its time. A profile counts the kernels that it calls in turn as part of it.
 void measure(std::string_view family, std::string_view implementation, Device device, const Work& work,
              const std::function<void()>& run);
 

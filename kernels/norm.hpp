@@ -5,33 +5,35 @@
 
 #include <cstdint>
 
-// Batch, instance, group, layer and RMS norm. The elements that share their statistics are a set. With an element as a
-// vector of one or two parts, all five are
+// This is the contract of batch, instance, group, layer and RMS norm. The elements that share their statistics are
+// called a set. If an element is seen as a vector of one or two parts, all five norms and their gradients are
 //
 //   u = whitener (scale x - pivot - residual)        y = gain u + bias
 //   h = gain^T cotangent                             dx = scale whitener^T (h - mean h - T u)
 //
-// The scale is a power of two that keeps the set's squares from overflowing or underflowing, and 1 for ordinary values.
-// The pivot is the scaled set's mean as first added up, and the residual is what that missed. Moments are taken about
-// the pivot, so a large mean cancels nothing.
+// The statistics come from the corrected two-pass algorithm. The scale is a power of two that keeps the set's squares
+// from overflowing or underflowing, and is 1 for ordinary values. The pivot is the scaled set's mean from the first
+// pass, and the residual is its error, which the second pass finds. Moments are taken about the pivot, so a large mean
+// cancels nothing.
 namespace argand::kernels {
 
 using detail::View;
 
-/// What the dimensions of the data stand for.
+/// Says what the three dimensions of the data stand for.
 enum class NormLayout : std::uint8_t {
-  /// [sample, channel, position]. A set is a group of consecutive channels, of one sample or of all.
+  /// The data is [sample, channel, position]. A set is a group of consecutive channels, of one sample or of all.
   planes,
-  /// [sample, position, channel], with the same sets.
+  /// The data is channels-last, [sample, position, channel], with the same sets.
   interleaved,
-  /// [1, set, channel].
+  /// The data is [1, set, channel], so each row is a set, as in layer norm.
   features,
 };
 
-/// What a set is scaled by.
+/// Names the second moment by which a set is normalised.
 enum class Spread : std::uint8_t { mean_square, variance, covariance };
 
-/// Sums are steps of their own, so that those of several devices can be merged before they are used.
+/// A norm runs as a sequence of these steps. Sums are steps of their own, so that those of several devices can be
+/// merged before they are used.
 enum class NormStep : std::uint8_t {
   /// Writes to `pivots` the means of x and of its magnitude, each times `mean_headroom`.
   means,
@@ -52,12 +54,12 @@ enum class NormStep : std::uint8_t {
   apply_gradient,
 };
 
-/// Whether a step adds up the data, rather than mapping it or leaving it alone.
+/// Returns whether a step is a reduction over the data.
 constexpr bool adds_up(NormStep step) {
   return step == NormStep::means || step == NormStep::moments || step == NormStep::gradient_sums;
 }
 
-/// Whether a step works on the tables alone.
+/// Returns whether a step works on the tables alone, without reading the data.
 constexpr bool makes_tables(NormStep step) {
   return step == NormStep::scales || step == NormStep::frames || step == NormStep::slopes;
 }
@@ -65,63 +67,66 @@ constexpr bool makes_tables(NormStep step) {
 /// With this factor, no mean of finite values overflows.
 inline constexpr double mean_headroom = 0.25;
 
-/// The numbers in a record: a vector, and then a row-major matrix.
+/// Returns how many numbers a record has. A record is a vector followed by a row-major matrix.
 constexpr int record_size(int parts) { return parts + parts * parts; }
 
-/// All views are dense and row-major. A step ignores those that it has no use for.
+/// One step of a norm. All views are dense and row-major, and a step ignores those that it has no use for.
 struct NormProblem {
   NormStep step{};
   NormLayout layout{};
   Spread spread{};
-  /// f32, f64, cf32 or cf64.
+  /// The dtype of the arithmetic is f32, f64, cf32 or cf64.
   DType arithmetic = f32;
-  /// The elements of a set, and the lines that it has in a sample: its channels, or for `features` its one row.
+  /// The number of elements in a set, and of lines that it has in one sample. A line is a channel, or for `features`
+  /// the set's one row.
   int64_t set_size = 0;
   int64_t lines_per_set = 1;
   double eps = 0;
   double momentum = 0;
 
-  // The data, not empty, in the arithmetic dtype or one that widens to it. Beside complex arithmetic, x and its
+  // The data is not empty, and has the arithmetic dtype or one that widens to it. Under complex arithmetic, x and its
   // gradient may be real.
   View x{}, cotangent{}, result{};
 
-  // Tables of real arithmetic numbers: [samples or 1, entries, numbers]. An entry is a record unless stated.
+  // The tables hold real numbers in the arithmetic precision, and are [samples or 1, entries, numbers]. An entry is a
+  // record unless stated otherwise.
 
-  /// For each set, the pivot and then the scale.
+  /// Holds each set's pivot, followed by its scale.
   View pivots{};
-  /// For each set, the sums of d and of d d^T, where d = scale x - pivot.
+  /// Holds each set's sums of d and of d d^T, where d = scale x - pivot.
   View moments{};
-  /// For each set, the residual and the whitener.
+  /// Holds each set's residual and whitener.
   View frames{};
-  /// For each channel, the bias and the gain.
+  /// Holds each channel's bias and gain.
   View affines{};
-  /// For each line, the sums of g and of g u^T, where g is the cotangent. For `features`, h takes the place of g.
+  /// Holds each line's sums of g and of g u^T, where g is the cotangent. For `features`, h takes the place of g.
   View gradient_sums{};
-  /// For each channel, the sums of g and of g u^T.
+  /// Holds each channel's sums of g and of g u^T.
   View channel_sums{};
-  /// For each set, mean h and T.
+  /// Holds each set's mean h and T.
   View slopes{};
 
-  // Each may be absent, and has an arithmetic element for each channel, but for what is stated.
+  // Each of the following may be absent. It has one element of the arithmetic dtype for each channel, unless stated
+  // otherwise.
 
-  /// Or, if `has_matrix_weight`, a real 2x2 matrix.
+  /// If `has_matrix_weight` is set, these have a real 2x2 matrix for each channel.
   View weight{}, weight_gradient{};
   bool has_matrix_weight = false;
   View bias{}, bias_gradient{};
   View running_mean{};
-  /// A real number or, for a covariance, a real 2x2 matrix.
+  /// This has a real number for each channel or, for a covariance, a real 2x2 matrix.
   View running_var{};
 
   int parts() const { return detail::parts(arithmetic); }
   int64_t channels() const { return affines.shape[1]; }
   int64_t sets() const { return frames.shape[0] * frames.shape[1]; }
-  /// What an element counts for in the step `means`.
+  /// Returns the weight of one element in the step `means`.
   double share() const { return mean_headroom / static_cast<double>(set_size); }
-  /// The table that a step adds the lines up into.
+  /// Returns the table into which the step sums the lines.
   const View& line_sums() const {
     return step == NormStep::means ? pivots : (step == NormStep::moments ? moments : gradient_sums);
   }
-  /// Whether a step writes `channel_sums`.
+  /// Returns whether the step writes `channel_sums`.
   bool sums_channels_apart() const {
     return step == NormStep::gradient_sums && layout == NormLayout::features && static_cast<bool>(channel_sums);
   }

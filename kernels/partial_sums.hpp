@@ -5,7 +5,8 @@
 
 namespace argand::kernels {
 
-/// Where the tasks of a normalisation leave their shares of one of its tables: [samples, shares, lines, numbers].
+/// Holds the partial sums that the tasks of a normalisation compute for one of its tables, as
+/// [samples, shares, lines, numbers]. If there is nothing to add up, the tasks write straight into the table.
 class PartialSums {
  public:
   /// `table` is [samples or 1, entries, numbers], and consecutive lines make one entry.
@@ -20,6 +21,7 @@ class PartialSums {
     return buffer_.data() != nullptr ? buffer_.data<T>() : reinterpret_cast<T*>(table_.data);
   }
 
+  /// Reduces the partial sums into the table.
   void add_up() const {
     if (buffer_.data() == nullptr) return;
     const View shares =

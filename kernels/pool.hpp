@@ -20,12 +20,14 @@ enum class Pooling : std::uint8_t {
   max_gradient,
 };
 
-/// There are always three spatial axes; unused leading ones have size 1. No window is empty.
+/// Average or max pooling, or the gradient of either. There are always three spatial axes; unused leading ones have
+/// size 1. No window is empty.
 struct PoolProblem {
   Pooling pooling{};
   View input{};   ///< [N, C, D, H, W]
   View output{};  ///< [N, C, D', H', W'], in the input's dtype
-  /// Optional for max: i32 or i64, with the output's shape; the row-major position within [D, H, W].
+  /// The row-major position of each maximum within [D, H, W], as i32 or i64 in the output's shape. `max` writes it only
+  /// if it is present.
   View indices{};
   std::array<PoolAxis, 3> axes{};
 

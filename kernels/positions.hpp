@@ -12,11 +12,12 @@ using detail::View;
 struct PositionsProblem {
   Sampling sampling = Sampling::counting;
   SampleGrid grid{};
-  /// For `nearest_in_floats`: the distance between outputs.
+  /// The distance between outputs, which only `nearest_in_floats` uses.
   float scale = 1;
-  /// Row-major i64: [outputs], or for `linear` [2, outputs], with the inputs below and above.
+  /// The positions to read, as row-major i64. They are [outputs], or for `linear` [2, outputs], with the inputs below
+  /// and above.
   View sources{};
-  /// For `linear`: row-major f32 or f64, with the shape of the sources.
+  /// The weights of a `linear` sampling, as row-major f32 or f64 in the shape of the sources.
   View weights{};
 };
 

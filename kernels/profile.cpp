@@ -22,7 +22,7 @@ double seconds_since(Clock::time_point start) { return std::chrono::duration<dou
 
 }  // namespace
 
-/// Shared with the thread that it watches, so that a profile may be read, stopped or destroyed on any other.
+/// This is shared with the thread that it watches, so that a profile may be read, stopped or destroyed on any other.
 struct detail::ProfileState {
   using Key = std::tuple<std::string, std::string, std::string, std::string, bool>;
   /// From here on, new shapes share a record, so that ever-changing ones do not grow a profile without bound.

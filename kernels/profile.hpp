@@ -14,24 +14,26 @@ namespace detail {
 struct ProfileState;
 }
 
-/// Times the kernels that this thread runs, from its construction until `stop` or its end. On a GPU it waits for each.
+/// A Profile times the kernels that this thread runs, from its construction until `stop` or its destruction. On a GPU
+/// it waits for each kernel to finish.
 class [[nodiscard]] Profile {
  public:
-  /// The calls that agree in the first five members, with their totals.
+  /// A Record holds the totals of all the calls that agree in its first five members.
   struct Record {
-    /// Such as "conv", "conv weight gradient", "matmul" or "copy".
+    /// The kind of kernel, such as "conv", "conv weight gradient", "matmul" or "copy".
     std::string operation;
     std::string implementation;
-    /// Dtypes and shapes, such as "cf32 [8, 4, 32] with [16, 4, 3]".
+    /// The operands' dtypes and shapes, such as "cf32 [8, 4, 32] with [16, 4, 3]".
     std::string operands;
     Device device{};
-    /// Whether it ran inside `Tensor::backward`.
+    /// Whether the calls ran in a backward pass.
     bool backward = false;
     std::int64_t calls = 0;
     double seconds = 0;
-    /// Nominal: those of the textbook method, whichever ran. 0 but for convolutions, products and Fourier transforms.
+    /// The floating-point operations that the textbook method would need, whichever method ran. Only convolutions,
+    /// matrix products and Fourier transforms count any.
     double flops = 0;
-    /// Of the operands and results, each counted once.
+    /// The size of the operands and the results, each counted once.
     double bytes = 0;
   };
 
@@ -41,16 +43,16 @@ class [[nodiscard]] Profile {
   ~Profile();
 
   void stop();
-  /// The longest first.
+  /// Returns the records, starting with the one that took the most time.
   std::vector<Record> records() const;
-  /// Since the start, inside kernels and between them.
+  /// Returns the wall-clock time since the start, which includes the time between kernels.
   double elapsed_seconds() const;
 
  private:
   std::shared_ptr<detail::ProfileState> state_;
 };
 
-/// A table of the records.
+/// Formats the records as a table.
 std::string to_string(const Profile& profile);
 std::ostream& operator<<(std::ostream& stream, const Profile& profile);
 

@@ -10,8 +10,9 @@ using detail::View;
 
 enum class Distribution : std::uint8_t { uniform, normal, integer };
 
-/// Fills a row-major view. Each real number depends only on the seed, the stream and its position, so neither the
-/// device nor the thread count matters. The parts of a complex element are drawn independently.
+/// Fills a row-major view from the counter-based generator Philox. Each real number depends only on the seed, the
+/// stream and its position, so neither the device nor the thread count matters. The parts of a complex element are
+/// drawn independently.
 struct RandomProblem {
   Distribution distribution;
   const View& output;
@@ -22,8 +23,8 @@ struct RandomProblem {
   /// Integer results (i64) lie in [low, low + range).
   int64_t low = 0;
   std::uint64_t range = 1;
-  /// Optional, and only on a GPU: device memory that the kernel reads in place of `seed` and of `stream`. A captured
-  /// draw can then give other numbers at each replay.
+  /// On a GPU these may point to device memory that the kernel reads in place of `seed` and `stream`. A captured draw
+  /// can then give other numbers at each replay.
   const std::uint64_t* device_seed = nullptr;
   const std::uint64_t* device_stream = nullptr;
 };

@@ -2,7 +2,8 @@
 
 namespace argand::kernels {
 
-/// While it lives, this thread's CPU kernels use neither other threads nor oneDNN: both call the system's allocator.
+/// While a RealTimeScope lives, this thread's CPU kernels use neither other threads nor oneDNN, since both call the
+/// system's allocator.
 class [[nodiscard]] RealTimeScope {
  public:
   explicit RealTimeScope(bool enabled);

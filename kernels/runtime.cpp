@@ -1,7 +1,7 @@
 #include <argand/core/check.hpp>
 #include <argand/kernels/cpu/backend.hpp>
-#include <argand/kernels/cpu/parallel.hpp>
-#include <argand/kernels/cpu/targets.hpp>
+#include <argand/kernels/cpu/simd/targets.hpp>
+#include <argand/kernels/cpu/support/parallel.hpp>
 #include <argand/kernels/cuda/backend.hpp>
 #include <argand/kernels/runtime.hpp>
 

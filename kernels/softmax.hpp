@@ -6,7 +6,7 @@ namespace argand::kernels {
 
 using detail::View;
 
-/// The softmax of each line along `dim`, or its logarithm, or the gradient of either.
+/// Computes the softmax of each line along `dim`, or its logarithm, or the gradient of either.
 ///
 /// All views are real, and have one shape and any strides. They are all f64, or none is. A line with NaN or infinity
 /// becomes NaN as a whole. In the gradient, a product with 0 is 0, whatever the other factor.
@@ -15,14 +15,14 @@ struct SoftmaxProblem {
   bool logarithm = false;
   /// Whether the softmax of a line that is all minus infinity is zeros rather than NaN.
   bool allows_hidden_lines = false;
-  /// For the gradient, the unrounded result.
+  /// The gradient takes the unrounded result of the forward pass as its input.
   View input{};
-  /// Optional, in 32 bits or more. It is added to the input, and minus infinity in either wins over infinity and NaN.
+  /// An optional mask of 32 bits or more is added to the input. Minus infinity in either wins over infinity and NaN.
   View mask{};
-  /// If present, `output` receives the gradient.
+  /// If this is present, `output` receives the gradient.
   View cotangent{};
   View output{};
-  /// Optional. It receives the result in 32 bits, beside an `output` of 16.
+  /// If this is present, it receives the result in 32 bits, beside an `output` of 16.
   View unrounded{};
 
   const View& second_input() const { return cotangent ? cotangent : mask; }

@@ -5,7 +5,8 @@
 
 namespace argand::kernels {
 
-/// A view as a kernel needs it, dense in some dtype and order: itself if it is so, else temporary memory.
+/// Presents a view in the dense layout and the dtype that a kernel needs. That is the view itself if it already fits,
+/// and otherwise a temporary buffer, which `load` fills and `store` copies back.
 class Staged {
  public:
   Staged(const View& original, DType dtype, const Shape& order, int64_t alignment = 1)

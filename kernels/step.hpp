@@ -11,7 +11,8 @@ using detail::View;
 
 enum class StepRule : std::uint8_t { sgd, adam, rmsprop };
 
-/// What the rules in math/optimizer_steps.inl read. Differences from 1 are taken on the host, in double precision.
+/// The hyperparameters that the rules in math/optimizer_steps.inl read. Differences from 1 are taken on the host, in
+/// double precision.
 template <class T>
 struct StepSettings {
   T rate = 0;
@@ -20,10 +21,11 @@ struct StepSettings {
   /// The share of the weight that decoupled decay leaves.
   T weight_kept = 1;
   T epsilon = 0;
-  /// What a gradient counts for in the velocity (SGD) or the average, and in the mean square: each 1 - beta.
+  /// The gradient's weight in SGD's velocity or in the first moment, and its weight in the second moment. Each is
+  /// 1 - beta.
   T first_share = 0;
   T second_share = 0;
-  /// The root mean square loses this share of itself, and gains this share of the gradient at a right angle.
+  /// The root of the second moment is updated as hypot(root - root_loss x root, root_gain x gradient).
   T root_loss = 0;
   T root_gain = 0;
   T momentum = 0;
@@ -38,53 +40,55 @@ struct StepSettings {
   }
 };
 
-/// A group's settings in a GPU's memory, for the kernels of either precision.
+/// A parameter group's settings as they lie in a GPU's memory, for the kernels of either precision.
 struct ReplayedSettings {
   StepSettings<float> for_floats;
   StepSettings<double> for_doubles;
 };
 
-/// One parameter of a step.
+/// The arrays of one parameter in a step.
 ///
-/// The arrays have one shape, are not empty, and are dense in one order. The weight has 32 bits or more, and so has
-/// the state. Null means absent; which state is present picks the variant of a rule.
+/// They have one shape, are not empty, and are dense in one order. The weight and the state have 32 bits or more. Null
+/// means absent, and the state that is present selects the variant of a rule.
 struct StepArrays {
-  /// The index of its settings.
+  /// The index of the parameter's settings.
   int group = 0;
   const View* weight = nullptr;
-  /// In the weight's dtype, or in one that widens to it.
+  /// The gradient has the weight's dtype, or one that widens to it.
   const View* gradient = nullptr;
-  /// A 16-bit parameter, which receives the new weight.
+  /// If `weight` is the master copy of a 16-bit parameter, this is that parameter, and receives the new weight.
   const View* rounded = nullptr;
-  /// If set, each element of `rounded` that is not the rounded weight first replaces that, even in a skipped step.
+  /// Whether the user may have written to `rounded`. Each of its elements that differs from the rounded weight then
+  /// first replaces that weight, even in a skipped step.
   bool may_be_edited = false;
   /// Adam and centered RMSprop have an average of the gradient; SGD and RMSprop with momentum have a velocity.
   const View* average = nullptr;
   const View* velocity = nullptr;
-  /// The root of the second moment. Beside a complex weight it has one for each part, or is real and of the modulus.
+  /// The root of the second moment. For a complex weight it is either complex, with one root for each part, or real,
+  /// with the root for the modulus.
   const View* root = nullptr;
-  /// One i64, which counts the steps that have updated a velocity or a root.
+  /// The number of steps that have updated a velocity or a root, as one i64.
   const View* steps = nullptr;
 
-  /// Otherwise a complex parameter steps as twice as many real ones.
+  /// Returns whether both parts share a root. Otherwise a complex parameter steps as twice as many real ones.
   bool couples_parts() const { return is_complex(weight->dtype) && root != nullptr && !is_complex(root->dtype); }
 };
 
-/// One optimizer step on some parameters of one device, in place and in one pass. It allocates nothing.
+/// One fused optimizer step on some parameters of one device, in place and in one pass. It allocates nothing.
 struct StepProblem {
   StepRule rule{};
-  /// For each group.
+  /// The settings of each parameter group.
   std::span<const StepSettings<double>> settings{};
   /// If set, a GPU reads each group's settings from here instead, so that they can change between replays of a graph.
   const ReplayedSettings* replayed = nullptr;
-  /// At least one. No array that is written overlaps another.
+  /// There is at least one parameter, and no array that is written overlaps another.
   std::span<const StepArrays> parameters{};
-  /// Optional: one f32. The step is skipped unless it is finite.
+  /// If set, this is one f32, and the step is skipped unless it is finite.
   const View* peak = nullptr;
-  /// Optional, and only on a GPU: a dense vector of i32. The step is skipped unless all are 0.
+  /// On a GPU this may be a dense vector of i32, and the step is skipped unless all of it is 0.
   const View* faults = nullptr;
-  /// Only on a GPU: one i32 that is 0 before and after, in which blocks count themselves.
-  const View* arrivals = nullptr;
+  /// On a GPU this is one i32, in which the thread blocks count themselves as they finish. It is 0 before and after.
+  const View* finished_blocks = nullptr;
 };
 
 void step(const StepProblem& problem);

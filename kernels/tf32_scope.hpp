@@ -4,7 +4,7 @@
 
 namespace argand::kernels {
 
-/// While it lives, it takes the place of `cuda::set_tf32` on this thread. It serves callers that bring a setting of
+/// While a Tf32Scope lives, it overrides `cuda::set_tf32` on this thread. It serves callers that bring a setting of
 /// their own to each operation, as the Python extension brings PyTorch's flags.
 class Tf32Scope {
  public:
@@ -13,7 +13,7 @@ class Tf32Scope {
   Tf32Scope& operator=(const Tf32Scope&) = delete;
   ~Tf32Scope();
 
-  /// The setting of this thread's innermost scope, or else `cuda::tf32()`.
+  /// Returns the setting of this thread's innermost scope, or else `cuda::tf32()`.
   static bool allowed();
 
  private:

@@ -33,7 +33,7 @@ std::string text_of(const View& first, std::string_view joint, const View& secon
                      second.dtype == first.dtype ? to_string(second.shape) : text_of(second));
 }
 
-/// How many of the three spatial axes only fill up the number, since they have size 1 in both views.
+/// Returns how many of the three spatial axes are unused, since they have size 1 in both views.
 int unused_axes(const View& a, const View& b) {
   int count = 0;
   while (count < 2 && a.shape[2 + count] == 1 && b.shape[2 + count] == 1) ++count;
@@ -45,7 +45,7 @@ View without_axes(View view, int count) {
   return view;
 }
 
-/// Of one multiply-add. A real operand or result halves the 8 of a complex one.
+/// Returns the flops of one multiply-add. A real operand or result halves the 8 of a complex one.
 double flops_per_term(const View& a, const View& b, const View& c) {
   if (is_complex(a.dtype) && is_complex(b.dtype) && is_complex(c.dtype)) return 8;
   return int{is_complex(a.dtype)} + int{is_complex(b.dtype)} + int{is_complex(c.dtype)} == 2 ? 4 : 2;
@@ -57,7 +57,7 @@ double transform_flops(const View& signals, int64_t length, bool real) {
          static_cast<double>(detail::product(erased(signals.shape, signals.rank() - 1)));
 }
 
-/// "ModRelu" gives "mod_relu".
+/// Converts a name to snake case, so "ModRelu" gives "mod_relu".
 std::string name_of(Formula formula) {
 #define ARGAND_NAME(name) #name,
   static constexpr std::string_view names[] = {ARGAND_FOR_EACH_FORMULA(ARGAND_NAME)};
@@ -131,7 +131,7 @@ Work work_of(const CellProblem& problem) {
   return work;
 }
 
-// Of a table, only as many entries count as there are values.
+// A table counts only with as many entries as there are values.
 Work work_of(const IndexProblem& problem) {
   const double values = bytes_of(&problem.values);
   return {"gather", text_of(problem.values, "from", problem.table),

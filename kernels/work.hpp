@@ -3,7 +3,7 @@
 #include <argand/kernels/backend.hpp>
 #include <argand/kernels/measure.hpp>
 
-// Each family's problems as a profile shows them.
+// These describe each family's problems for a profile.
 namespace argand::kernels {
 
 Work work_of(const CopyProblem& problem);

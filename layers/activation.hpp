@@ -1,41 +1,45 @@
 #pragma once
 
-#include <argand/layers/module.hpp>
+#include <argand/layers/pointwise_layer.hpp>
 #include <argand/ops/activation.hpp>
+#include <argand/ops/complex.hpp>
 
-// The activation functions as layers.
+// The activation functions as layers. Their formulas are in ops/activation.hpp.
 namespace argand {
 
 struct PReLUOptions {
   detail::ByName by_name{};
-  /// The slope to start from.
+  /// The initial slope.
   double init = 0.25;
   Device device{};
-  /// Only its precision matters.
+  /// Only the precision matters, because the slope is real.
   DType dtype = f32;
 };
 
-// Real values only.
+namespace detail {
+std::string describe_gelu(std::string_view layer, const GELUOptions& options);
+}
 
-class ReLU : public Module {
- public:
-  ReLU() : Module("ReLU") {}
-  Tensor forward(const Tensor& x) const override;
+// These take real values only.
+
+struct ReLU : detail::Activation<ReLU> {
+  ReLU() : Activation("ReLU") {}
+  Tensor forward(const Tensor& x) const override { return relu(x); }
 };
 
-class LeakyReLU : public Module {
- public:
-  using Options = LeakyReLUOptions;
-
-  explicit LeakyReLU(const Options& options = {});
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  Options options_;
+struct LeakyReLU : detail::Activation<LeakyReLU, LeakyReLUOptions> {
+  explicit LeakyReLU(const Options& options = {})
+      : Activation("LeakyReLU", options, {{"negative_slope", &Options::negative_slope}}) {}
+  Tensor forward(const Tensor& x) const override { return leaky_relu(x, options_); }
 };
 
-/// Learns its slope, the parameter "weight": one, or one for each channel of [N, C, ...].
-class PReLU : public Module {
+struct ELU : detail::Activation<ELU, ELUOptions> {
+  explicit ELU(const Options& options = {}) : Activation("ELU", options, {{"alpha", &Options::alpha}}) {}
+  Tensor forward(const Tensor& x) const override { return elu(x, options_); }
+};
+
+/// A leaky ReLU that learns its slope. The parameter "weight" holds one slope, or one for each channel of [N, C, ...].
+class PReLU : public detail::Activation<PReLU> {
  public:
   using Options = PReLUOptions;
 
@@ -43,46 +47,34 @@ class PReLU : public Module {
   explicit PReLU(detail::NotInteger auto num_parameters, const Options& options = {}) = delete;
 
   const Tensor& weight() const { return weight_; }
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& x) const override { return prelu(x, weight_); }
   PReLU clone() const { return argand::clone(*this); }
 
  private:
   Tensor weight_;
 };
 
-class GELU : public Module {
- public:
-  using Options = GELUOptions;
-
-  explicit GELU(const Options& options = {});
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  Options options_;
+struct GELU : detail::Activation<GELU, GELUOptions> {
+  explicit GELU(const Options& options = {}) : Activation(detail::describe_gelu("GELU", options), options) {}
+  Tensor forward(const Tensor& x) const override { return gelu(x, options_); }
 };
 
-class SiLU : public Module {
- public:
-  SiLU() : Module("SiLU") {}
-  Tensor forward(const Tensor& x) const override;
+struct SiLU : detail::Activation<SiLU> {
+  SiLU() : Activation("SiLU") {}
+  Tensor forward(const Tensor& x) const override { return silu(x); }
 };
 
-class Softplus : public Module {
- public:
-  using Options = SoftplusOptions;
-
-  explicit Softplus(const Options& options = {});
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  Options options_;
+struct Softplus : detail::Activation<Softplus, SoftplusOptions> {
+  explicit Softplus(const Options& options = {})
+      : Activation("Softplus", options, {{"beta", &Options::beta}, {"threshold", &Options::threshold}}) {}
+  Tensor forward(const Tensor& x) const override { return softplus(x, options_); }
 };
 
 class Softmax : public Module {
  public:
   explicit Softmax(int64_t dim);
   explicit Softmax(detail::NotInteger auto dim) = delete;
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& x) const override { return softmax(x, dim_); }
 
  private:
   friend struct detail::StreamRules;
@@ -94,7 +86,7 @@ class LogSoftmax : public Module {
  public:
   explicit LogSoftmax(int64_t dim);
   explicit LogSoftmax(detail::NotInteger auto dim) = delete;
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& x) const override { return log_softmax(x, dim_); }
 
  private:
   friend struct detail::StreamRules;
@@ -102,53 +94,48 @@ class LogSoftmax : public Module {
   int64_t dim_;
 };
 
-// Holomorphic.
+// These are holomorphic: they continue the real functions analytically.
 
-class Sigmoid : public Module {
- public:
-  Sigmoid() : Module("Sigmoid") {}
-  Tensor forward(const Tensor& x) const override;
+struct Sigmoid : detail::Activation<Sigmoid> {
+  Sigmoid() : Activation("Sigmoid") {}
+  Tensor forward(const Tensor& x) const override { return sigmoid(x); }
 };
 
-class Tanh : public Module {
- public:
-  Tanh() : Module("Tanh") {}
-  Tensor forward(const Tensor& x) const override;
+struct Tanh : detail::Activation<Tanh> {
+  Tanh() : Activation("Tanh") {}
+  Tensor forward(const Tensor& x) const override { return tanh(x); }
 };
 
-class Sin : public Module {
- public:
-  Sin() : Module("Sin") {}
-  Tensor forward(const Tensor& x) const override;
+struct Sin : detail::Activation<Sin> {
+  Sin() : Activation("Sin") {}
+  Tensor forward(const Tensor& x) const override { return sin(x); }
 };
 
-class Cos : public Module {
- public:
-  Cos() : Module("Cos") {}
-  Tensor forward(const Tensor& x) const override;
+struct Cos : detail::Activation<Cos> {
+  Cos() : Activation("Cos") {}
+  Tensor forward(const Tensor& x) const override { return cos(x); }
 };
 
-// Part by part.
+// These apply a real function to the real and the imaginary part separately.
 
-class CReLU : public Module {
- public:
-  CReLU() : Module("CReLU") {}
-  Tensor forward(const Tensor& x) const override;
+struct CReLU : detail::Activation<CReLU> {
+  CReLU() : Activation("CReLU") {}
+  Tensor forward(const Tensor& x) const override { return crelu(x); }
 };
 
-class CLeakyReLU : public Module {
- public:
-  using Options = LeakyReLUOptions;
-
-  explicit CLeakyReLU(const Options& options = {});
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  Options options_;
+struct CLeakyReLU : detail::Activation<CLeakyReLU, LeakyReLUOptions> {
+  explicit CLeakyReLU(const Options& options = {})
+      : Activation("CLeakyReLU", options, {{"negative_slope", &Options::negative_slope}}) {}
+  Tensor forward(const Tensor& x) const override { return cleaky_relu(x, options_); }
 };
 
-/// The real parameter "weight" serves both parts.
-class CPReLU : public Module {
+struct SplitELU : detail::Activation<SplitELU, ELUOptions> {
+  explicit SplitELU(const Options& options = {}) : Activation("SplitELU", options, {{"alpha", &Options::alpha}}) {}
+  Tensor forward(const Tensor& x) const override { return split_elu(x, options_); }
+};
+
+/// The real parameter "weight" is the slope of both parts.
+class CPReLU : public detail::Activation<CPReLU> {
  public:
   using Options = PReLUOptions;
 
@@ -156,61 +143,47 @@ class CPReLU : public Module {
   explicit CPReLU(detail::NotInteger auto num_parameters, const Options& options = {}) = delete;
 
   const Tensor& weight() const { return weight_; }
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& x) const override { return cprelu(x, weight_); }
   CPReLU clone() const { return argand::clone(*this); }
 
  private:
   Tensor weight_;
 };
 
-class CGELU : public Module {
- public:
-  using Options = GELUOptions;
-
-  explicit CGELU(const Options& options = {});
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  Options options_;
+struct CGELU : detail::Activation<CGELU, GELUOptions> {
+  explicit CGELU(const Options& options = {}) : Activation(detail::describe_gelu("CGELU", options), options) {}
+  Tensor forward(const Tensor& x) const override { return cgelu(x, options_); }
 };
 
-class CSiLU : public Module {
- public:
-  CSiLU() : Module("CSiLU") {}
-  Tensor forward(const Tensor& x) const override;
+struct CSiLU : detail::Activation<CSiLU> {
+  CSiLU() : Activation("CSiLU") {}
+  Tensor forward(const Tensor& x) const override { return csilu(x); }
 };
 
-class CSoftplus : public Module {
- public:
-  using Options = SoftplusOptions;
-
-  explicit CSoftplus(const Options& options = {});
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  Options options_;
+struct CSoftplus : detail::Activation<CSoftplus, SoftplusOptions> {
+  explicit CSoftplus(const Options& options = {})
+      : Activation("CSoftplus", options, {{"beta", &Options::beta}, {"threshold", &Options::threshold}}) {}
+  Tensor forward(const Tensor& x) const override { return csoftplus(x, options_); }
 };
 
-class CSigmoid : public Module {
- public:
-  CSigmoid() : Module("CSigmoid") {}
-  Tensor forward(const Tensor& x) const override;
+struct CSigmoid : detail::Activation<CSigmoid> {
+  CSigmoid() : Activation("CSigmoid") {}
+  Tensor forward(const Tensor& x) const override { return csigmoid(x); }
 };
 
-class CTanh : public Module {
- public:
-  CTanh() : Module("CTanh") {}
-  Tensor forward(const Tensor& x) const override;
+struct CTanh : detail::Activation<CTanh> {
+  CTanh() : Activation("CTanh") {}
+  Tensor forward(const Tensor& x) const override { return ctanh(x); }
 };
 
-// By modulus or phase.
+// These depend on the modulus or the phase.
 
-/// relu(|z| + b) z / |z| on [N, C, ...], with a real parameter "bias" for each channel that starts at 0.
-class ModReLU : public Module {
+/// Computes relu(|z| + b) z / |z| on [N, C, ...]. The real parameter "bias" holds b for each channel, and starts at 0.
+class ModReLU : public detail::Activation<ModReLU> {
  public:
   struct Options {
     Device device{};
-    /// Only its precision matters.
+    /// Only the precision matters, because the bias is real.
     DType dtype = f32;
   };
 
@@ -220,30 +193,27 @@ class ModReLU : public Module {
   explicit ModReLU(T channels, const O& options = {}) = delete;
 
   const Tensor& bias() const { return bias_; }
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& x) const override { return modrelu(x, bias_); }
   ModReLU clone() const { return argand::clone(*this); }
 
  private:
   Tensor bias_;
 };
 
-class ZReLU : public Module {
- public:
-  ZReLU() : Module("ZReLU") {}
-  Tensor forward(const Tensor& x) const override;
+struct ZReLU : detail::Activation<ZReLU> {
+  ZReLU() : Activation("ZReLU") {}
+  Tensor forward(const Tensor& x) const override { return zrelu(x); }
 };
 
-class Cardioid : public Module {
- public:
-  Cardioid() : Module("Cardioid") {}
-  Tensor forward(const Tensor& x) const override;
+struct Cardioid : detail::Activation<Cardioid> {
+  Cardioid() : Activation("Cardioid") {}
+  Tensor forward(const Tensor& x) const override { return cardioid(x); }
 };
 
-/// The modulus: the usual way from complex features to real logits.
-class Abs : public Module {
- public:
-  Abs() : Module("Abs") {}
-  Tensor forward(const Tensor& x) const override;
+/// Takes the modulus, which is the usual way from complex features to real logits.
+struct Abs : detail::Activation<Abs> {
+  Abs() : Activation("Abs") {}
+  Tensor forward(const Tensor& x) const override { return abs(x); }
 };
 
 }  // namespace argand

@@ -2,9 +2,10 @@
 
 #include <argand/layers/module.hpp>
 
-// Layers without parameters that join the parts of a network. `Abs` is among the activations.
+// These layers have no parameters, and join the parts of a network. `Abs` is among the activations.
 namespace argand {
 
+/// Returns its input.
 class Identity : public Module {
  public:
   Identity() : Module("Identity") {}
@@ -25,26 +26,28 @@ class Transpose : public Module {
   int64_t dim1_;
 };
 
+/// Returns the real part of its input.
 class Real : public Module {
  public:
   Real() : Module("Real") {}
   Tensor forward(const Tensor& x) const override { return x.real(); }
 };
 
-/// Complex values only.
+/// Returns the imaginary part of its input, which must be complex.
 class Imag : public Module {
  public:
   Imag() : Module("Imag") {}
   Tensor forward(const Tensor& x) const override { return x.imag(); }
 };
 
+/// Returns the phase of its input, in radians.
 class Angle : public Module {
  public:
   Angle() : Module("Angle") {}
   Tensor forward(const Tensor& x) const override;
 };
 
-/// Complex [N, C, ...] to real [N, 2C, ...]: all the real parts, then all the imaginary ones.
+/// Turns complex [N, C, ...] into real [N, 2C, ...]: all the real parts come first, and then all the imaginary ones.
 class ComplexToChannels : public Module {
  public:
   explicit ComplexToChannels(int64_t dim = 1);
@@ -55,7 +58,7 @@ class ComplexToChannels : public Module {
   int64_t dim_;
 };
 
-/// The reverse.
+/// Undoes ComplexToChannels: turns real [N, 2C, ...] into complex [N, C, ...].
 class ChannelsToComplex : public Module {
  public:
   explicit ChannelsToComplex(int64_t dim = 1);

@@ -14,37 +14,39 @@ class MultiheadAttention : public Module {
  public:
   struct Options {
     detail::ByName by_name{};
-    /// Of the attention weights, in training.
+    /// The probability of dropping an attention weight in training.
     double dropout = 0;
     bool bias = true;
-    /// The features of the key and of the value; `embed_dim` if not set.
+    /// The number of features of the key and of the value. Both default to `embed_dim`.
     detail::OptionalInteger kdim{};
     detail::OptionalInteger vdim{};
     /// Whether batches are [N, length, features] instead of [length, N, features].
     bool batch_first = false;
     Device device{};
     DType dtype = f32;
-    /// Of the input projections.
+    /// The scheme that initializes the input projections.
     Init init = Init::glorot_uniform;
   };
 
   /// A real mask is added to the scores. A boolean one is true where a key is hidden: as in PyTorch, that is the
   /// opposite of `scaled_dot_product_attention`. All masks apply together.
   struct ForwardOptions {
-    /// [N, S], or [S] without a batch.
+    /// This mask hides keys from all queries. It is [N, S], or [S] without a batch.
     Tensor key_padding_mask{};
     bool need_weights = true;
-    /// [L, S] or [N * num_heads, L, S].
+    /// This mask hides keys from single queries. It is [L, S] or [N * num_heads, L, S].
     Tensor attn_mask{};
+    /// Whether the returned weights are averaged over the heads.
     bool average_attn_weights = true;
-    /// Query i sees only the keys 0 to i.
+    /// If true, query i sees only the keys 0 to i.
     bool is_causal = false;
   };
 
   struct Result {
-    /// In the shape of the query.
+    /// The output has the shape of the query.
     Tensor output;
-    /// Real: [N, L, S], or [N, num_heads, L, S] if not averaged. Undefined if not needed.
+    /// The real attention weights are [N, L, S], or [N, num_heads, L, S] if they are not averaged. They are undefined
+    /// unless `need_weights` is set.
     Tensor weights;
   };
 
@@ -54,12 +56,12 @@ class MultiheadAttention : public Module {
     requires detail::NotAllIntegers<A, B>
   MultiheadAttention(A embed_dim, B num_heads, const O& options = {}) = delete;
 
-  /// For L queries and S keys, with or without a batch dimension.
+  /// Attends from L queries to S keys and values, with or without a batch dimension.
   Result forward(const Tensor& query, const Tensor& key, const Tensor& value, const ForwardOptions& options) const;
   Result forward(const Tensor& query, const Tensor& key, const Tensor& value) const {
     return forward(query, key, value, ForwardOptions());
   }
-  /// Self-attention without masks.
+  /// Computes self-attention without masks.
   Tensor forward(const Tensor& x) const override;
 
   using Module::operator();
@@ -73,10 +75,6 @@ class MultiheadAttention : public Module {
   MultiheadAttention clone() const { return argand::clone(*this); }
 
  private:
-  void check_inputs(const Shape& query, const Shape& key, const Shape& value) const;
-
-  /// Of the query, the key and the value.
-  std::array<int64_t, 3> features_;
   int64_t num_heads_;
   double dropout_;
   bool batch_first_;

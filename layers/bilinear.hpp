@@ -6,7 +6,7 @@
 
 namespace argand {
 
-/// x1^T W x2 + b over the last dimensions, with weight [out, in1, in2].
+/// Computes x1^T W x2 + b over the last dimensions of two inputs, with a learned weight [out, in1, in2].
 class Bilinear : public Module {
  public:
   struct Options {
@@ -29,11 +29,11 @@ class Bilinear : public Module {
   Bilinear clone() const { return argand::clone(*this); }
 
   const Tensor& weight() const { return weight_; }
-  /// Undefined if there is none.
+  /// The bias is undefined if the layer has none.
   const Tensor& bias() const { return bias_; }
 
  private:
-  /// Throws, as it must inside a Sequential.
+  /// Throws, because the layer needs two inputs. A Sequential would call this overload.
   Tensor forward(const Tensor& x) const override;
 
   Tensor weight_;

@@ -10,7 +10,7 @@ using namespace detail;
 
 namespace {
 
-/// Rounds once, however many terms there are.
+/// Adds the terms and rounds once, however many there are.
 Tensor sum_of(const std::vector<Tensor>& terms) {
   DType dtype = terms[0].dtype();
   for (std::size_t i = 1; i < terms.size(); ++i) {

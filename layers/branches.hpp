@@ -1,25 +1,25 @@
 #pragma once
 
-#include <argand/layers/module_list.hpp>
+#include <argand/layers/container.hpp>
 
 #include <optional>
 
 // Containers whose input takes more than one path. Their modules are named, added and read as Sequential's are.
-// What they add must have one shape: nothing is broadcast.
+// The tensors that they add must have the same shape, because nothing is broadcast.
 namespace argand {
 
-/// x + f(x), where f runs the modules one after another. For a shortcut with layers of its own, use Parallel.
-class Residual : public detail::ModuleList {
+/// Computes x + f(x), where f runs the modules in turn. For a shortcut with layers of its own, use Parallel.
+class Residual : public detail::Container {
  public:
   template <std::derived_from<Module>... Modules>
-  explicit Residual(const Modules&... modules) : ModuleList("Residual", modules...) {}
+  explicit Residual(const Modules&... modules) : Container("Residual", modules...) {}
 
   Tensor forward(const Tensor& x) const override;
   Residual clone() const { return argand::clone(*this); }
 };
 
 /// Gives the input to every module, and adds or concatenates the results.
-class Parallel : public detail::ModuleList {
+class Parallel : public detail::Container {
  public:
   struct Options {
     detail::ByName by_name{};
@@ -29,7 +29,7 @@ class Parallel : public detail::ModuleList {
 
   template <std::derived_from<Module>... Modules>
   explicit Parallel(const Options& options, const Modules&... modules)
-      : ModuleList(describe(options), modules...), options_(options) {}
+      : Container(describe(options), modules...), options_(options) {}
   template <std::derived_from<Module>... Modules>
   explicit Parallel(const Modules&... modules) : Parallel(Options(), modules...) {}
 

@@ -1,7 +1,7 @@
 #include <argand/layers/conv.hpp>
 #include <argand/layers/description.hpp>
-#include <argand/ops/conv_settings.hpp>
-#include <argand/ops/spatial.hpp>
+#include <argand/ops/detail/conv_settings.hpp>
+#include <argand/ops/detail/spatial.hpp>
 
 namespace argand {
 

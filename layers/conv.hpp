@@ -16,11 +16,12 @@ struct ConvLayerOptions {
   Device device{};
   DType dtype = f32;
   Init init = Init::standard;
-  /// If not set, each call follows `set_accuracy`.
+  /// If this is not set, each call follows `set_accuracy`.
   std::optional<Accuracy> accuracy{};
 };
 
-/// conv1d, conv2d or conv3d with its own weight [out, in / groups, kernel...] and bias.
+/// A convolution layer calls conv1d, conv2d or conv3d with a learned weight [out, in / groups, kernel...] and bias. It
+/// maps [N, in, ...] to [N, out, ...], and also accepts input without a batch dimension.
 template <int Axes>
 class Conv : public detail::WeightedLayer {
  public:
@@ -56,11 +57,12 @@ struct ConvTransposeLayerOptions {
   Device device{};
   DType dtype = f32;
   Init init = Init::standard;
-  /// If not set, each call follows `set_accuracy`.
+  /// If this is not set, each call follows `set_accuracy`.
   std::optional<Accuracy> accuracy{};
 };
 
-/// The transposed convolution, with its own weight [in, out / groups, kernel...] and bias.
+/// A transposed convolution layer calls conv_transpose1d, 2d or 3d with a learned weight [in, out / groups, kernel...]
+/// and bias.
 template <int Axes>
 class ConvTranspose : public detail::WeightedLayer {
  public:

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <argand/layers/module_list.hpp>
+#include <argand/layers/container.hpp>
 
 #include <optional>
 
 namespace argand::detail {
 
-/// If module `first` of the list gives a spectrogram, and only modules without parameters stand between it and an
-/// AmplitudeToDB, the index of that. Such a chain runs in 32 bits and rounds once, since f16 lacks the range for the
-/// powers on the way. It is not needed for other dtypes than the 16-bit ones, nor under Autocast.
-std::optional<int64_t> end_of_decibel_chain(const ModuleList& list, int64_t first, DType input);
+/// Finds a chain of modules that must run in 32 bits and round once, because f16 lacks the range for the powers in it.
+/// The chain starts with a spectrogram at `first`, has no parameters, and ends with an AmplitudeToDB, whose index is
+/// returned. There is no such chain unless `input` has 16 bits and Autocast is off.
+std::optional<int64_t> end_of_decibel_chain(const Container& list, int64_t first, DType input);
 
 }  // namespace argand::detail

@@ -5,7 +5,7 @@
 
 namespace argand {
 
-/// x W^T + b over the last dimension, with weight [out, in].
+/// A fully connected layer computes x W^T + b, with a learned weight [out, in]. It maps [..., in] to [..., out].
 class Dense : public detail::WeightedLayer {
  public:
   struct Options {
@@ -13,7 +13,7 @@ class Dense : public detail::WeightedLayer {
     Device device{};
     DType dtype = f32;
     Init init = Init::standard;
-    /// If not set, each call follows `set_accuracy`.
+    /// If this is not set, each call follows `set_accuracy`.
     std::optional<Accuracy> accuracy{};
   };
 
@@ -30,6 +30,7 @@ class Dense : public detail::WeightedLayer {
   DenseOptions options_;
 };
 
+/// This is PyTorch's name for Dense.
 using Linear = Dense;
 
 }  // namespace argand

@@ -2,9 +2,10 @@
 
 #include <argand/layers/module.hpp>
 
-// The dropout functions as layers. They draw from the default generator, and after `eval()` return their input.
+// These layers apply dropout in training mode, with the default generator. After `eval()` they return their input.
 namespace argand {
 
+/// Drops single elements with probability `p`.
 class Dropout : public Module {
  public:
   explicit Dropout(double p = 0.5);
@@ -15,6 +16,7 @@ class Dropout : public Module {
   double p_;
 };
 
+/// Drops whole channels of [N, C, ...] or [C, ...] with probability `p`.
 template <int Axes>
 class ChannelDropout : public Module {
  public:

@@ -6,12 +6,13 @@
 
 namespace argand {
 
-/// Looks up integer indices [...] in the weight [num_embeddings, embedding_dim], which starts normal with E|w|^2 = 1.
+/// Looks up integer indices [...] in a learned table [num_embeddings, embedding_dim], and returns [..., embedding_dim].
+/// The table is initialized from the normal distribution with E|w|^2 = 1.
 class Embedding : public Module {
  public:
   struct Options {
     detail::ByName by_name{};
-    /// A row that starts as zeros and gets no gradient. A negative one counts from the end.
+    /// The index of a row that starts as zeros and gets no gradient. A negative one counts from the end.
     detail::OptionalInteger padding_idx{};
     Device device{};
     DType dtype = f32;

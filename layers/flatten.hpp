@@ -4,7 +4,7 @@
 
 namespace argand {
 
-/// Merges dimensions in logical order; by default all but the batch.
+/// Merges the dimensions from `start_dim` to `end_dim` in logical order. By default it merges all but the batch.
 class Flatten : public Module {
  public:
   struct Options {

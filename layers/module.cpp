@@ -14,7 +14,7 @@ using namespace detail;
 
 namespace {
 
-/// Every tensor of a module once, under its first full name.
+/// Lists every tensor of a module once, under its first full name.
 std::vector<ModuleState::Entry> all_tensors(ModuleState& root) {
   std::vector<ModuleState::Entry> entries;
   std::unordered_set<const TensorImpl*> seen;
@@ -24,6 +24,38 @@ std::vector<ModuleState::Entry> all_tensors(ModuleState& root) {
     }
   });
   return entries;
+}
+
+std::vector<std::pair<std::string, Tensor>> named_tensors(const Module& module, bool parameters) {
+  note_members(module);
+  std::vector<std::pair<std::string, Tensor>> named;
+  for (const ModuleState::Entry& entry : all_tensors(ModuleState::of(module))) {
+    if (entry.is_parameter == parameters) named.emplace_back(entry.name, entry.tensor);
+  }
+  return named;
+}
+
+std::vector<Tensor> without_names(const std::vector<std::pair<std::string, Tensor>>& named) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(named.size());
+  for (const auto& entry : named) tensors.push_back(entry.second);
+  return tensors;
+}
+
+/// Lists every child once, under its first name.
+std::vector<ModuleState::Child> distinct_children(const Module& module) {
+  note_members(module);
+  std::vector<ModuleState::Child> children;
+  std::unordered_set<const ModuleState*> seen;
+  for (const ModuleState::Child& child : ModuleState::of(module).children) {
+    if (seen.insert(&ModuleState::of(*child.module)).second) children.push_back(child);
+  }
+  return children;
+}
+
+std::size_t checked_index(std::string_view op, int64_t index, int64_t count) {
+  if (index < -count || index >= count) fail(op, "the index {} is out of range for {} modules", index, count);
+  return index < 0 ? index + count : index;
 }
 
 /// Gives every tensor and gradient new contents under the same handle. Nothing changes if a conversion throws.
@@ -79,7 +111,7 @@ Tensor add_tensor(std::string_view op, ModuleState& state, const std::string& na
 
 /// Copies a module inside a CloneScope. A member that is held by value takes a new handle to its clone. If none is
 /// taken, though the original has handles beside the module's list, the copy may be using one of those.
-std::shared_ptr<Module> copy_with_members(const Module& module, ModuleCopier copier, const Clones& clones) {
+std::shared_ptr<Module> copy_with_members(const Module& module, const ModuleType& type, const Clones& clones) {
   struct Member {
     std::string_view name;
     const std::shared_ptr<void>& clone;
@@ -95,7 +127,7 @@ std::shared_ptr<Module> copy_with_members(const Module& module, ModuleCopier cop
   for (const ModuleState::Child& child : state.children) {
     if (!child.is_read_from_list) watch(child.name, ModuleState::shared(*child.module));
   }
-  std::shared_ptr<Module> copy = copier(module);
+  std::shared_ptr<Module> copy = type.copy(module);
   for (const Member& member : members) {
     if (member.clone.use_count() > member.handles_before) continue;
     fail("clone",
@@ -106,16 +138,7 @@ std::shared_ptr<Module> copy_with_members(const Module& module, ModuleCopier cop
   return copy;
 }
 
-/// A captured step may be replayed only with the members that it found.
-void note_members(const Module& module) {
-  StepTrace* const trace = StepTrace::current();
-  if (trace == nullptr) return;
-  const std::shared_ptr<ModuleState>& state = ModuleState::shared(module);
-  if (!trace->note_list(state, [&held = *state] { return held.tensors.size() + held.children.size(); })) return;
-  for (const ModuleState::Child& child : state->children) note_members(*child.module);
-}
-
-/// The same for the modes.
+/// A captured step may be replayed only with the modes that it found.
 void note_modes(StepTrace& trace, const Module& module) {
   note_members(module);
   const std::shared_ptr<ModuleState>& state = ModuleState::shared(module);
@@ -125,36 +148,58 @@ void note_modes(StepTrace& trace, const Module& module) {
 
 }  // namespace
 
+void detail::note_members(const Module& module) {
+  StepTrace* const trace = StepTrace::current();
+  if (trace == nullptr) return;
+  const std::shared_ptr<ModuleState>& state = ModuleState::shared(module);
+  if (!trace->note_list(state, [&held = *state] { return held.tensors.size() + held.children.size(); })) return;
+  for (const ModuleState::Child& child : state->children) note_members(*child.module);
+}
+
 Module::Module(std::string description) : state_(std::make_shared<ModuleState>()) {
   state_->description = std::move(description);
 }
 
 Module& Module::operator=(const Module& other) {
   if (this == &other) return *this;
-  if (state_->copier != nullptr && state_.get() != other.state_.get()) {
+  if (state_->is_child && state_.get() != other.state_.get()) {
     fail("Module", "{} is a child of another module and cannot be replaced; build a new parent", state_->description);
   }
   state_ = other.state_;
   return *this;
 }
 
-Tensor Module::forward(const Tensor& /*x*/) const {
-  fail<TypeError>(state_->description, "the module does not override Tensor forward(const Tensor&) const");
+Tensor UnaryForward::forward(const Tensor& x) const {
+  const auto& module = static_cast<const Module&>(*this);
+  const ModuleState& state = ModuleState::of(module);
+  if (state.type != nullptr && state.type->forward != nullptr && *state.type->id == typeid(module)) {
+    return state.type->forward(module, x);
+  }
+  if (typeid(module) == typeid(Module)) {
+    fail<TypeError>(state.description,
+                    "the module was copied into a plain Module, which has no forward; hold it as its own type, or by "
+                    "reference, as in 'auto& layer = net[0]'");
+  }
+  fail<TypeError>(state.description,
+                  "the module does not override Tensor forward(const Tensor&) const, as containers and streams need; "
+                  "call another signature through its forward() directly, or give it an operator()");
 }
 
-std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
-  note_members(*this);
-  std::vector<std::pair<std::string, Tensor>> named;
-  for (const ModuleState::Entry& entry : all_tensors(*state_.get())) {
-    if (entry.is_parameter) named.emplace_back(entry.name, entry.tensor);
-  }
+std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const { return named_tensors(*this, true); }
+std::vector<std::pair<std::string, Tensor>> Module::named_buffers() const { return named_tensors(*this, false); }
+std::vector<Tensor> Module::parameters() const { return without_names(named_parameters()); }
+std::vector<Tensor> Module::buffers() const { return without_names(named_buffers()); }
+
+std::vector<std::pair<std::string, Module&>> Module::named_children() const {
+  std::vector<std::pair<std::string, Module&>> named;
+  for (const ModuleState::Child& child : distinct_children(*this)) named.emplace_back(child.name, *child.module);
   return named;
 }
 
-std::vector<Tensor> Module::parameters() const {
-  std::vector<Tensor> tensors;
-  for (const auto& named : named_parameters()) tensors.push_back(named.second);
-  return tensors;
+ModuleRange Module::children() const {
+  std::vector<std::shared_ptr<Module>> modules;
+  for (const ModuleState::Child& child : distinct_children(*this)) modules.push_back(child.module);
+  return ModuleRange(std::move(modules));
 }
 
 std::map<std::string, Tensor> Module::state_dict() const {
@@ -174,6 +219,10 @@ int64_t Module::real_parameter_count() const {
 
 void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
+}
+
+void Module::requires_grad_(bool required) {
+  for (const Tensor& parameter : parameters()) parameter.requires_grad_(required);
 }
 
 void Module::train(bool training) {
@@ -242,17 +291,16 @@ Tensor detail::register_constant(const Module& module, const std::string& name, 
   return constant;
 }
 
-void Module::add_child(const std::string& name, const Module& module, ModuleCopier copier, bool is_read_from_list) {
+void Module::add_child(const std::string& name, const Module& module, const ModuleType* type, bool is_read_from_list) {
   check_name("register_module", *state_.get(), name);
   module.state_->for_each([&](const ModuleState& state, const std::string& /*prefix*/) {
     if (&state == state_.get()) fail("register_module", "{} cannot contain itself", state.description);
   });
-  ModuleState& adopted = ModuleState::of(module);
-  if (copier == nullptr && adopted.type != nullptr && *adopted.type == typeid(module)) copier = adopted.copier;
-  if (copier == nullptr) fail_wrong_type("register_module", module);
-  adopted.copier = copier;
-  adopted.type = &typeid(module);
-  state_->children.push_back({name, copier(module), copier, is_read_from_list});
+  type = &known_type("register_module", module, type);
+  state_->children.push_back({name, type->copy(module), type, is_read_from_list});
+  // A plain Module shares its state with the module that it was copied from, which must keep its own type.
+  if (module.state_->type == nullptr || typeid(module) != typeid(Module)) module.state_->type = type;
+  module.state_->is_child = true;
 }
 
 int64_t Module::child_count() const {
@@ -261,11 +309,19 @@ int64_t Module::child_count() const {
 }
 
 Module& Module::child(int64_t index) const {
-  const int64_t count = child_count();
-  if (index < -count || index >= count) {
-    fail(state_->description, "the index {} is out of range for {} modules", index, count);
-  }
-  return *state_->children[index < 0 ? index + count : index].module;
+  return *state_->children[checked_index(state_->description, index, child_count())].module;
+}
+
+Module& ModuleRange::operator[](int64_t index) const { return *modules_[checked_index("children", index, size())]; }
+
+const ModuleType& detail::known_type(const char* op, const Module& module, const ModuleType* type) {
+  if (type == nullptr) type = ModuleState::of(module).type;
+  if (type == nullptr || *type->id != typeid(module)) fail_wrong_type(op, module);
+  return *type;
+}
+
+std::shared_ptr<const Module> detail::share_module(const char* op, const Module& module, const ModuleType* type) {
+  return known_type(op, module, type).copy(module);
 }
 
 void detail::fail_wrong_type(const char* op, const Module& module) {
@@ -273,7 +329,7 @@ void detail::fail_wrong_type(const char* op, const Module& module) {
                   ModuleState::of(module).description);
 }
 
-std::shared_ptr<Module> detail::clone_module(const Module& module, ModuleCopier copier) {
+std::shared_ptr<Module> detail::clone_module(const Module& module, const ModuleType& type) {
   ModuleState& root = ModuleState::of(module);
   Clones clones;
   for (const ModuleState::Entry& entry : all_tensors(root)) {
@@ -288,12 +344,12 @@ std::shared_ptr<Module> detail::clone_module(const Module& module, ModuleCopier 
     ModuleState& copy = *static_cast<ModuleState*>(clones.at(&state).get());
     copy = state;
     for (ModuleState::Child& child : copy.children)
-      child.module = copy_with_members(*child.module, child.copier, clones);
+      child.module = copy_with_members(*child.module, *child.type, clones);
   });
   ModuleState& copy = *static_cast<ModuleState*>(clones.at(&root).get());
-  copy.copier = nullptr;  // the clone is nobody's child
-  copy.type = nullptr;
-  return copy_with_members(module, copier, clones);
+  copy.type = &type;
+  copy.is_child = false;
+  return copy_with_members(module, type, clones);
 }
 
 }  // namespace argand

@@ -1,36 +1,24 @@
 #pragma once
 
-#include <argand/layers/module.hpp>
+#include <argand/layers/container.hpp>
 
-namespace argand::detail {
+namespace argand {
 
-/// What Sequential, Residual and Parallel share: a list of modules named "0", "1", ...
-class ModuleList : public Module {
+/// Holds modules for a parent whose `forward` calls them itself. They are named "0", "1" and so on.
+class ModuleList : public detail::Container {
  public:
-  template <std::derived_from<Module> M>
-  void push_back(const M& module) {
-    add_child(std::to_string(size()), module, typeid(module) == typeid(M) ? copy_module<M> : nullptr,
-              /*is_read_from_list=*/true);
-  }
-
-  int64_t size() const { return child_count(); }
-  Module& operator[](int64_t index) const { return child(index); }
-  void operator[](detail::NotInteger auto index) const = delete;
-  /// A module as its own type: `net.at<Dense>(0).weight()`.
-  template <std::derived_from<Module> M>
-  M& at(int64_t index) const {
-    auto* typed = dynamic_cast<M*>(&child(index));
-    if (typed == nullptr) fail_wrong_type("at", child(index));
-    return *typed;
-  }
-
- protected:
   template <std::derived_from<Module>... Modules>
-  explicit ModuleList(std::string description, const Modules&... modules) : Module(std::move(description)) {
-    (push_back(modules), ...);
+  ModuleList(const Modules&... modules) : Container("ModuleList", modules...) {}
+  template <std::derived_from<Module> M>
+  explicit ModuleList(const std::vector<M>& modules) : ModuleList() {
+    for (const M& module : modules) push_back(module);
   }
 
-  Tensor run_in_turn(const Tensor& x) const;
+  ModuleList clone() const { return argand::clone(*this); }
+
+ private:
+  /// Throws, because a list does not say how its modules are connected.
+  Tensor forward(const Tensor& x) const override;
 };
 
-}  // namespace argand::detail
+}  // namespace argand

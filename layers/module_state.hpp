@@ -6,21 +6,22 @@
 
 namespace argand::detail {
 
+/// What all copies of a module share.
 struct ModuleState {
   struct Entry {
     std::string name;
     Tensor tensor;
     bool is_parameter;
-    /// Only for a constant: its values in double precision, on the host.
+    /// A constant keeps its values here in double precision, on the host. Other tensors leave it undefined.
     Tensor exact{};
-    /// If so, a checkpoint may lack it.
+    /// Whether the layer's options determine it, so that a checkpoint may lack it.
     bool follows_from_options = false;
   };
   struct Child {
     std::string name;
     std::shared_ptr<Module> module;
-    ModuleCopier copier;
-    /// If so, the parent reads it from this list. Otherwise the parent keeps a handle of its own.
+    const ModuleType* type;
+    /// Whether the parent reads it from this list. Otherwise the parent keeps a handle of its own.
     bool is_read_from_list;
   };
 
@@ -37,18 +38,25 @@ struct ModuleState {
   std::string description;
   std::vector<Entry> tensors;
   std::vector<Child> children;
-  /// Set once the module is a child: how to copy it, and the type that this copies.
-  ModuleCopier copier = nullptr;
-  const std::type_info* type = nullptr;
+  /// The module's own type. It is known for a clone, and once the module is the child of another.
+  const ModuleType* type = nullptr;
+  bool is_child = false;
   bool training = true;
-  /// Where `to` last moved it; it matters only to a module without tensors.
+  /// Where `to` last moved the module. This matters only if it has no tensors.
   Device device;
   std::optional<ReceptiveField> receptive_field;
 };
 
+/// Returns `type`, or if that is null, the type under which the module became a child, as `net[0]` is. Otherwise
+/// throws.
+const ModuleType& known_type(const char* op, const Module& module, const ModuleType* type);
+
+/// Tells the step that is being captured, if any, that it may be replayed only while the module has these members.
+void note_members(const Module& module);
+
 /// Registers a buffer that `to(dtype)` keeps at 32 bits or more, and widens without loss. The name may hold dots.
 Tensor register_statistic(const Module& module, const std::string& name, const Tensor& value);
-/// The same for a buffer that follows from the layer's options.
+/// Registers such a buffer whose values follow from the layer's options.
 Tensor register_constant(const Module& module, const std::string& name, const Tensor& value);
 
 }  // namespace argand::detail

@@ -1,12 +1,10 @@
 #include <argand/layers/description.hpp>
 #include <argand/layers/module_state.hpp>
 #include <argand/layers/norm.hpp>
-#include <argand/ops/arithmetic.hpp>
-#include <argand/ops/normalization.hpp>
-#include <argand/ops/spatial.hpp>
+#include <argand/ops/detail/batch_norm_state.hpp>
+#include <argand/ops/detail/normalization.hpp>
+#include <argand/ops/detail/spatial.hpp>
 #include <argand/tensor/creation.hpp>
-
-#include <numbers>
 
 namespace argand {
 
@@ -30,15 +28,6 @@ void check_channels(std::string_view name, const Tensor& x, int dim, int64_t cha
 }
 
 bool whitens(const BatchNormLayerOptions& options) { return options.whiten && is_complex(options.dtype); }
-
-/// `count` 2x2 matrices with this diagonal.
-Tensor diagonals(int64_t count, double value, DType dtype, Device device) {
-  return empty({count, 2, 2}, real_dtype(dtype), device).copy_(tensor({value, 0.0, 0.0, value}, {2, 2}).to(dtype));
-}
-
-Tensor initial_variance(int64_t channels, const BatchNormLayerOptions& options, Device device) {
-  return whitens(options) ? diagonals(channels, 1, f32, device) : ones({channels}, f32, device);
-}
 
 std::string name_of(std::string_view kind, int axes) { return fmt::format("{}{}d", kind, axes); }
 
@@ -70,21 +59,21 @@ TrackingNormLayer::TrackingNormLayer(std::string description, const std::string&
   check_layer(name, {num_features}, options.dtype, options.eps, options.momentum.value_or(0));
   const Device device = options.device;
   if (options.affine) {
-    add_weight(whitens(options) ? diagonals(num_features, std::numbers::sqrt2 / 2, real_dtype(options.dtype), device)
-                                : ones({num_features}, options.dtype, device));
+    add_weight(initial_norm_weight(num_features, whitens(options), options.dtype, device));
     add_bias(zeros({num_features}, options.dtype, device));
   }
   if (!options.track_running_stats) return;
   running_mean_ = register_statistic(*this, "running_mean", zeros({num_features}, options.dtype, device));
-  running_var_ = register_statistic(*this, "running_var", initial_variance(num_features, options, device));
+  running_var_ =
+      register_statistic(*this, "running_var", initial_running_var(num_features, whitens(options), f32, device));
   num_batches_tracked_ = register_buffer("num_batches_tracked", zeros({}, i64, device));
-  to(options.dtype);  // widens the statistics, which are registered with 32 bits
+  to(options.dtype);  // This widens the statistics, which are registered with 32 bits.
 }
 
 void TrackingNormLayer::reset_running_stats() {
   if (!running_mean_.defined()) return;
   running_mean_.fill_(0);
-  running_var_.copy_(initial_variance(num_features_, options_, running_var_.device()));
+  running_var_.copy_(initial_running_var(num_features_, whitens(options_), f32, running_var_.device()));
   num_batches_tracked_.fill_(0);
 }
 
@@ -102,21 +91,8 @@ Tensor BatchNorm<Axes>::forward(const Tensor& x) const {
          std::array{"[N, C] or [N, C, L]", "[N, C, H, W]", "[N, C, D, H, W]"}[Axes - 1], x.shape());
   }
   check_channels(name, x, 1, num_features_);
-  const BatchNormOptions options{weight(),     bias(),           uses_input_stats(), options_.momentum.value_or(1),
-                                 options_.eps, whitens(options_)};
-  if (!is_training() || !running_mean().defined()) return batch_norm(x, running_mean(), running_var(), options);
-
-  // A plain average goes through copies, since its momentum depends on the count, which stays on the device.
-  const bool averages = !options_.momentum;
-  const Tensor mean = averages ? running_mean().clone() : running_mean();
-  const Tensor var = averages ? running_var().clone() : running_var();
-  Tensor y = batch_norm(x, mean, var, options);
-  const Tensor& count = num_batches_tracked().copy_(num_batches_tracked() + 1);
-  if (averages) {
-    running_mean().copy_(running_mean() + (mean - running_mean()) / count);
-    running_var().copy_(running_var() + (var - running_var()) / count);
-  }
-  return y;
+  return tracked_batch_norm(x, running_mean(), running_var(), num_batches_tracked(),
+                            {weight(), bias(), is_training(), options_.momentum, options_.eps, whitens(options_)});
 }
 
 template <int Axes>

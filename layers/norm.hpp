@@ -6,19 +6,22 @@
 #include <optional>
 #include <string>
 
-// The normalisations as layers. A weight starts at 1 and a bias at 0, both in the layer's dtype.
+// These are the normalisation layers. A weight starts at 1 and a bias at 0, both in the layer's dtype.
 namespace argand {
 
 struct BatchNormLayerOptions {
   detail::ByName by_name{};
   double eps = 1e-5;
-  /// If not set, the running statistics are the plain average over all batches.
+  /// The batch's share in the new running statistics. With std::nullopt they are the plain average over all batches.
   std::optional<double> momentum = 0.1;
+  /// Whether the layer has a learned weight and bias.
   bool affine = true;
+  /// Whether the layer keeps running statistics, which it uses after `eval()`.
   bool track_running_stats = true;
   Device device{};
   DType dtype = f32;
-  /// For a complex dtype, "weight" and "running_var" are then real [C, 2, 2], and start at I / sqrt(2) and I.
+  /// Whether a complex layer decorrelates the real and the imaginary part. "weight" and "running_var" are then real
+  /// [C, 2, 2], and start at I / sqrt(2) and I.
   bool whiten = true;
 };
 
@@ -34,7 +37,7 @@ struct InstanceNormLayerOptions {
 
 namespace detail {
 
-/// A layer that may have the parameters "weight" and "bias". One that it lacks is undefined.
+/// The base of layers that may have the parameters "weight" and "bias". A parameter that a layer lacks is undefined.
 class NormLayer : public Module {
  public:
   const Tensor& weight() const { return weight_; }
@@ -51,7 +54,7 @@ class NormLayer : public Module {
   Tensor bias_;
 };
 
-/// One that may also have the buffers below. The statistics keep 32 bits or more through `to`.
+/// The base of layers that may also keep running statistics as buffers. Those keep 32 bits or more through `to`.
 class TrackingNormLayer : public NormLayer {
  public:
   const Tensor& running_mean() const { return running_mean_; }
@@ -64,7 +67,7 @@ class TrackingNormLayer : public NormLayer {
   TrackingNormLayer(std::string description, const std::string& name, int64_t num_features,
                     const BatchNormLayerOptions& options);
 
-  /// Whether a call normalises by the statistics of its input.
+  /// Returns whether a call normalises by the statistics of its input.
   bool uses_input_stats() const { return is_training() || !running_mean_.defined(); }
 
   int64_t num_features_;
@@ -78,8 +81,8 @@ class TrackingNormLayer : public NormLayer {
 
 }  // namespace detail
 
-/// batch_norm of [N, C] and `Axes` more dimensions; BatchNorm1d also takes [N, C]. In training mode, a call writes the
-/// running statistics, so only one thread may make one at a time.
+/// Applies `batch_norm` to [N, C, ...] with `Axes` spatial dimensions; BatchNorm1d also takes [N, C]. In training mode
+/// a call writes the running statistics, so only one thread may call the layer at a time.
 template <int Axes>
 class BatchNorm : public detail::TrackingNormLayer {
  public:
@@ -96,7 +99,7 @@ using BatchNorm1d = BatchNorm<1>;
 using BatchNorm2d = BatchNorm<2>;
 using BatchNorm3d = BatchNorm<3>;
 
-/// instance_norm of [N, C] or [C], and `Axes` more dimensions.
+/// Applies `instance_norm` to [N, C, ...] or [C, ...] with `Axes` spatial dimensions.
 template <int Axes>
 class InstanceNorm : public detail::TrackingNormLayer {
  public:
@@ -121,6 +124,7 @@ struct GroupNormLayerOptions {
   DType dtype = f32;
 };
 
+/// Applies `group_norm` to [N, C, ...], with a learned weight and bias [C] unless `affine` is false.
 class GroupNorm : public detail::NormLayer {
  public:
   using Options = GroupNormLayerOptions;
@@ -148,6 +152,7 @@ struct LayerNormLayerOptions {
   DType dtype = f32;
 };
 
+/// Applies `layer_norm` over the last dimensions, with a learned weight and bias of the shape `normalized_shape`.
 class LayerNorm : public detail::NormLayer {
  public:
   using Options = LayerNormLayerOptions;
@@ -172,7 +177,7 @@ struct RMSNormLayerOptions {
   DType dtype = f32;
 };
 
-/// It has no bias.
+/// Applies `rms_norm` over the last dimensions, with a learned weight of the shape `normalized_shape` and no bias.
 class RMSNorm : public detail::NormLayer {
  public:
   using Options = RMSNormLayerOptions;

@@ -1,7 +1,7 @@
 #include <argand/layers/description.hpp>
 #include <argand/layers/pool.hpp>
-#include <argand/ops/pool_settings.hpp>
-#include <argand/ops/spatial.hpp>
+#include <argand/ops/detail/pool_settings.hpp>
+#include <argand/ops/detail/spatial.hpp>
 
 namespace argand {
 

@@ -3,9 +3,10 @@
 #include <argand/layers/module.hpp>
 #include <argand/ops/pool.hpp>
 
-// The pooling functions as layers.
+// These layers call the functions of ops/pool.hpp on [N, C, ...] or [C, ...] with `Axes` spatial dimensions.
 namespace argand {
 
+/// Returns the mean of each window.
 template <int Axes>
 class AvgPool : public Module {
  public:
@@ -25,6 +26,7 @@ using AvgPool1d = AvgPool<1>;
 using AvgPool2d = AvgPool<2>;
 using AvgPool3d = AvgPool<3>;
 
+/// Returns the largest element of each window. Complex values are compared by modulus.
 template <int Axes>
 class MaxPool : public Module {
  public:
@@ -32,7 +34,7 @@ class MaxPool : public Module {
 
   explicit MaxPool(const Dims& kernel_size, const Options& options = {});
   Tensor forward(const Tensor& x) const override;
-  /// With what MaxUnpool needs.
+  /// Also returns the positions of the maxima, which MaxUnpool needs.
   ValuesAndIndices forward_with_indices(const Tensor& x) const;
 
  private:
@@ -46,6 +48,7 @@ using MaxPool1d = MaxPool<1>;
 using MaxPool2d = MaxPool<2>;
 using MaxPool3d = MaxPool<3>;
 
+/// Averages over windows that are chosen so that the result has the spatial sizes `output_size`.
 template <int Axes>
 class AdaptiveAvgPool : public Module {
  public:
@@ -60,6 +63,7 @@ using AdaptiveAvgPool1d = AdaptiveAvgPool<1>;
 using AdaptiveAvgPool2d = AdaptiveAvgPool<2>;
 using AdaptiveAvgPool3d = AdaptiveAvgPool<3>;
 
+/// Takes the maximum over windows that are chosen so that the result has the spatial sizes `output_size`.
 template <int Axes>
 class AdaptiveMaxPool : public Module {
  public:
@@ -77,20 +81,21 @@ using AdaptiveMaxPool1d = AdaptiveMaxPool<1>;
 using AdaptiveMaxPool2d = AdaptiveMaxPool<2>;
 using AdaptiveMaxPool3d = AdaptiveMaxPool<3>;
 
+/// Puts the values from a MaxPool back at their indices, in a tensor of zeros.
 template <int Axes>
 class MaxUnpool : public Module {
  public:
   using Options = MaxUnpoolOptions;
 
   explicit MaxUnpool(const Dims& kernel_size, const Options& options = {});
-  /// An `output_size` overrules that of the options.
+  /// An `output_size` given here overrides the one in the options.
   Tensor forward(const Tensor& x, const Tensor& indices, const Dims& output_size = {}) const;
   Tensor operator()(const Tensor& x, const Tensor& indices, const Dims& output_size = {}) const {
     return forward(x, indices, output_size);
   }
 
  private:
-  /// Throws, as it must inside a Sequential.
+  /// Throws, because the layer needs the indices too. A Sequential would call this overload.
   Tensor forward(const Tensor& x) const override;
 
   Dims kernel_size_;
@@ -101,6 +106,7 @@ using MaxUnpool1d = MaxUnpool<1>;
 using MaxUnpool2d = MaxUnpool<2>;
 using MaxUnpool3d = MaxUnpool<3>;
 
+/// Returns (sum of x^p)^(1 / p) over each window, where p is `norm_type`.
 template <int Axes>
 class LPPool : public Module {
  public:

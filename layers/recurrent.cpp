@@ -1,7 +1,7 @@
 #include <argand/core/unit_interval.hpp>
 #include <argand/layers/description.hpp>
 #include <argand/layers/recurrent.hpp>
-#include <argand/ops/recurrence.hpp>
+#include <argand/ops/detail/recurrence.hpp>
 #include <argand/tensor/impl.hpp>
 
 namespace argand::detail {

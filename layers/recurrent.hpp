@@ -4,12 +4,13 @@
 #include <argand/layers/module.hpp>
 #include <argand/ops/recurrent.hpp>
 
-// `gru` and `lstm` as layers, with PyTorch's parameters: "weight_ih_l0", "bias_hh_l1_reverse" and so on.
+// These layers call `gru` and `lstm`. Their parameters have PyTorch's names, such as "weight_ih_l0" and
+// "bias_hh_l1_reverse".
 namespace argand {
 
 namespace detail {
 
-/// The type of the state tells a GRU from an LSTM.
+/// The base of GRU and LSTM, which differ in the type of their state.
 template <class State>
 class RecurrentLayer : public Module {
  public:
@@ -19,7 +20,7 @@ class RecurrentLayer : public Module {
     bool bias = true;
     /// Whether the input and the output, but not the states, are [N, L, features] instead of [L, N, features].
     bool batch_first = false;
-    /// Of the output of every layer but the last, in training.
+    /// The dropout probability for the output of every layer but the last, in training.
     double dropout = 0;
     bool bidirectional = false;
     Device device{};
@@ -28,15 +29,15 @@ class RecurrentLayer : public Module {
     Init init = Init::standard;
   };
 
-  /// The output, from a state of zeros.
+  /// Returns the output, starting from a state of zeros.
   Tensor forward(const Tensor& x) const override { return forward(x, State()).output; }
-  /// The output and the final state. `{}` stands for zeros.
+  /// Returns the output and the final state, starting from `state`. `{}` stands for zeros.
   RecurrentResult<State> forward(const Tensor& x, const State& state) const;
 
   using Module::operator();
   RecurrentResult<State> operator()(const Tensor& x, const State& state) const { return forward(x, state); }
 
-  /// Layer by layer, the forward direction first.
+  /// Returns the weights layer by layer, with the forward direction first.
   const std::vector<RecurrentWeights>& weights() const { return weights_; }
 
  protected:
@@ -54,6 +55,7 @@ extern template class RecurrentLayer<LSTMState>;
 
 }  // namespace detail
 
+/// A gated recurrent unit maps [L, N, input_size] to [L, N, directions x hidden_size]. Its state is one tensor.
 class GRU : public detail::RecurrentLayer<Tensor> {
  public:
   GRU(int64_t input_size, int64_t hidden_size, const Options& options = {})
@@ -65,6 +67,7 @@ class GRU : public detail::RecurrentLayer<Tensor> {
   GRU clone() const { return argand::clone(*this); }
 };
 
+/// A long short-term memory maps [L, N, input_size] to [L, N, directions x hidden_size]. Its state is the pair {h, c}.
 class LSTM : public detail::RecurrentLayer<LSTMState> {
  public:
   LSTM(int64_t input_size, int64_t hidden_size, const Options& options = {})

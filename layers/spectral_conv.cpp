@@ -1,6 +1,7 @@
+#include <argand/init/spectral.hpp>
 #include <argand/layers/description.hpp>
 #include <argand/layers/spectral_conv.hpp>
-#include <argand/ops/spatial.hpp>
+#include <argand/tensor/impl.hpp>
 
 namespace argand {
 
@@ -14,28 +15,18 @@ std::string describe(int axes, int64_t in, int64_t out, const Dims& n_modes) {
   return Description(name_of(axes)).argument(in).argument(out).argument(n_modes).text();
 }
 
-Tensor initial_weight(int axes, int64_t in, int64_t out, const Dims& n_modes, const SpectralConvLayerOptions& options) {
-  const std::string name = name_of(axes);
-  require_floating(name, options.dtype);
-  if (in < 1 || out < 1) fail(name, "the channel counts must be positive, but are {} and {}", in, out);
-  Shape modes = per_axis(name, "n_modes", n_modes, axes, 1);
-  if (!is_complex(options.dtype)) modes.back() = modes.back() / 2 + 1;
-  const Tensor stored = allocate(name, joined(modes, {out, in}), complex_dtype(options.dtype), options.device);
-  const Tensor matrices = stored.flatten(0, axes - 1);
-  for (int64_t mode = 0; mode < matrices.size(0); ++mode) initialize(matrices[mode], options.init);
-  return stored.permute(joined({axes, axes + 1}, row_major_order(axes)));
-}
-
 }  // namespace
 
 template <int Axes>
 SpectralConv<Axes>::SpectralConv(int64_t in_channels, int64_t out_channels, const Dims& n_modes, const Options& options)
-    : Module(describe(Axes, in_channels, out_channels, n_modes)),
-      options_{.onesided = !is_complex(options.dtype)},
-      weight_(register_parameter("weight", initial_weight(Axes, in_channels, out_channels, n_modes, options))) {
-  if (!options.bias) return;
-  const Tensor bias = allocate(name_of(Axes), {out_channels}, options.dtype, options.device);
-  bias_ = register_parameter("bias", initialize_bias(bias, in_channels));
+    : Module(describe(Axes, in_channels, out_channels, n_modes)), options_{.onesided = !is_complex(options.dtype)} {
+  const std::string name = name_of(Axes);
+  const Tensor weight =
+      empty_spectral_weight(name, Axes, in_channels, out_channels, n_modes, options.dtype, options.device);
+  const Tensor bias = options.bias ? allocate(name, {out_channels}, options.dtype, options.device) : Tensor();
+  initialize_spectral(weight, bias, options.init, default_generator());
+  weight_ = register_parameter("weight", weight);
+  if (options.bias) bias_ = register_parameter("bias", bias);
 }
 
 template <int Axes>

@@ -9,16 +9,17 @@ namespace argand {
 struct SpectralConvLayerOptions {
   bool bias = true;
   Device device{};
-  /// That of the fields and the bias. The weight is complex either way, and one-sided for a real dtype.
+  /// The dtype of the input fields and the bias. The weight is always complex, and is one-sided if this dtype is real.
   DType dtype = f32;
-  /// Applies to each mode's matrix [out, in].
+  /// The scheme is applied to each mode's matrix [out, in].
   Init init = Init::standard;
 };
 
-/// spectral_conv1d, 2d or 3d with its own weight [out, in, modes...] and bias.
+/// The layer of a Fourier neural operator calls spectral_conv1d, 2d or 3d with a learned weight [out, in, modes...] and
+/// bias.
 ///
-/// `n_modes` counts the negative and the other frequencies along each axis, so a real layer's weight has
-/// n_modes / 2 + 1 of them along the last. The weight is stored mode by mode, not in row-major order.
+/// `n_modes` counts both the negative and the non-negative frequencies along each axis, so a real layer's weight has
+/// n_modes / 2 + 1 modes along the last. The weight is stored mode by mode, not in row-major order.
 template <int Axes>
 class SpectralConv : public Module {
  public:
@@ -33,7 +34,7 @@ class SpectralConv : public Module {
   SpectralConv clone() const { return argand::clone(*this); }
 
   const Tensor& weight() const { return weight_; }
-  /// Undefined if there is none.
+  /// The bias is undefined if the layer has none.
   const Tensor& bias() const { return bias_; }
 
  private:

@@ -1,7 +1,7 @@
 #include <argand/layers/description.hpp>
 #include <argand/layers/module_state.hpp>
 #include <argand/layers/spectrogram.hpp>
-#include <argand/ops/short_time.hpp>
+#include <argand/ops/detail/short_time.hpp>
 #include <argand/tensor/autocast.hpp>
 #include <argand/tensor/creation.hpp>
 #include <argand/tensor/impl.hpp>

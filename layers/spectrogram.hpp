@@ -3,10 +3,11 @@
 #include <argand/layers/module.hpp>
 #include <argand/ops/mel.hpp>
 
-// Layers for the functions in ops/spectrogram.hpp and ops/mel.hpp. Their windows and filter banks are buffers that
-// follow `to(device)`, but keep 32 bits or more when the layer is cast. A result has the input's precision.
+// These layers call the functions in ops/spectrogram.hpp and ops/mel.hpp. Their windows and filter banks are buffers
+// that follow `to(device)`, but keep 32 bits or more when the layer is cast. A result has the input's precision.
 namespace argand {
 
+/// Computes the spectrogram [..., bins, frames] of a signal [..., samples].
 class Spectrogram : public Module {
  public:
   using Options = SpectrogramOptions;
@@ -23,6 +24,7 @@ class Spectrogram : public Module {
   Options options_;
 };
 
+/// Reconstructs a signal [..., samples] from its complex spectrogram [..., bins, frames].
 class InverseSpectrogram : public Module {
  public:
   using Options = InverseSpectrogramOptions;
@@ -42,6 +44,7 @@ class InverseSpectrogram : public Module {
   Tensor host_window_;
 };
 
+/// Computes the mel spectrogram [..., n_mels, frames] of a signal [..., samples].
 class MelSpectrogram : public Module {
  public:
   using Options = MelSpectrogramOptions;
@@ -49,7 +52,7 @@ class MelSpectrogram : public Module {
   explicit MelSpectrogram(const Options& options = {});
 
   const Tensor& window() const { return options_.window; }
-  /// [n_fft / 2 + 1, n_mels].
+  /// Returns the mel filter bank, [n_fft / 2 + 1, n_mels].
   const Tensor& filters() const { return filters_; }
   Tensor forward(const Tensor& x) const override;
   MelSpectrogram clone() const { return argand::clone(*this); }
@@ -61,8 +64,8 @@ class MelSpectrogram : public Module {
   Tensor filters_;
 };
 
-/// Refuses f16 powers, which lack the range, except under Autocast. After a spectrogram in a Sequential it gets 32
-/// bits, and the result is rounded once.
+/// Converts powers or magnitudes to decibels. It rejects f16 powers, which lack the range, except under Autocast. After
+/// a spectrogram in a Sequential it receives 32 bits, and the result is rounded once.
 class AmplitudeToDB : public Module {
  public:
   using Options = AmplitudeToDBOptions;

@@ -5,7 +5,7 @@
 
 namespace argand {
 
-/// `interpolate` as a layer: `Upsample({.scale_factor = 2})`.
+/// Resamples [N, C, ...] by calling `interpolate`, as in `Upsample({.scale_factor = 2})`.
 class Upsample : public Module {
  public:
   using Options = InterpolateOptions;

@@ -5,18 +5,18 @@
 
 namespace argand::detail {
 
-/// A layer with the parameters "weight" and, optionally, "bias".
+/// The base of layers that have the parameter "weight" and, optionally, "bias".
 class WeightedLayer : public Module {
  public:
   const Tensor& weight() const { return weight_; }
-  /// Undefined if there is none.
+  /// The bias is undefined if the layer has none.
   const Tensor& bias() const { return bias_; }
 
  protected:
   struct Spec {
     std::string description;
     Shape weight_shape;
-    /// 0 for no bias.
+    /// A size of 0 means that the layer has no bias.
     int64_t bias_size;
     Device device;
     DType dtype;

@@ -37,7 +37,7 @@ struct DenoiseFiles {
   std::optional<std::filesystem::path> noise{};
   /// To which all recordings are converted.
   int64_t sample_rate = denoise_sample_rate;
-  /// Files are drawn by lot until there is so much speech to train on, and a quarter as much to hold out. Noise too.
+  /// Files are drawn at random until there is so much speech to train on, and a quarter as much to hold out. Noise too.
   int64_t enough_seconds = 3600;
 };
 

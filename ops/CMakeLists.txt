@@ -3,38 +3,49 @@ target_sources(
   PRIVATE activation.cpp
           arithmetic.cpp
           attention.cpp
+          detail/batch_norm_state.cpp
           bilinear.cpp
           compare.cpp
           complex.cpp
           conv.cpp
+          detail/convolution.cpp
           dropout.cpp
           fft.cpp
-          framing.cpp
-          gather.cpp
+          detail/chain_rule.cpp
+          detail/framing.cpp
+          detail/gather.cpp
           index.cpp
           interpolate.cpp
           join.cpp
           loss.cpp
-          low_modes.cpp
-          lp_pool.cpp
-          masked_products.cpp
+          detail/low_modes.cpp
+          detail/lp_pool.cpp
+          detail/masked_products.cpp
           matmul.cpp
           mel.cpp
+          detail/multihead_attention.cpp
           norm.cpp
-          normalization.cpp
+          detail/normalization.cpp
+          detail/normalization_gradient.cpp
           pad.cpp
-          padded_conv.cpp
-          pointwise.cpp
+          detail/padded_conv.cpp
+          detail/pointwise.cpp
           pool.cpp
-          recurrence.cpp
+          detail/recurrence.cpp
+          detail/recurrence_gradient.cpp
           recurrent.cpp
           reduction.cpp
-          scatter.cpp
-          softmax.cpp
+          detail/scatter.cpp
+          detail/softmax.cpp
+          shorthand.cpp
           spectral_conv.cpp
           spectrogram.cpp
+          detail/spectrum.cpp
           stft.cpp
-          unpool.cpp
+          detail/table/public_functions.cpp
+          detail/table/table.cpp
+          detail/table/types.cpp
+          detail/unpool.cpp
           window.cpp)
 argand_install_headers(
   activation.hpp
@@ -53,7 +64,6 @@ argand_install_headers(
   matmul.hpp
   mel.hpp
   norm.hpp
-  operand.hpp
   pad.hpp
   pool.hpp
   recurrent.hpp

@@ -1,7 +1,7 @@
-#include <argand/core/precision.hpp>
 #include <argand/ops/arithmetic.hpp>
-#include <argand/ops/pointwise.hpp>
-#include <argand/ops/weighted.hpp>
+#include <argand/ops/compare.hpp>
+#include <argand/ops/detail/chain_rule.hpp>
+#include <argand/ops/detail/table.hpp>
 
 namespace argand {
 
@@ -9,75 +9,116 @@ using namespace detail;
 
 namespace {
 
-void require_numbers(std::string_view op, const Tensor& result) {
-  if (result.dtype() == boolean) fail<TypeError>(op, "not defined for booleans; use logical_not or !=");
-}
+constexpr Pointwise add_op{.name = "add",
+                           .formula = Formula::Add,
+                           .keeps_integers = true,
+                           .gradient = [](const Terms& x) { return Gradients{x.grad(), x.grad()}; },
+                           .save = save_nothing};
 
-/// The cotangent times the conjugate of the other factor, unrounded if it is still to be summed.
-Tensor factor_gradient(const Tensor& grad, const Operand& other, bool broadcast) {
-  Tensor gradient = allocate_like(view_of(grad), broadcast ? widened(grad.dtype()) : grad.dtype());
-  const kernels::Input factor = other.is_tensor() ? kernels::Input(view_of(other.tensor())) : other.number();
-  kernels::elementwise(Formula::MultiplyConjugate, {view_of(grad), factor}, view_of(gradient));
-  return gradient;
+Gradients sub_gradient(const Terms& x) { return {x.grad(), x.needs(1) ? -x.grad() : Tensor()}; }
+constexpr Pointwise sub_op{.name = "sub",
+                           .formula = Formula::Subtract,
+                           .keeps_integers = true,
+                           .gradient = sub_gradient,
+                           .save = save_nothing};
+
+constexpr Pointwise neg_op{.name = "neg",
+                           .formula = Formula::Negate,
+                           .keeps_integers = true,
+                           .gradient = [](const Terms& x) { return Gradients{-x.grad()}; },
+                           .save = save_nothing};
+
+Gradients mul_gradient(const Terms& x) {
+  Gradients gradients(2);
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (!x.needs(i)) continue;
+    const bool is_broadcast = x.context().input_shape(i) != x.grad().shape();
+    gradients[i] = (is_broadcast ? chain_unrounded : chain)(x.grad(), x.operand(1 - i));
+  }
+  return gradients;
+}
+constexpr Pointwise mul_op{.name = "mul",
+                           .formula = Formula::Multiply,
+                           .keeps_integers = true,
+                           .gradient = mul_gradient,
+                           .save = save_factors};
+
+Gradients div_gradient(const Terms& x) {
+  const Tensor for_numerator = chain_reciprocal(x.grad(), x[1]);
+  return {for_numerator, x.needs(1) ? -chain(for_numerator, x[0] / x[1]) : Tensor()};
+}
+constexpr Pointwise div_op{.name = "div", .formula = Formula::Divide, .gradient = div_gradient};
+
+Gradients exp_gradient(const Terms& x) { return {chain(x.grad(), exp(x[0]))}; }
+constexpr Pointwise exp_op{.name = "exp", .formula = Formula::Exp, .yields = Yields::wide, .gradient = exp_gradient};
+
+Gradients log_gradient(const Terms& x) { return {chain_reciprocal(x.grad(), x[0])}; }
+constexpr Pointwise log_op{.name = "log", .formula = Formula::Log, .yields = Yields::wide, .gradient = log_gradient};
+
+Gradients sqrt_gradient(const Terms& x) { return {chain_reciprocal(x.grad(), 2 * sqrt(x[0]))}; }
+constexpr Pointwise sqrt_op{.name = "sqrt", .formula = Formula::Sqrt, .gradient = sqrt_gradient};
+/// It differs from sqrt only in its dtype under Autocast.
+constexpr Pointwise pow_half_op{
+    .name = "pow_half", .formula = Formula::Sqrt, .yields = Yields::wide, .gradient = sqrt_gradient};
+
+Gradients square_gradient(const Terms& x) { return {chain(x.grad(), x[0] + x[0])}; }
+constexpr Pointwise square_op{
+    .name = "square", .formula = Formula::Square, .yields = Yields::wide, .gradient = square_gradient};
+
+Gradients pow_gradient(const Terms& x) {
+  // A negative base has a logarithm if the power is complex.
+  const Tensor base = x[0].to(x.grad().dtype());
+  const Tensor& exponent = x[1];
+  Gradients gradients(2);
+  if (x.needs(0)) gradients[0] = chain(x.grad(), chain_times(exponent, pow(base, exponent - 1)));
+  if (x.needs(1)) {
+    const Tensor is_constant = logical_and(base == 0, exponent.real() >= 0);
+    gradients[1] = chain(x.grad(), pow(base, exponent) * log(where(is_constant, 1, base)));
+  }
+  return gradients;
+}
+constexpr Pointwise pow_op{.name = "pow", .formula = Formula::Pow, .yields = Yields::wide, .gradient = pow_gradient};
+
+Tensor refusing_booleans(std::string_view op, Tensor result) {
+  if (result.dtype() == boolean) fail<TypeError>(op, "not defined for booleans; use logical_not or !=");
+  return result;
 }
 
 }  // namespace
 
-Tensor add(const Operand& a, const Operand& b) {
-  Tensor result = evaluate({.name = "add", .formula = Formula::Add, .keeps_integers = true}, {a, b});
-  if (!needs_record(a.tensor(), b.tensor())) return result;
-  return record_op("add", std::move(result), {a.tensor(), b.tensor()}, {},
-                   [](const Backward& back) { return Gradients{back.grad(), back.grad()}; });
-}
-
-Tensor sub(const Operand& a, const Operand& b) {
-  Tensor result = evaluate({.name = "sub", .formula = Formula::Subtract, .keeps_integers = true}, {a, b});
-  require_numbers("sub", result);
-  if (!needs_record(a.tensor(), b.tensor())) return result;
-  return record_op("sub", std::move(result), {a.tensor(), b.tensor()}, {}, [](const Backward& back) {
-    return Gradients{back.grad(), back.needs(1) ? -back.grad() : Tensor()};
-  });
-}
-
-Tensor neg(const Tensor& x) {
-  Tensor result = evaluate({.name = "neg", .formula = Formula::Negate, .keeps_integers = true}, {x});
-  require_numbers("neg", result);
-  if (!needs_record(x)) return result;
-  return record_op("neg", std::move(result), {x}, {}, [](const Backward& back) { return Gradients{-back.grad()}; });
-}
-
-Tensor mul(const Operand& a, const Operand& b) {
-  Tensor result = evaluate({.name = "mul", .formula = Formula::Multiply, .keeps_integers = true}, {a, b});
-  const Tensor& left = a.tensor();
-  const Tensor& right = b.tensor();
-  if (!needs_record(left, right)) return result;
-  const Scalar number = a.is_tensor() ? b.number() : a.number();
-  const std::array broadcast = {view_of(left).shape != result.shape(), view_of(right).shape != result.shape()};
-  return record_op(
-      "mul", std::move(result), {left, right}, factors_to_save(left, right), [number, broadcast](const Backward& back) {
-        Gradients gradients(2);
-        for (std::size_t i = 0; i < 2; ++i) {
-          if (!back.needs(i)) continue;
-          const Tensor& other = back.saved(i);
-          gradients[i] = factor_gradient(back.grad(), other.defined() ? Operand(other) : number, broadcast[i]);
-        }
-        return gradients;
-      });
-}
-
-Tensor div(const Operand& a, const Operand& b) { return differentiable({"div", Formula::Divide}, {a, b}); }
-Tensor exp(const Tensor& x) { return differentiable({"exp", Formula::Exp, Yields::wide}, {x}); }
-Tensor log(const Tensor& x) { return differentiable({"log", Formula::Log, Yields::wide}, {x}); }
-Tensor sqrt(const Tensor& x) { return differentiable({"sqrt", Formula::Sqrt}, {x}); }
+Tensor add(const Operand& a, const Operand& b) { return pointwise<add_op>("add", {a, b}); }
+Tensor sub(const Operand& a, const Operand& b) { return refusing_booleans("sub", pointwise<sub_op>("sub", {a, b})); }
+Tensor neg(const Tensor& x) { return refusing_booleans("neg", pointwise<neg_op>("neg", {x})); }
+Tensor mul(const Operand& a, const Operand& b) { return pointwise<mul_op>("mul", {a, b}); }
+Tensor div(const Operand& a, const Operand& b) { return pointwise<div_op>("div", {a, b}); }
+Tensor exp(const Tensor& x) { return pointwise<exp_op>("exp", {x}); }
+Tensor log(const Tensor& x) { return pointwise<log_op>("log", {x}); }
+Tensor sqrt(const Tensor& x) { return pointwise<sqrt_op>("sqrt", {x}); }
 
 Tensor pow(const Operand& base, const Operand& exponent) {
   if (base.tensor().defined() && !exponent.is_tensor() && exponent.number().dtype() != cf64) {
-    // Exact where exp(b log a) is not, and far faster.
+    // These two are exact where exp(b log a) is not, and far faster.
     const double power = exponent.number().value().real();
-    if (power == 2) return differentiable({"pow", Formula::Square, Yields::wide}, {base});
-    if (power == 0.5) return differentiable({"pow", Formula::Sqrt, Yields::wide}, {base});
+    if (power == 2) return pointwise<square_op>("pow", {base});
+    if (power == 0.5) return pointwise<pow_half_op>("pow", {base});
   }
-  return differentiable({"pow", Formula::Pow, Yields::wide}, {base, exponent});
+  return pointwise<pow_op>("pow", {base, exponent});
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+void list_arithmetic(Table& table) {
+  table.add("add", add, {"input", "other"});
+  table.add("sub", sub, {"input", "other"});
+  table.add("mul", mul, {"input", "other"});
+  table.add("div", div, {"input", "other"});
+  table.add("neg", neg, {"input"});
+  table.add("exp", exp, {"input"});
+  table.add("log", log, {"input"});
+  table.add("sqrt", sqrt, {"input"});
+  table.add("pow", pow, {"input", "exponent"});
+}
+
+}  // namespace argand::table

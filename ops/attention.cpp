@@ -1,14 +1,15 @@
 #include <argand/core/unit_interval.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/ops/arithmetic.hpp>
-#include <argand/ops/attention_weights.hpp>
 #include <argand/ops/compare.hpp>
-#include <argand/ops/composite.hpp>
+#include <argand/ops/detail/attention_weights.hpp>
+#include <argand/ops/detail/composite.hpp>
+#include <argand/ops/detail/masked_products.hpp>
+#include <argand/ops/detail/pointwise.hpp>
+#include <argand/ops/detail/softmax_along.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/dropout.hpp>
-#include <argand/ops/masked_products.hpp>
 #include <argand/ops/matmul.hpp>
-#include <argand/ops/pointwise.hpp>
-#include <argand/ops/softmax_along.hpp>
 
 #include <cmath>
 
@@ -30,7 +31,8 @@ Tensor real_inner_products(const Tensor& a, const Tensor& b, bool is_masked) {
   return is_masked ? masked_scores(rows(a), rows(b)) : matmul(rows(a), rows(b).transpose(-2, -1));
 }
 
-/// [L, S], with minus infinity above the diagonal. Its rows are windows on one line, so a GPU needs no upload.
+/// The causal mask [L, S], with minus infinity above the diagonal. Its rows are windows on one line, so a GPU needs no
+/// upload.
 Tensor causal_offsets(int64_t queries, int64_t keys, DType dtype, Device device) {
   const Tensor line = allocate_zeros({queries + keys - 1}, dtype, device, {0});
   kernels::fill(view_of(line).slice(0, queries, keys - 1), hidden);
@@ -39,11 +41,11 @@ Tensor causal_offsets(int64_t queries, int64_t keys, DType dtype, Device device)
   return offsets;
 }
 
-/// A sum in which what is hidden stays hidden. Its cotangent is already 0 there.
-Tensor add_mask(const Tensor& a, const Tensor& b) {
-  return record_op(op_name, evaluate({op_name, Formula::AddMask}, {a, b}), {a, b}, {},
-                   [](const Backward& back) { return Gradients{back.grad(), back.grad()}; });
-}
+/// A sum of two masks in which what either hides stays hidden. The cotangent is already 0 there.
+constexpr Pointwise add_masks{.name = "add_masks",
+                              .formula = Formula::AddMask,
+                              .gradient = [](const Terms& x) { return Gradients{x.grad(), x.grad()}; },
+                              .save = save_nothing};
 
 /// What the masks add to the scores; undefined if there are none.
 Tensor joined_masks(const Tensor& scores, const Tensor& mask, bool is_causal) {
@@ -53,10 +55,10 @@ Tensor joined_masks(const Tensor& scores, const Tensor& mask, bool is_causal) {
   }
   if (!mask.defined()) return offsets;
   const Tensor given = (mask.dtype() == boolean ? where(mask, 0, hidden) : mask).to(scores.dtype());
-  return offsets.defined() ? add_mask(offsets, given) : given;
+  return offsets.defined() ? pointwise<add_masks>(op_name, {offsets, given}) : given;
 }
 
-/// The shape of the scores.
+/// Checks that the three shapes go together, and gives the shape of the scores.
 Shape check_shapes(const Shape& query, const Shape& key, const Shape& value) {
   if (std::min({query.size(), key.size(), value.size()}) < 2 || query[-1] != key[-1] || key[-2] != value[-2]) {
     fail(op_name, "the query, key and value must be [..., L, E], [..., S, E] and [..., S, Ev], but are {}, {} and {}",
@@ -109,3 +111,20 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(AttentionOptions& o) {
+  return {{"attn_mask", o.attn_mask},
+          {"dropout_p", o.dropout_p},
+          {"is_causal", o.is_causal},
+          {"scale", o.scale},
+          {"generator", o.generator}};
+}
+
+void list_attention(Table& table) {
+  table.add("scaled_dot_product_attention", scaled_dot_product_attention, {"query", "key", "value"});
+}
+
+}  // namespace argand::table

@@ -8,20 +8,21 @@
 namespace argand {
 
 struct AttentionOptions {
-  /// Broadcasts to [..., L, S]. If boolean, true where a key takes part; if real, added to the scores.
+  /// The mask broadcasts to [..., L, S]. A boolean one is true where a key takes part; a real one is added to the
+  /// scores.
   Tensor attn_mask{};
-  /// Of the attention weights. It always applies: pass 0 outside training.
+  /// The probability of dropping an attention weight. It always applies, so pass 0 outside training.
   double dropout_p = 0;
-  /// Query i sees only the keys 0 to i, and of those what `attn_mask` leaves.
+  /// If true, query i sees only the keys 0 to i, and of those only the ones that `attn_mask` allows.
   bool is_causal = false;
-  /// 1 / sqrt(E) if not set.
+  /// The factor on the scores. The default is 1 / sqrt(E).
   std::optional<double> scale{};
   Generator generator = default_generator();
 };
 
-/// softmax(Re(Q K^H) scale) V for a query [..., L, E], a key [..., S, E] and a value [..., S, Ev], whose leading
-/// dimensions broadcast. A query that sees no key gives zeros. A key or value that it does not see has no effect, even
-/// if it is infinite or NaN.
+/// Computes softmax(Re(Q K^H) scale) V for a query [..., L, E], a key [..., S, E] and a value [..., S, Ev], whose
+/// leading dimensions broadcast. The result is [..., L, Ev]. A query that sees no key gives zeros. A key or value that
+/// it does not see has no effect, even if it is infinite or NaN.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});
 

@@ -1,9 +1,10 @@
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/bilinear.hpp>
-#include <argand/ops/composite.hpp>
+#include <argand/ops/detail/composite.hpp>
+#include <argand/ops/detail/table.hpp>
+#include <argand/ops/detail/weighted.hpp>
 #include <argand/ops/matmul.hpp>
 #include <argand/ops/reduction.hpp>
-#include <argand/ops/weighted.hpp>
 
 namespace argand {
 
@@ -34,3 +35,11 @@ Tensor bilinear(const Tensor& x1, const Tensor& x2, const Tensor& weight, const 
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+void list_bilinear(Table& table) {
+  table.add("bilinear", bilinear, {"input1", "input2", "weight", {"bias", std::nullopt}});
+}
+
+}  // namespace argand::table

@@ -4,7 +4,7 @@
 
 namespace argand {
 
-/// y[..., k] = x1^T weight[k] x2 + bias[k], for x1 [..., in1], x2 [..., in2] and weight [out, in1, in2].
+/// Computes y[..., k] = x1^T weight[k] x2 + bias[k], for x1 [..., in1], x2 [..., in2] and weight [out, in1, in2].
 /// Nothing is conjugated.
 Tensor bilinear(const Tensor& x1, const Tensor& x2, const Tensor& weight, const Tensor& bias = {});
 

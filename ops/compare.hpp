@@ -1,6 +1,6 @@
 #pragma once
 
-#include <argand/ops/operand.hpp>
+#include <argand/tensor/operand.hpp>
 
 #include <optional>
 
@@ -14,15 +14,25 @@ Tensor le(const Operand& a, const Operand& b);
 Tensor gt(const Operand& a, const Operand& b);
 Tensor ge(const Operand& a, const Operand& b);
 
-// Anything but zero counts as true.
+// In these, anything but zero counts as true.
 Tensor logical_and(const Tensor& a, const Tensor& b);
 Tensor logical_or(const Tensor& a, const Tensor& b);
 Tensor logical_not(const Tensor& x);
 
-/// `a` where the boolean `condition` holds, else `b`.
+// The same for boolean masks alone, since on integers these operators would mean bitwise arithmetic.
+Tensor operator&(const Tensor& a, const Tensor& b);
+Tensor operator|(const Tensor& a, const Tensor& b);
+Tensor operator^(const Tensor& a, const Tensor& b);
+Tensor operator!(const Tensor& x);
+Tensor operator~(const Tensor& x);
+const Tensor& operator&=(const Tensor& x, const Tensor& y);
+const Tensor& operator|=(const Tensor& x, const Tensor& y);
+const Tensor& operator^=(const Tensor& x, const Tensor& y);
+
+/// Takes `a` where the boolean `condition` holds, else `b`.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 
-/// A bound that is std::nullopt does not apply.
+/// Limits real values to [min, max]. A bound that is std::nullopt does not apply.
 Tensor clamp(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max = std::nullopt);
 
 template <class A, class B>

@@ -1,10 +1,10 @@
+// Checks the arguments of convolutions and works out their geometry. detail/convolution.hpp has the primitive.
 #include <argand/kernels/runtime.hpp>
-#include <argand/ops/borders.hpp>
-#include <argand/ops/conv_settings.hpp>
-#include <argand/ops/padded_conv.hpp>
-#include <argand/ops/spatial.hpp>
-#include <argand/ops/weighted.hpp>
-#include <argand/tensor/autograd.hpp>
+#include <argand/ops/detail/borders.hpp>
+#include <argand/ops/detail/conv_settings.hpp>
+#include <argand/ops/detail/convolution.hpp>
+#include <argand/ops/detail/spatial.hpp>
+#include <argand/ops/detail/table.hpp>
 
 namespace argand {
 
@@ -55,55 +55,7 @@ void ConvSettings::resolve_padding(int axis, int64_t size, int64_t extent) {
 
 namespace {
 
-/// All that the kernels need besides the operands.
-struct Geometry {
-  std::array<kernels::ConvAxis, 3> axes;
-  std::array<int64_t, 3> padding_after;
-  PadMode mode;
-  int64_t groups;
-  bool transposed;
-  Accuracy accuracy;
-
-  /// `x` and `y` are the operation's input and output, which a transposed convolution's kernels see swapped.
-  void run(ConvOperand computed, ConvOperand conjugated, const Tensor& x, const Tensor& weight, const Tensor& y,
-           const Tensor& bias = {}) const {
-    const auto role = [&](ConvOperand operand) {
-      if (!transposed || operand == ConvOperand::none || operand == ConvOperand::weight) return operand;
-      return operand == ConvOperand::input ? ConvOperand::output : ConvOperand::input;
-    };
-    DerivedCache* cache = computed == ConvOperand::weight ? nullptr : impl_of("conv", weight).storage->derived_cache();
-    padded_conv({with_three_axes(view_of(transposed ? y : x)), with_three_axes(view_of(weight)),
-                 with_three_axes(view_of(transposed ? x : y)), view_of(bias), axes, groups, role(computed),
-                 role(conjugated), accuracy, cache},
-                mode, padding_after);
-  }
-};
-
-/// A convolution whose arguments have been checked.
-Tensor convolve(std::string_view op, const Geometry& geometry, const Tensor& x, const Tensor& weight,
-                const Tensor& bias, const Shape& shape, DType dtype) {
-  Tensor y = allocate(op, shape, dtype, x.device(), channels_last_order(shape.size()));
-  geometry.run(ConvOperand::output, ConvOperand::none, x, weight, y, bias);
-  if (!needs_record(x, weight, bias)) return y;
-  return record_op(op, std::move(y), {x, weight, bias}, factors_to_save(x, weight),
-                   [op, geometry, x_shape = x.shape(), x_dtype = x.dtype(), weight_shape = weight.shape(),
-                    weight_dtype = weight.dtype()](const Backward& back) {
-                     const Tensor& grad = back.grad();
-                     Gradients gradients(3);
-                     if (back.needs(0)) {
-                       gradients[0] = allocate(op, x_shape, x_dtype, grad.device(), channels_last_order(grad.dim()));
-                       geometry.run(ConvOperand::input, ConvOperand::weight, gradients[0], back.saved(0), grad);
-                     }
-                     if (back.needs(1)) {
-                       gradients[1] = allocate(op, weight_shape, weight_dtype, grad.device());
-                       geometry.run(ConvOperand::weight, ConvOperand::input, back.saved(1), gradients[1], grad);
-                     }
-                     if (back.needs(2)) gradients[2] = grad.transpose(1, -1);
-                     return gradients;
-                   });
-}
-
-/// The number of output channels, once the weight is known to fit the input.
+/// Checks that the weight fits the input, and gives the number of output channels.
 int64_t checked_channels(std::string_view op, const Shape& input, const Shape& weight, const ConvSettings& settings) {
   const int64_t groups = settings.groups;
   const int axes = settings.stride.size();
@@ -127,16 +79,9 @@ int64_t checked_channels(std::string_view op, const Shape& input, const Shape& w
 
 int64_t output_size(std::string_view op, const ConvSettings& settings, int axis, const Shape& input, int64_t extent) {
   const int dim = input.size() - settings.stride.size() + axis;
-  const int64_t size = input[dim];
   const int64_t padding = settings.before[axis] + settings.after[axis];
-  if (!settings.transposed) {
-    if (size + padding < extent) {
-      fail(op, "the kernel spans {} positions, but dimension {} of the input (shape {}) has only {} with its padding",
-           extent, dim, input, size + padding);
-    }
-    return (size + padding - extent) / settings.stride[axis] + 1;
-  }
-  const int64_t full = checked_multiply(op, size - 1, settings.stride[axis]) + extent + settings.output_padding[axis];
+  if (!settings.transposed) return count_windows(op, input, dim, padding, extent, settings.stride[axis]);
+  const int64_t full = windows_span(op, input[dim], extent, settings.stride[axis]) + settings.output_padding[axis];
   if (full <= padding) {
     fail(op, "the padding crops {} positions, but dimension {} of the output has only {} (input shape {})", padding,
          dim, full, input);
@@ -150,26 +95,26 @@ Tensor convolution(std::string_view op, const Tensor& x, const Tensor& weight, c
   const bool unbatched = is_unbatched(op, x, axes);
   const Shape& input = x.shape();
   const Shape& filters = view_of(op, weight).shape;
-  Shape shape = {unbatched ? 1 : input[0], checked_channels(op, input, filters, settings)};
-  const DType dtype = weighted_dtype(op, x, weight, bias, shape[1]);
-
-  Geometry geometry{
-      {}, {}, settings.mode, settings.groups, settings.transposed, settings.accuracy.value_or(accuracy())};
+  // A transposed convolution is the input gradient of an ordinary one.
+  Convolution pass{.computed = settings.transposed ? ConvOperand::input : ConvOperand::output,
+                   .shape = {unbatched ? 1 : input[0], checked_channels(op, input, filters, settings)},
+                   .stride = settings.stride,
+                   .dilation = settings.dilation,
+                   .groups = settings.groups,
+                   .mode = settings.mode,
+                   .accuracy = settings.accuracy.value_or(accuracy())};
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t extent = kernel_extent(op, filters[2 + axis], settings.dilation[axis]);
     settings.resolve_padding(axis, x.size(axis - axes), extent);
-    shape.push_back(output_size(op, settings, axis, input, extent));
-    geometry.axes[3 - axes + axis] = {settings.stride[axis], settings.dilation[axis], settings.before[axis]};
-    geometry.padding_after[3 - axes + axis] = std::max<int64_t>(settings.after[axis], 0);
+    pass.shape.push_back(output_size(op, settings, axis, input, extent));
+    pass.before.push_back(settings.before[axis]);
+    pass.after.push_back(std::max<int64_t>(settings.after[axis], 0));
   }
-  const Shape& padded = settings.transposed ? shape : input;
+  const Shape& padded = settings.transposed ? pass.shape : input;
   for (int axis = 0; axis < axes; ++axis) {
-    check_border(op, settings.mode, padded, padded.size() - axes + axis,
-                 std::max(settings.before[axis], settings.after[axis]));
+    check_border(op, pass.mode, padded, padded.size() - axes + axis, std::max(pass.before[axis], pass.after[axis]));
   }
-  const Weighted in(x, weight, bias, dtype);
-  if (unbatched) return convolve(op, geometry, in.x.unsqueeze(0), in.weight, in.bias, shape, in.dtype).squeeze(0);
-  return convolve(op, geometry, in.x, in.weight, in.bias, shape, in.dtype);
+  return unbatched ? apply(op, pass, x.unsqueeze(0), weight, bias).squeeze(0) : apply(op, pass, x, weight, bias);
 }
 
 template <class Options>
@@ -210,3 +155,30 @@ Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bia
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(ConvOptions& o) {
+  return {{"stride", o.stride}, {"padding", o.padding},           {"dilation", o.dilation},
+          {"groups", o.groups}, {"padding_mode", o.padding_mode}, {"accuracy", o.accuracy}};
+}
+
+template <>
+Members members_of(ConvTransposeOptions& o) {
+  return {{"stride", o.stride},    {"padding", o.padding},   {"output_padding", o.output_padding},
+          {"groups", o.groups},    {"dilation", o.dilation}, {"padding_mode", o.padding_mode},
+          {"accuracy", o.accuracy}};
+}
+
+void list_conv(Table& table) {
+  constexpr std::string_view summary = "Real and complex operands mix freely, and the result is channels-last.";
+  table.add("conv1d", conv1d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+  table.add("conv2d", conv2d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+  table.add("conv3d", conv3d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+  table.add("conv_transpose1d", conv_transpose1d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+  table.add("conv_transpose2d", conv_transpose2d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+  table.add("conv_transpose3d", conv_transpose3d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+}
+
+}  // namespace argand::table

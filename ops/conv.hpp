@@ -12,7 +12,8 @@
 
 namespace argand {
 
-/// How much a convolution pads: `2`, `{2, 1}` (for each axis, at both ends), `same`, `causal` or `asymmetric`.
+/// Padding says how much a convolution pads its input. Write `2` or `{2, 1}` to pad each axis equally at both ends, or
+/// use `same`, `causal` or `Padding::asymmetric`.
 class Padding {
  public:
   enum class Rule : std::uint8_t { given, same, causal };
@@ -23,8 +24,11 @@ class Padding {
   Padding(T amount) : Padding(Dims(amount)) {}
   Padding(std::initializer_list<int64_t> amounts) : Padding(Shape(amounts)) {}
   Padding(const Shape& amounts) : before_(amounts), after_(amounts) {}
+  template <std::integral T>
+  Padding(const std::vector<T>& amounts) : Padding(Shape(amounts)) {}
   constexpr explicit Padding(Rule rule) : rule_(rule) {}
 
+  /// Pads each axis by `before` at its start and by `after` at its end.
   static Padding asymmetric(const Dims& before, const Dims& after) {
     Padding padding(before);
     padding.after_ = after;
@@ -41,9 +45,11 @@ class Padding {
   Shape after_;
 };
 
-/// The output has ceil(size / stride) positions; transposed, size * stride. An odd amount has its extra at the end.
+/// Pads so that the output has ceil(size / stride) positions, or size * stride in a transposed convolution. If the
+/// total amount is odd, the extra element goes at the end.
 inline constexpr Padding same(Padding::Rule::same);
-/// The same sizes, with no output depending on a later input, unless reflect or circular padding repeats one.
+/// Gives the output the same size as `same` does, but lets no output depend on a later input, unless reflect or
+/// circular padding repeats one.
 inline constexpr Padding causal(Padding::Rule::causal);
 
 std::string to_string(const Padding& padding);
@@ -55,12 +61,12 @@ struct ConvOptions {
   Dims dilation = 1;
   int64_t groups = 1;
   PadMode padding_mode = PadMode::zeros;
-  /// Overrules `set_accuracy`, for the gradients too.
+  /// If set, this overrides `set_accuracy`, for the gradients too.
   std::optional<Accuracy> accuracy{};
 };
 
-// Cross-correlation of x [N, in, ...] or [in, ...] with weight [out, in / groups, ...], plus bias [out]. Real and
-// complex operands mix freely, and nothing is conjugated. The result's memory is channels-last.
+// These compute the cross-correlation of x [N, in, ...] or [in, ...] with weight [out, in / groups, ...], and add bias
+// [out]. Real and complex operands mix freely, and nothing is conjugated. The result's memory is channels-last.
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, const ConvOptions& options = {});
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, const ConvOptions& options = {});
 Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, const ConvOptions& options = {});
@@ -68,18 +74,20 @@ Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, co
 struct ConvTransposeOptions {
   detail::ByName by_name{};
   Dims stride = 1;
-  /// What is cropped from the output.
+  /// The amount that is cropped from the output.
   Padding padding{};
+  /// The number of positions that are added at the end of each axis of the output.
   Dims output_padding = 0;
   int64_t groups = 1;
   Dims dilation = 1;
-  /// Any mode but zeros adds what is cropped to the elements that this mode would have padded with.
+  /// Any mode but zeros adds each cropped element to the one that this mode would have copied into its place.
   PadMode padding_mode = PadMode::zeros;
-  /// Overrules `set_accuracy`, for the gradients too.
+  /// If set, this overrides `set_accuracy`, for the gradients too.
   std::optional<Accuracy> accuracy{};
 };
 
-// The transpose of those, with weight [in, out / groups, ...].
+// These compute the transposed convolution of x [N, in, ...] or [in, ...] with weight [in, out / groups, ...], and add
+// bias [out].
 Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                         const ConvTransposeOptions& options = {});
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},

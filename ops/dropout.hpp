@@ -3,8 +3,9 @@
 #include <argand/tensor/random.hpp>
 #include <argand/tensor/tensor.hpp>
 
-// Each drops with probability `p`, and multiplies what is left by 1 / (1 - p). A complex element is dropped whole.
-// The mask depends on the generator and the shape alone: not on the dtype, the device or the memory order.
+// Dropout sets values to zero with probability `p`, and multiplies the others by 1 / (1 - p). The two parts of a
+// complex element are dropped together. The mask depends only on the generator and the shape, and not on the dtype, the
+// device or the memory order.
 namespace argand {
 
 struct DropoutOptions {
@@ -13,6 +14,7 @@ struct DropoutOptions {
   Generator generator = default_generator();
 };
 
+/// Drops single elements.
 Tensor dropout(const Tensor& x, double p = 0.5, const DropoutOptions& options = {});
 
 // These drop whole channels of [N, C, ...] or [C, ...].

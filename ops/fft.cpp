@@ -1,10 +1,10 @@
+// Fourier transforms over several dimensions are taken one dimension after another.
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/fft.hpp>
-#include <argand/ops/axis_transform.hpp>
+#include <argand/ops/detail/axis_transform.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/fft.hpp>
-#include <argand/tensor/autocast.hpp>
-#include <argand/tensor/autograd.hpp>
-#include <argand/tensor/impl.hpp>
+#include <argand/tensor/apply.hpp>
 
 #include <cmath>
 
@@ -14,40 +14,50 @@ using namespace detail;
 
 namespace {
 
-kernels::FftProblem problem_of(const AxisTransform& transform, const View& input, const View& output,
-                               const Tensor& window) {
-  const int last = input.rank() - 1;
-  return {input.transpose(transform.dim, last),
-          output.transpose(transform.dim, last),
-          transform.length,
-          transform.inverse,
-          transform.scale,
-          transform.mirrored,
-          view_of(window)};
+/// The inputs are the signal and an optional window. The adjoint is the same transform in the other direction.
+struct Fft : AxisTransform {
+  static constexpr std::string_view name = "fft";
+  Shape order{};
+  /// Overlapping frames have no memory order of their own, and their gradient is best made frame by frame.
+  bool row_major_gradient = false;
+  Fields fields() {
+    return {{"dim", dim},           {"length", length},   {"outputs", outputs},
+            {"dtype", dtype},       {"inverse", inverse}, {"scale", scale},
+            {"mirrored", mirrored}, {"order", order},     {"row_major_gradient", row_major_gradient}};
+  }
+
+  TensorSpec infer(const Inputs& in) const {
+    TensorSpec result{in.view(0).shape, dtype, in.view(0).device, order};
+    result.shape[dim] = outputs;
+    return result;
+  }
+  void run(const Inputs& in, const Tensor& out) const {
+    const int last = order.size() - 1;
+    kernels::fft({in.view(0).transpose(dim, last), view_of(out).transpose(dim, last), length, inverse, scale, mirrored,
+                  in.optional_view(1)});
+  }
+  static void save(const Saver& save) {
+    if (save.needs(1)) fail<GradientError>(save.inputs().op(), "a window that the kernel applies gets no gradient");
+    save.input(1);
+  }
+  Gradients gradient(const GradientContext& back) const {
+    const TensorSpec x = back.input_spec(0);
+    const Fft adjoint{{dim, length, x.shape[dim], x.dtype, !inverse, scale, mirrored},
+                      row_major_gradient ? row_major_order(order.size()) : x.order};
+    return {apply(back.op(), adjoint, back.grad(), back.input(1)), {}};
+  }
+};
+
+bool overlaps_itself(const View& x) {
+  const Extent extent(x);
+  return extent.end - extent.begin < x.count() * element_size(x.dtype);
 }
 
 }  // namespace
 
 Tensor detail::transform_axis(std::string_view op, const Tensor& x, const AxisTransform& transform, const Shape& order,
                               const Tensor& window) {
-  const View& input = view_of(x);
-  Shape shape = input.shape;
-  shape[transform.dim] = transform.outputs;
-  Tensor result = allocate(op, shape, transform.dtype, input.device, order);
-  kernels::fft(problem_of(transform, input, view_of(result), window));
-  if (!needs_record(x)) return result;
-  // Overlapping frames have no order of their own, and their gradient is best made frame by frame.
-  const bool overlaps = Extent(input).end - Extent(input).begin < input.count() * element_size(input.dtype);
-  return record_op(op, std::move(result), {x}, {window},
-                   [transform, shape = input.shape, dtype = input.dtype,
-                    input_order = overlaps ? row_major_order(input.rank()) : input.order(),
-                    has_window = window.defined()](const Backward& back) {
-                     const Tensor gradient = allocate("backward", shape, dtype, back.grad().device(), input_order);
-                     const kernels::FftProblem forward = problem_of(transform, view_of(gradient), view_of(back.grad()),
-                                                                    has_window ? back.saved(0) : Tensor());
-                     kernels::fft(forward.adjoint(forward.output, forward.input));
-                     return Gradients{gradient};
-                   });
+  return apply(op, Fft{transform, order, needs_record(x) && overlaps_itself(view_of(x))}, x, window);
 }
 
 Tensor detail::as_signal(std::string_view op, const Tensor& x) {
@@ -130,29 +140,40 @@ Tensor transform_two(std::string_view op, Kind kind, const Tensor& x, FftnOption
   return transform(op, kind, x, options);
 }
 
-/// Moves the entries of the axes from `first` on by half their size, around the end.
-void copy_rolled(const View& from, const View& to, const Shape& axes, bool back, int first = 0) {
-  if (first == axes.size()) return kernels::copy(from, to);
-  const int dim = static_cast<int>(axes[first]);
-  const int64_t size = from.shape[dim];
-  const int64_t moved = back ? size - size / 2 : size / 2;
-  const auto copy_part = [&](int64_t source, int64_t target, int64_t length) {
-    if (length > 0) copy_rolled(from.slice(dim, source, length), to.slice(dim, target, length), axes, back, first + 1);
-  };
-  copy_part(0, moved, size - moved);
-  copy_part(size - moved, 0, moved);
-}
+/// Rolls each of `dims` by half its size. The two directions are each other's gradients.
+struct FftShift {
+  static constexpr std::string_view name = "fftshift";
+  /// All dimensions if empty.
+  Dims dims{};
+  bool inverse = false;
+  Fields fields() { return {{"dims", dims}, {"inverse", inverse}}; }
 
-Tensor shifted(std::string_view op, const Tensor& x, const Dims& dims, bool back) {
-  const View& view = view_of(op, x);
-  const Shape axes = dims.empty() ? row_major_order(view.rank()) : checked_dims(op, dims, view.rank());
-  Tensor result = allocate_like(view, view.dtype);
-  copy_rolled(view, view_of(result), axes, back);
-  if (!needs_record(x)) return result;
-  return record_op(op, std::move(result), {x}, {}, [dims, back](const Backward& backward) {
-    return Gradients{shifted("backward", backward.grad(), dims, !back)};
-  });
-}
+  Shape axes(const Inputs& in) const {
+    const int rank = in.view(0).rank();
+    return dims.empty() ? row_major_order(rank) : checked_dims(in.op(), dims, rank);
+  }
+  TensorSpec infer(const Inputs& in) const {
+    axes(in);  // This checks them.
+    return TensorSpec::of(in.view(0));
+  }
+  void run(const Inputs& in, const Tensor& out) const { copy_rolled(in.view(0), view_of(out), axes(in), 0); }
+  Gradients gradient(const GradientContext& back) const {
+    return {apply(back.op(), FftShift{dims, !inverse}, back.grad())};
+  }
+
+  /// Rolls the axes from `first` on.
+  void copy_rolled(const View& from, const View& to, const Shape& rolled, int first) const {
+    if (first == rolled.size()) return kernels::copy(from, to);
+    const int dim = static_cast<int>(rolled[first]);
+    const int64_t size = from.shape[dim];
+    const int64_t moved = inverse ? size - size / 2 : size / 2;
+    const auto copy_part = [&](int64_t source, int64_t target, int64_t length) {
+      if (length > 0) copy_rolled(from.slice(dim, source, length), to.slice(dim, target, length), rolled, first + 1);
+    };
+    copy_part(0, moved, size - moved);
+    copy_part(size - moved, 0, moved);
+  }
+};
 
 }  // namespace
 
@@ -175,7 +196,38 @@ Tensor irfft2(const Tensor& x, const FftnOptions& options) {
   return transform_two("irfft2", Kind::to_real, x, options);
 }
 
-Tensor fftshift(const Tensor& x, const Dims& dims) { return shifted("fftshift", x, dims, false); }
-Tensor ifftshift(const Tensor& x, const Dims& dims) { return shifted("ifftshift", x, dims, true); }
+Tensor fftshift(const Tensor& x, const Dims& dims) { return apply("fftshift", FftShift{dims, false}, x); }
+Tensor ifftshift(const Tensor& x, const Dims& dims) { return apply("ifftshift", FftShift{dims, true}, x); }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(FftOptions& o) {
+  return {{"n", o.n}, {"dim", o.dim}, {"norm", o.norm}};
+}
+
+template <>
+Members members_of(FftnOptions& o) {
+  return {{"s", o.s}, {"dim", o.dim}, {"norm", o.norm}};
+}
+
+void list_fft(Table& table) {
+  table.add("fft", fft, {"input"});
+  table.add("ifft", ifft, {"input"});
+  table.add("rfft", rfft, {"input"});
+  table.add("irfft", irfft, {"input"});
+  table.add("fftn", fftn, {"input"});
+  table.add("ifftn", ifftn, {"input"});
+  table.add("rfftn", rfftn, {"input"});
+  table.add("irfftn", irfftn, {"input"});
+  table.add("fft2", fft2, {"input"});
+  table.add("ifft2", ifft2, {"input"});
+  table.add("rfft2", rfft2, {"input"});
+  table.add("irfft2", irfft2, {"input"});
+  table.add("fftshift", fftshift, {"input", {"dim", std::nullopt}});
+  table.add("ifftshift", ifftshift, {"input", {"dim", std::nullopt}});
+}
+
+}  // namespace argand::table

@@ -5,39 +5,43 @@
 #include <cstdint>
 #include <optional>
 
-// Discrete Fourier transforms of any length, in O(n log n). They are computed in 32 bits or more and rounded once to
-// the input's precision; integers give 32 bits. The result keeps the input's memory order.
+// These are discrete Fourier transforms of any length, in O(n log n) time. They are computed in 32 bits or more and
+// rounded once to the input's precision; integers give 32 bits. The result keeps the input's memory order.
 namespace argand {
 
-/// Which direction is divided by the length. With `ortho`, both are divided by its root.
+/// Names the direction of the transform that is divided by the length n. With `ortho`, both are divided by sqrt(n).
 enum class FftNorm : std::uint8_t { backward, ortho, forward };
 
 struct FftOptions {
   detail::ByName by_name{};
-  /// The signal's length, to which the input is cut or padded with zeros. By default that of the input; for `irfft`,
-  /// 2 (bins - 1).
+  /// The signal's length, to which the input is cut or padded with zeros. The default is the input's length, or
+  /// 2 (bins - 1) for `irfft`.
   detail::OptionalInteger n{};
   int64_t dim = -1;
   FftNorm norm = FftNorm::backward;
 };
 
+/// Computes the transform along one dimension.
 Tensor fft(const Tensor& x, const FftOptions& options = {});
+/// Computes the inverse transform along one dimension.
 Tensor ifft(const Tensor& x, const FftOptions& options = {});
-/// The first n / 2 + 1 bins of a real signal.
+/// Computes the first n / 2 + 1 bins of a real signal's transform.
 Tensor rfft(const Tensor& x, const FftOptions& options = {});
-/// The real signal with these first bins. The imaginary parts of bins 0 and n / 2 are ignored.
+/// Undoes `rfft`: returns the real signal that has these first bins. The imaginary parts of bins 0 and n / 2 are
+/// ignored.
 Tensor irfft(const Tensor& x, const FftOptions& options = {});
 
 struct FftnOptions {
   detail::ByName by_name{};
-  /// As `n`, for each dimension; -1 takes the default.
+  /// The signal's length along each transformed dimension, like `FftOptions::n`. An entry of -1 takes the default.
   Dims s{};
-  /// By default the last two for `fft2` and its kin; otherwise the last as many as `s` has, or all.
+  /// The dimensions to transform. `fft2` and its kin default to the last two. The others default to as many of the last
+  /// dimensions as `s` has entries, or to all if `s` is empty.
   Dims dim{};
   FftNorm norm = FftNorm::backward;
 };
 
-// Over several dimensions. The real transforms halve the one that is named last.
+// These transform several dimensions. The real transforms halve the dimension that is named last.
 Tensor fftn(const Tensor& x, const FftnOptions& options = {});
 Tensor ifftn(const Tensor& x, const FftnOptions& options = {});
 Tensor rfftn(const Tensor& x, const FftnOptions& options = {});
@@ -47,9 +51,9 @@ Tensor ifft2(const Tensor& x, const FftnOptions& options = {});
 Tensor rfft2(const Tensor& x, const FftnOptions& options = {});
 Tensor irfft2(const Tensor& x, const FftnOptions& options = {});
 
-/// Moves bin 0 to the middle of each of `dims`, or of all dimensions.
+/// Rolls each of `dims`, or every dimension, so that bin 0 moves to the middle.
 Tensor fftshift(const Tensor& x, const Dims& dims = {});
-/// Moves it back.
+/// Undoes `fftshift`.
 Tensor ifftshift(const Tensor& x, const Dims& dims = {});
 
 }  // namespace argand

@@ -1,12 +1,14 @@
+// The indexing functions check their arguments, and bring them into the one form that gather and scatter take.
 #include <argand/core/precision.hpp>
-#include <argand/kernels/copy.hpp>
 #include <argand/ops/arithmetic.hpp>
-#include <argand/ops/gather.hpp>
+#include <argand/ops/detail/gather.hpp>
+#include <argand/ops/detail/pointwise.hpp>
+#include <argand/ops/detail/scatter.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/index.hpp>
-#include <argand/ops/pointwise.hpp>
-#include <argand/ops/scatter.hpp>
 #include <argand/tensor/autocast.hpp>
 #include <argand/tensor/creation.hpp>
+#include <argand/tensor/impl.hpp>
 
 #include <cmath>
 
@@ -34,7 +36,7 @@ struct Indexing {
     index = with_a_dimension(converted_sparingly(indices, i64));
   }
 
-  /// One index for each element. An empty index may have any shape.
+  /// Prepares for one index for each element. An empty index may have any shape.
   void pair_elements() {
     if (index.numel() == 0) {
       index = index.reshape(repeated(table.dim(), 0));
@@ -44,17 +46,17 @@ struct Indexing {
     }
   }
 
-  /// One index for each slice along `dim`.
+  /// Broadcasts an index that names whole slices along `dim` to one for each element.
   void pair_slices() {
     if (index.dim() > 1) fail(op, "the index must have one dimension, but its shape is {}", index.shape());
     const int64_t count = index.numel();
-    // Empty slices give no kernel a reason to look at the indices.
-    if (table.numel() == 0) gathered(op, zeros({}, boolean, table.device()).expand({table.size(dim)}), 0, index, {0});
+    // No kernel would read the indices of empty slices, so this gather checks their range.
+    if (table.numel() == 0) detail::gather(op, zeros({}, boolean, table.device()).expand({table.size(dim)}), 0, index);
     index = index.reshape(inserted(repeated(table.dim() - 1, 1), dim, count))
                 .expand(inserted(erased(table.shape(), dim), dim, count));
   }
 
-  /// In the memory order of the table.
+  /// The result has the memory order of the table.
   Tensor gather() const { return detail::gather(op, table, dim, index, "index", view_of(table).order()); }
 
   /// The elements of `src` that have an index.
@@ -88,7 +90,7 @@ struct Indexing {
 
 Tensor in_shape(const Tensor& x, const Shape& shape) { return x.shape() == shape ? x : x.reshape(shape); }
 
-/// So that masks and one-hot vectors keep their dtype, however the number is written.
+/// Whether the number needs no promotion. Masks and one-hot vectors then keep their dtype, however it is written.
 bool holds_exactly(DType dtype, const Scalar& number) {
   const double value = number.value().real();
   const double most = dtype == boolean ? 1 : std::numeric_limits<std::int32_t>::max();
@@ -107,7 +109,7 @@ Tensor scatter_elements(std::string_view op, const Tensor& x, int64_t dim, const
   }
   const Tensor values = src.is_tensor() ? at.values_from(src.tensor())
                                         : full({}, src.number(), dtype, x.device()).expand(at.index.shape());
-  return in_shape(scatter({op, at.dim, at.index, combiner, include_self}, at.table, values, dtype), x.shape());
+  return in_shape(scatter(op, {at.dim, dtype, combiner, include_self}, at.table, at.index, values), x.shape());
 }
 
 Combiner combiner_for(ScatterReduction reduce) {
@@ -151,14 +153,8 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOpt
   if (indices.dim() == Shape::max_rank) fail(op, "the shape {} leaves no dimension for the features", indices.shape());
   at.index = at.index.flatten();
   at.pair_slices();
-  Tensor result = gathered(op, weight, 0, at.index, row_major_order(2)).reshape(joined(indices.shape(), {shape[1]}));
-  if (!needs_record(weight)) return result;
-  return record_op(op, std::move(result), {weight}, {at.index}, [shape, padding](const Backward& back) {
-    const Tensor& index = back.saved(0);
-    Tensor gradient = scatter_into_zeros(back.grad().reshape(index.shape()), 0, index, shape, row_major_order(2));
-    if (padding) kernels::fill(view_of(gradient).select(0, (*padding + shape[0]) % shape[0]), 0);
-    return Gradients{std::move(gradient)};
-  });
+  const std::optional<int64_t> constant_row = padding && *padding < 0 ? *padding + shape[0] : padding;
+  return in_shape(gather_rows(op, weight, at.index, constant_row), joined(indices.shape(), {shape[1]}));
 }
 
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Operand& src) {
@@ -191,7 +187,43 @@ Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor
     dtype = result_dtype({x, source, alpha});
     if (alpha.value() != 1.0) values = values.to(widened(dtype)) * alpha;
   }
-  return in_shape(scatter({at.op, at.dim, at.index}, at.table, values, autocast_wide(dtype)), x.shape());
+  return in_shape(scatter(at.op, {at.dim, autocast_wide(dtype)}, at.table, at.index, values), x.shape());
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(EmbeddingOptions& o) {
+  return {{"padding_idx", o.padding_idx}};
+}
+
+template <>
+Members members_of(ScatterReduceOptions& o) {
+  return {{"include_self", o.include_self}};
+}
+
+template <>
+Members members_of(IndexAddOptions& o) {
+  return {{"alpha", o.alpha}};
+}
+
+template <class... Rest>
+using Indexing = Tensor(const Tensor&, int64_t, const Tensor&, Rest...);
+
+void list_index(Table& table) {
+  table.add<Indexing<>>("gather", gather, {"input", "dim", "index"});
+  table.add<Indexing<>>("index_select", index_select, {"input", "dim", "index"});
+  table.add("embedding", embedding, {"input", "weight"});
+  table.add<Indexing<const Operand&>>("scatter", scatter, {"input", "dim", "index", "src"});
+  table.add<Indexing<const Tensor&>>("scatter_add", scatter_add, {"input", "dim", "index", "src"});
+  table
+      .add<Indexing<const Tensor&, ScatterReduction, const ScatterReduceOptions&>>(
+          "scatter_reduce", scatter_reduce, {"input", "dim", "index", "src", "reduce"})
+      .summarize("For amax and amin, complex values go by modulus.");
+  table.add<Indexing<const Tensor&, const IndexAddOptions&>>("index_add", index_add,
+                                                             {"input", "dim", "index", "source"});
+}
+
+}  // namespace argand::table

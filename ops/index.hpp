@@ -1,45 +1,49 @@
 #pragma once
 
-#include <argand/ops/operand.hpp>
+#include <argand/tensor/operand.hpp>
 
 #include <cstdint>
 #include <optional>
 
-// Indices are i32 or i64 tensors. One outside [0, size) throws ValueError: at once on the CPU, and at the next read or
-// `synchronize` on a GPU. Every result is a new tensor.
+// These functions read and write elements by index. Indices are i32 or i64 tensors. One outside [0, size) throws
+// ValueError: at once on the CPU, and at the next read or `synchronize` on a GPU. Every result is a new tensor.
 namespace argand {
 
-/// result[i][j] = x[index[i][j]][j] for dim 0, and so on. The index has the rank of `x`, and may be smaller than it.
+/// Picks elements along `dim`: for dim 0, result[i][j] = x[index[i][j]][j]. The index has the rank of `x`, and may be
+/// smaller than it.
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
 
-/// The slices of `x` along `dim` that a one-dimensional index names.
+/// Picks the slices of `x` along `dim` that a one-dimensional index names.
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 
 struct EmbeddingOptions {
   detail::ByName by_name{};
-  /// A row that gets no gradient. A negative one counts from the end.
+  /// The index of a row that gets no gradient. A negative one counts from the end.
   detail::OptionalInteger padding_idx{};
 };
 
-/// For indices [...] and a weight [rows, features], the rows that they name: [..., features].
+/// Looks up indices [...] in a weight [rows, features], and returns those rows as [..., features].
 Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOptions& options = {});
 
-// In these, src[i][j] goes to result[index[i][j]][j] for dim 0, and so on, and the other elements are those of `x`.
-// The index has the rank of `x` and `src`, and may be smaller than they are. Duplicates are combined in 32 bits or
-// more, and rounded once.
+// The scatter functions return a copy of `x` with `src` written along `dim`: for dim 0, src[i][j] goes to
+// result[index[i][j]][j]. The index has the rank of `x` and `src`, and may be smaller than they are. Values with the
+// same destination are combined in 32 bits or more, and rounded once.
 
-/// `src` is a tensor or a number. Of duplicates, the last wins and gets the gradient.
+/// Overwrites elements with `src`, a tensor or a number. Where indices repeat, the last wins and gets the gradient.
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Operand& src);
+/// Adds `src` to the elements.
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& src);
 
-/// For `max` and `min`, complex values go by modulus; NaN wins, and the first wins a tie.
+/// Says how `scatter_reduce` combines values. `max` and `min` compare complex values by modulus; NaN wins, and the
+/// first wins a tie.
 enum class ScatterReduction : std::uint8_t { sum, prod, mean, max, min };
 
 struct ScatterReduceOptions {
-  /// Whether an element of `x` that the index names takes part, as the first.
+  /// Whether an element of `x` that the index names takes part in the reduction, as its first value.
   bool include_self = true;
 };
 
+/// Combines the values that have the same destination by `reduce`.
 Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& src, ScatterReduction reduce,
                       const ScatterReduceOptions& options = {});
 
@@ -52,7 +56,7 @@ struct IndexAddOptions {
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
                  const IndexAddOptions& options = {});
 
-// A dimension is an integer.
+// A dimension must be an integer.
 void gather(const Tensor& x, detail::NotInteger auto dim, const Tensor& index) = delete;
 void index_select(const Tensor& x, detail::NotInteger auto dim, const Tensor& index) = delete;
 void scatter(const Tensor& x, detail::NotInteger auto dim, const Tensor& index, const Operand& src) = delete;

@@ -1,9 +1,11 @@
+// Interpolation resamples one axis after another with index_select. Its tables depend only on the sizes.
 #include <argand/core/precision.hpp>
 #include <argand/kernels/positions.hpp>
 #include <argand/ops/arithmetic.hpp>
+#include <argand/ops/detail/spatial.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/index.hpp>
 #include <argand/ops/interpolate.hpp>
-#include <argand/ops/spatial.hpp>
 #include <argand/tensor/autocast.hpp>
 
 #include <cmath>
@@ -32,7 +34,7 @@ struct Axis {
   }
 };
 
-/// The innermost comes first, since it is the slowest to index and enlarging has not yet grown the tensor.
+/// The axes to resample. The innermost is the slowest to index, so it comes first, before the tensor has grown.
 RecycledVector<Axis> changing_axes(const Shape& shape, const InterpolateOptions& options) {
   const int count = shape.size() - 2;
   const std::vector<double>& factors = options.scale_factor.values();
@@ -66,7 +68,7 @@ RecycledVector<Axis> changing_axes(const Shape& shape, const InterpolateOptions&
   return axes;
 }
 
-/// Nearest neighbours by whole factors: one copy from a broadcast view, which needs no table.
+/// Enlarges by whole factors with nearest neighbours. That is one copy from a broadcast view, and needs no table.
 Tensor repeat_samples(const Tensor& x, const RecycledVector<Axis>& axes) {
   const Shape order = view_of(x).order();
   Shape copies = repeated(x.dim(), 1);
@@ -156,10 +158,21 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   const DType dtype = autocast_wide(x.dtype());
   if (axes.empty()) return x.to(dtype).clone();
   if (nearest && std::ranges::all_of(axes, &Axis::only_repeats)) return repeat_samples(x.to(dtype), axes);
-  // Also for nearest neighbours, whose gradient is summed along one axis after another.
+  // Nearest neighbours are widened too, since their gradient is summed along one axis after another.
   Tensor y = x.to(widened(dtype));
   for (const Axis& axis : axes) y = nearest ? pick_nearest(y, axis) : blend_neighbours(y, axis, options.align_corners);
   return y.to(dtype);
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(InterpolateOptions& o) {
+  return {{"size", o.size}, {"scale_factor", o.scale_factor}, {"mode", o.mode}, {"align_corners", o.align_corners}};
+}
+
+void list_interpolate(Table& table) { table.add("interpolate", interpolate, {"input"}); }
+
+}  // namespace argand::table

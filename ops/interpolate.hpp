@@ -26,8 +26,9 @@ class ScaleFactors {
 };
 
 enum class InterpolateMode : std::uint8_t {
+  /// Output j copies input floor(j r), where r is the input's size over the output's, or 1 / scale_factor.
   nearest,
-  /// Along every axis: PyTorch's linear, bilinear and trilinear.
+  /// Interpolates linearly along every axis, like PyTorch's linear, bilinear and trilinear modes.
   linear,
 };
 
@@ -35,10 +36,10 @@ enum class InterpolateMode : std::uint8_t {
 struct InterpolateOptions {
   detail::ByName by_name{};
   Dims size{};
-  /// The size is the input's times this, rounded down.
+  /// The output's size is the input's size times this factor, rounded down.
   ScaleFactors scale_factor{};
   InterpolateMode mode = InterpolateMode::nearest;
-  /// For `linear`: lines up the centres of the first and the last samples instead of their outer edges.
+  /// If true, `linear` aligns the centres of the first and the last samples instead of their outer edges.
   bool align_corners = false;
 };
 

@@ -1,7 +1,7 @@
 #include <argand/kernels/copy.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/join.hpp>
-#include <argand/tensor/autograd.hpp>
-#include <argand/tensor/impl.hpp>
+#include <argand/tensor/apply.hpp>
 
 namespace argand {
 
@@ -9,39 +9,83 @@ using namespace detail;
 
 namespace {
 
+/// A list of any length that needs no system allocator, so that streams can join tensors.
+struct Sizes : RecycledVector<int64_t> {};
+
+}  // namespace
+
+template <>
+struct detail::Codec<Sizes> {
+  static Value encode(const Sizes& sizes) { return std::vector<int64_t>(sizes.begin(), sizes.end()); }
+  static Sizes decode(const Value& value) {
+    const auto& sizes = std::get<std::vector<int64_t>>(value);
+    return {RecycledVector<int64_t>(sizes.begin(), sizes.end())};
+  }
+};
+
+namespace {
+
+struct Concatenate {
+  static constexpr std::string_view name = "cat";
+  int64_t dim = 0;
+  /// Each input's size along `dim`, which tells the gradient where to cut.
+  Sizes sizes{};
+  Fields fields() { return {{"dim", dim}, {"sizes", sizes}}; }
+
+  TensorSpec infer(const Inputs& in) const {
+    const View& first = in.view(0);
+    const int axis = checked_dim(in.op(), dim, first.rank());
+    TensorSpec result = TensorSpec::of(first);
+    result.shape[axis] = 0;
+    for (std::size_t i = 0; i < in.size(); ++i) {
+      const View& view = in.view(i);
+      require_same_device(in.op(), first, view);
+      if (view.rank() != first.rank() || erased(view.shape, axis) != erased(first.shape, axis)) {
+        fail(in.op(), "shapes may differ only in dimension {}, but tensor 0 has {} and tensor {} has {}", dim,
+             first.shape, i, view.shape);
+      }
+      if (i >= sizes.size() || view.shape[axis] != sizes[i]) {
+        fail(in.op(), "tensor {} (shape {}) lacks the size that was listed for dimension {}", i, view.shape, dim);
+      }
+      result.dtype = promote_types(result.dtype, view.dtype);
+      result.shape[axis] += sizes[i];
+      checked_count(in.op(), result.shape);
+    }
+    return result;
+  }
+  void run(const Inputs& in, const Tensor& out) const {
+    const View& result = view_of(out);
+    const int axis = checked_dim(in.op(), dim, result.rank());
+    int64_t start = 0;
+    for (std::size_t i = 0; i < in.size(); start += sizes[i++]) {
+      kernels::copy(in.view(i), result.slice(axis, start, sizes[i]));
+    }
+  }
+  Gradients gradient(const GradientContext& back) const {
+    Gradients gradients(back.input_count());
+    int64_t start = 0;
+    for (std::size_t i = 0; i < gradients.size(); start += sizes[i++]) {
+      if (back.needs(i)) gradients[i] = back.grad().slice(dim, start, start + sizes[i]);
+    }
+    return gradients;
+  }
+};
+
 const View& first_of(std::string_view op, const std::vector<Tensor>& tensors) {
   if (tensors.empty()) fail(op, "at least one tensor is needed");
   return view_of(op, tensors.front());
 }
 
 Tensor concatenate(std::string_view op, const std::vector<Tensor>& tensors, int64_t dim) {
-  const View& first = first_of(op, tensors);
-  const int axis = checked_dim(op, dim, first.rank());
-  DType dtype = first.dtype;
-  Shape shape = first.shape;
-  RecycledVector<int64_t> starts = {0};
+  const int axis = checked_dim(op, dim, first_of(op, tensors).rank());
+  Concatenate join{dim};
+  join.sizes.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
-    const View& view = view_of(op, tensor);
-    require_same_device(op, first, view);
-    if (view.rank() != first.rank() || erased(view.shape, axis) != erased(first.shape, axis)) {
-      fail(op, "shapes may differ only in dimension {}, but tensor 0 has {} and tensor {} has {}", dim, first.shape,
-           starts.size() - 1, view.shape);
-    }
-    dtype = promote_types(dtype, view.dtype);
-    shape[axis] = starts.emplace_back(starts.back() + view.shape[axis]);
-    checked_count(op, shape);
+    // `infer` refuses a tensor that lacks the dimension.
+    const Shape& shape = view_of(op, tensor).shape;
+    join.sizes.push_back(axis < shape.size() ? shape[axis] : 0);
   }
-  Tensor result = allocate(op, shape, dtype, first.device, first.order());
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    kernels::copy(view_of(tensors[i]), view_of(result).slice(axis, starts[i], starts[i + 1] - starts[i]));
-  }
-  if (std::ranges::none_of(tensors, [](const Tensor& tensor) { return needs_record(tensor); })) return result;
-  return record_op(op, std::move(result), tensors, {}, [axis, starts](const Backward& back) {
-    Gradients gradients;
-    for (std::size_t i = 1; i < starts.size(); ++i)
-      gradients.push_back(back.grad().slice(axis, starts[i - 1], starts[i]));
-    return gradients;
-  });
+  return apply(op, join, tensors);
 }
 
 }  // namespace
@@ -75,3 +119,12 @@ Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+void list_join(Table& table) {
+  table.add<Tensor(const std::vector<Tensor>&, int64_t)>("cat", cat, {"tensors", {"dim", 0}});
+  table.add<Tensor(const std::vector<Tensor>&, int64_t)>("stack", stack, {"tensors", {"dim", 0}});
+}
+
+}  // namespace argand::table

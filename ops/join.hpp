@@ -11,7 +11,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
 /// Joins tensors of one shape along a new dimension.
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
 
-// A dimension is an integer.
+// A dimension must be an integer.
 void cat(const std::vector<Tensor>& tensors, detail::NotInteger auto dim) = delete;
 void stack(const std::vector<Tensor>& tensors, detail::NotInteger auto dim) = delete;
 

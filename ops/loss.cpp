@@ -3,13 +3,14 @@
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/compare.hpp>
 #include <argand/ops/complex.hpp>
-#include <argand/ops/gather.hpp>
+#include <argand/ops/detail/chain_rule.hpp>
+#include <argand/ops/detail/distances.hpp>
+#include <argand/ops/detail/gather.hpp>
+#include <argand/ops/detail/softmax_along.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/loss.hpp>
-#include <argand/ops/mean_square.hpp>
-#include <argand/ops/pointwise.hpp>
 #include <argand/ops/reduction.hpp>
-#include <argand/ops/softmax_along.hpp>
-#include <argand/ops/weighted.hpp>
+#include <argand/tensor/apply.hpp>
 
 #include <cmath>
 #include <numbers>
@@ -27,18 +28,28 @@ Tensor reduced(const Tensor& losses, Reduction reduction) {
   return reduction == Reduction::sum ? sum(losses) : mean(losses);
 }
 
-/// Broadcasting [N, 1] against [N] would run, and train on nonsense.
-void require_same_shape(std::string_view op, const Tensor& input, const Tensor& target) {
-  if (view_of(op, input).shape != view_of(op, target).shape) {
-    fail(op, "the input has shape {} but the target {}; reshape or expand one", input.shape(), target.shape());
-  }
+/// The gradients of a function of a - b, given that of a.
+Gradients of_difference(const Terms& x, const Tensor& for_first) {
+  return {for_first, x.needs(1) ? -for_first : Tensor()};
 }
 
-Tensor distance_loss(std::string_view op, Formula formula, const Tensor& input, const Tensor& target,
-                     Reduction reduction) {
-  require_same_shape(op, input, target);
-  return reduced(differentiable({op, formula, Yields::loss}, {input, target}), reduction);
+Gradients squared_distance_gradient(const Terms& x) { return of_difference(x, chain_times(2 * x.grad(), x[0] - x[1])); }
+constexpr Pointwise squared_distance_op{.name = "squared_distance",
+                                        .formula = Formula::SquaredDistance,
+                                        .yields = Yields::loss,
+                                        .gradient = squared_distance_gradient};
+
+Gradients distance_gradient(const Terms& x) { return of_difference(x, abs_gradient(x.grad(), x[0] - x[1])); }
+constexpr Pointwise distance_op{
+    .name = "distance", .formula = Formula::Distance, .yields = Yields::loss, .gradient = distance_gradient};
+
+Gradients huber_gradient(const Terms& x) {
+  const Tensor error = x[0] - x[1];
+  const Tensor& delta = x[2];
+  return of_difference(x, chain_times(x.grad(), where(abs(error) <= delta, error, delta * sgn(error))));
 }
+constexpr Pointwise huber_op{
+    .name = "huber", .formula = Formula::Huber, .yields = Yields::loss, .gradient = huber_gradient};
 
 /// The operands of a loss of several steps, in their common precision of 32 bits or more.
 std::pair<Tensor, Tensor> wide_operands(std::string_view op, const Tensor& input, const Tensor& target, double eps) {
@@ -50,43 +61,85 @@ std::pair<Tensor, Tensor> wide_operands(std::string_view op, const Tensor& input
           target.to(with_domain(precision, is_complex(target.dtype())))};
 }
 
-/// Norms of each sample. Unlike sums of squares, they leave the dtype's range no sooner than the values do.
+/// The dimensions of one sample of x [N, ...]. The list is empty, and so means all, if x is a single sample.
+Dims within_samples(const Tensor& x) {
+  Dims dims;
+  for (int dim = 1; dim < x.dim(); ++dim) dims.push_back(dim);
+  return dims;
+}
+
+/// The norms of each sample. Unlike sums of squares, they leave the dtype's range no sooner than the values do.
 struct SampleNorms {
   SampleNorms(std::string_view op, const Tensor& input, const Tensor& target, double eps) {
-    const auto [estimate, truth] = wide_operands(op, input, target, eps);
-    Dims within;
-    for (int dim = 1; dim < input.dim(); ++dim) within.push_back(dim);
-    of_error = norm(estimate - truth, {.dim = within});
-    of_target = norm(truth, {.dim = within});
+    std::tie(error, truth) = wide_operands(op, input, target, eps);
+    error = error - truth;
+    of_error = norm(error, {.dim = within_samples(input)});
+    of_target = norm(truth, {.dim = within_samples(input)});
   }
 
-  /// 0 / 0 is 0.
+  /// A sample without error gives 0, even if `size` is 0.
   Tensor error_over(const Tensor& size) const { return of_error / where(of_error == 0, 1, size); }
 
+  Tensor error;
+  Tensor truth;
   Tensor of_error;
   Tensor of_target;
 };
 
-/// Each signal over its largest modulus, so that its energy is in range. A loss that ignores the scale has no gradient
-/// through that divisor.
+/// Gives the normalised squared error its higher derivatives. That loss is computed from norms, which have a kink at 0
+/// where their squares have none. So this passes the loss on unchanged, and a recorded gradient bypasses the norms.
+/// The inputs are the loss, the error, the target, and the root of |target|^2 + eps.
+struct SmoothNmse {
+  static constexpr std::string_view name = "smooth_nmse";
+  double eps = 0;
+  Fields fields() { return {{"eps", eps}}; }
+
+  static View view(const Inputs& in) { return in.view(0); }
+  static void save(const Saver& save) {
+    save.input(1);
+    if (save.needs(2)) save.input(2);
+    save.input(3);
+  }
+  Gradients gradient(const GradientContext& back) const {
+    const Dims dims = within_samples(back.input(1));
+    const Shape per_sample = joined(back.grad().shape(), repeated(dims.size(), 1));
+    const auto energy = [&](const Tensor& x) {
+      return sum(squared_distance(back.op(), x, 0), dims).reshape(per_sample);
+    };
+    // The loss is the same in any unit, so the unit is a constant. A denominator of 0 is left to the norms.
+    const Tensor is_singular = back.input(3) == 0;
+    const Tensor unit = where(is_singular, 1, back.input(3).detach()).reshape(per_sample);
+    const Tensor error = back.input(1) / unit;
+    Tensor weight = 2 * where(is_singular, 0, back.grad()).reshape(per_sample);
+    Tensor for_target;
+    if (back.input(2).defined()) {
+      const Tensor target = back.input(2) / unit;
+      const Tensor denominator = energy(target) + pow(std::sqrt(eps) / unit, 2);
+      weight = chain_reciprocal(weight, denominator);
+      for_target = chain_reciprocal(chain_times(-chain(weight, energy(error) / denominator), target), unit);
+    }
+    return {where(is_singular, back.grad(), 0), chain_reciprocal(chain_times(weight, error), unit), for_target, {}};
+  }
+  static Gradients fused_gradient(const GradientContext& back) { return {back.grad(), {}, {}, {}}; }
+};
+
+/// Divides each signal by its largest modulus, so that its energy is in range. A loss that ignores the scale has no
+/// gradient through that divisor.
 Tensor levelled(const Tensor& signals, bool zero_mean) {
   const Tensor peak = norm(signals.detach(), {.p = INFINITY, .dim = -1, .keepdim = true});
   const Tensor scaled = signals / where(peak == 0, 1, peak);
   return zero_mean ? scaled - mean(scaled, -1, {.keepdim = true}) : scaled;
 }
 
-/// weight x, and 0 where the weight is: a class that does not count may have the logit minus infinity.
-Tensor weighed(const Tensor& weight, const Tensor& x) {
-  const auto product = [](const Tensor& a, const Tensor& b) {
-    return evaluate({entropy, Formula::MultiplyConjugate}, {a, b});
-  };
-  if (!needs_record(weight, x)) return product(weight, x);
-  return record_op(entropy, product(weight, x), {weight, x}, factors_to_save(weight, x),
-                   [product](const Backward& back) {
-                     return Gradients{back.needs(0) ? product(back.grad(), back.saved(0)) : Tensor(),
-                                      back.needs(1) ? product(back.grad(), back.saved(1)) : Tensor()};
-                   });
+Gradients weigh_gradient(const Terms& x) {
+  return {x.needs(0) ? chain(x.grad(), x[1]) : Tensor(), x.needs(1) ? chain(x.grad(), x[0]) : Tensor()};
 }
+constexpr Pointwise weigh_op{
+    .name = "weigh", .formula = Formula::MultiplyConjugate, .gradient = weigh_gradient, .save = save_factors};
+
+/// The real product weight x, which is 0 where the weight is: a class that does not count may have the logit minus
+/// infinity.
+Tensor weighed(const Tensor& weight, const Tensor& x) { return pointwise<weigh_op>(entropy, {weight, x}); }
 
 /// The class weights, broadcast to the logits; undefined if there are none.
 Tensor class_weights(const Tensor& weight, const Shape& logits, int dim, DType dtype) {
@@ -100,31 +153,43 @@ Tensor class_weights(const Tensor& weight, const Shape& logits, int dim, DType d
 
 }  // namespace
 
+void detail::require_same_shape(std::string_view op, const Tensor& input, const Tensor& target) {
+  if (view_of(op, input).shape != view_of(op, target).shape) {
+    fail(op, "the input has shape {} but the target {}; reshape or expand one", input.shape(), target.shape());
+  }
+}
+
+Tensor detail::squared_distance(std::string_view op, const Tensor& a, const Operand& b) {
+  return pointwise<squared_distance_op>(op, {a, b});
+}
+
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
   constexpr std::string_view op = "mse_loss";
-  if (options.reduction != Reduction::mean) {
-    return distance_loss(op, Formula::SquaredDistance, input, target, options.reduction);
-  }
+  if (options.reduction == Reduction::mean) return mean_squared_distance(op, input, target);
   require_same_shape(op, input, target);
-  return mean_squared_distance(op, input, target);
+  return reduced(squared_distance(op, input, target), options.reduction);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  return distance_loss("l1_loss", Formula::Distance, input, target, options.reduction);
+  constexpr std::string_view op = "l1_loss";
+  require_same_shape(op, input, target);
+  return reduced(pointwise<distance_op>(op, {input, target}), options.reduction);
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberOptions& options) {
   constexpr std::string_view op = "huber_loss";
   require_same_shape(op, input, target);
   if (!(options.delta > 0)) fail(op, "delta must be positive, but is {}", options.delta);
-  return reduced(differentiable({op, Formula::Huber, Yields::loss}, {input, target, options.delta}), options.reduction);
+  return reduced(pointwise<huber_op>(op, {input, target, options.delta}), options.reduction);
 }
 
 Tensor nmse_loss(const Tensor& input, const Tensor& target, const RelativeLossOptions& options) {
-  const SampleNorms norms("nmse_loss", input, target, options.eps);
-  // The root of |target|^2 + eps.
+  constexpr std::string_view op = "nmse_loss";
+  const SampleNorms norms(op, input, target, options.eps);
+  // This is the root of |target|^2 + eps.
   const Tensor size = options.eps == 0 ? norms.of_target : abs(complex(norms.of_target, std::sqrt(options.eps)));
-  return reduced(pow(norms.error_over(size), 2), options.reduction);
+  const Tensor losses = pow(norms.error_over(size), 2);
+  return reduced(apply(op, SmoothNmse{options.eps}, losses, norms.error, norms.truth, size), options.reduction);
 }
 
 Tensor relative_l2_loss(const Tensor& input, const Tensor& target, const RelativeLossOptions& options) {
@@ -138,14 +203,14 @@ Tensor si_snr_loss(const Tensor& input, const Tensor& target, const SISNROptions
   if (input.dim() == 0) fail(op, "the signals must be [..., time], but have no dimension");
   const Tensor estimate = levelled(wide_input, options.zero_mean);
   const Tensor truth = levelled(wide_target, options.zero_mean);
-  const auto squared_distance = [op](const Tensor& a, const Operand& b) {
-    return sum(differentiable({op, Formula::SquaredDistance, Yields::loss}, {a, b}), -1);
+  const auto energy_of_difference = [op](const Tensor& a, const Operand& b) {
+    return sum(squared_distance(op, a, b), -1);
   };
 
-  const Tensor energy = squared_distance(truth, 0);
+  const Tensor energy = energy_of_difference(truth, 0);
   const Tensor gain = sum(estimate * conj(truth), -1) / where(energy == 0, 1, energy);
-  const Tensor explained = squared_distance(gain.unsqueeze(-1), 0) * energy;
-  const Tensor unexplained = squared_distance(estimate, gain.unsqueeze(-1) * truth);
+  const Tensor explained = energy_of_difference(gain.unsqueeze(-1), 0) * energy;
+  const Tensor unexplained = energy_of_difference(estimate, gain.unsqueeze(-1) * truth);
 
   // As a product, this is false if either signal holds a NaN.
   const Tensor silent = energy * (explained + unexplained) == 0;
@@ -201,3 +266,48 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(LossOptions& o) {
+  return {{"reduction", o.reduction}};
+}
+
+template <>
+Members members_of(HuberOptions& o) {
+  return {{"reduction", o.reduction}, {"delta", o.delta}};
+}
+
+template <>
+Members members_of(RelativeLossOptions& o) {
+  return {{"reduction", o.reduction}, {"eps", o.eps}};
+}
+
+template <>
+Members members_of(SISNROptions& o) {
+  return {{"reduction", o.reduction}, {"zero_mean", o.zero_mean}, {"eps", o.eps}};
+}
+
+template <>
+Members members_of(CrossEntropyOptions& o) {
+  return {{"weight", o.weight},
+          {"ignore_index", o.ignore_index},
+          {"reduction", o.reduction},
+          {"label_smoothing", o.label_smoothing}};
+}
+
+void list_loss(Table& table) {
+  table.add("mse_loss", mse_loss, {"input", "target"});
+  table.add("l1_loss", l1_loss, {"input", "target"});
+  table.add("huber_loss", huber_loss, {"input", "target"});
+  table.add("cross_entropy", cross_entropy, {"input", "target"});
+  table.add("nmse_loss", nmse_loss, {"input", "target"})
+      .summarize("|input - target|^2 / (|target|^2 + eps) for each sample: a ratio, not decibels.");
+  table.add("relative_l2_loss", relative_l2_loss, {"input", "target"})
+      .summarize("|input - target| / (|target| + eps) for each sample.");
+  table.add("si_snr_loss", si_snr_loss, {"input", "target"})
+      .summarize("Minus the scale-invariant signal-to-noise ratio in dB, for each signal along the last dimension.");
+}
+
+}  // namespace argand::table

@@ -1,9 +1,9 @@
-#include <argand/core/precision.hpp>
 #include <argand/kernels/gemm.hpp>
 #include <argand/kernels/runtime.hpp>
+#include <argand/ops/detail/matrix_product.hpp>
+#include <argand/ops/detail/table.hpp>
+#include <argand/ops/detail/weighted.hpp>
 #include <argand/ops/matmul.hpp>
-#include <argand/ops/weighted.hpp>
-#include <argand/tensor/autograd.hpp>
 
 namespace argand {
 
@@ -12,70 +12,82 @@ using namespace detail;
 namespace {
 
 Shape batch_of(const Shape& shape) { return part(shape, 0, shape.size() - 2); }
-Shape matrix_of(const Shape& shape) { return part(shape, shape.size() - 2, shape.size()); }
-View transposed(const View& view) { return view.transpose(view.rank() - 2, view.rank() - 1); }
-View batched(const View& view, const Shape& batch) { return view.broadcast_to(joined(batch, matrix_of(view.shape))); }
 
-/// What the gradient of a factor must look like.
-struct FactorLayout {
-  explicit FactorLayout(const View& factor)
-      : shape(factor.shape), dtype(factor.dtype), column_major(factor.order().back() == factor.rank() - 2) {}
-
-  /// Computes left x right, with one of them conjugated, in the factor's own memory order.
-  Tensor product(const View& left, const View& right, bool conjugate_left, const Shape& batch,
-                 Accuracy accuracy) const {
-    // The gradient of a broadcast factor is still to be summed, so it is not rounded yet.
-    const Shape full = joined(batch, matrix_of(shape));
-    Shape order = row_major_order(full.size());
-    if (column_major) std::swap(order[order.size() - 2], order.back());
-    Tensor gradient = allocate("backward", full, full == shape ? dtype : widened(dtype), left.device, order);
-    const View a = batched(left, batch);
-    const View b = batched(right, batch);
-    if (column_major) {
-      kernels::gemm(
-          {transposed(b), transposed(a), transposed(view_of(gradient)), {}, !conjugate_left, conjugate_left, accuracy});
-    } else {
-      kernels::gemm({a, b, view_of(gradient), {}, conjugate_left, !conjugate_left, accuracy});
-    }
-    return gradient;
-  }
-
-  Shape shape;
-  DType dtype;
-  bool column_major;
-};
-
-/// Both have two dimensions or more, and matching inner sizes.
-Tensor multiply(std::string_view op, const Tensor& a, const Tensor& b, const Tensor& bias, DType dtype,
-                Accuracy accuracy) {
-  const View& left = view_of(a);
-  const View& right = view_of(b);
-  const Shape batch = broadcast_shapes(op, batch_of(left.shape), batch_of(right.shape));
-  Tensor result = allocate(op, joined(batch, {left.shape[left.rank() - 2], right.shape.back()}), dtype, left.device);
-  kernels::gemm({batched(left, batch), batched(right, batch), view_of(result), view_of(bias), false, false, accuracy});
-  if (!needs_record(a, b, bias)) return result;
-  return record_op(op, std::move(result), {a, b, bias}, factors_to_save(a, b),
-                   [batch, accuracy, for_a = FactorLayout(left), for_b = FactorLayout(right)](const Backward& back) {
-                     const View& grad = view_of(back.grad());
-                     Gradients gradients = {{}, {}, back.grad()};
-                     if (back.needs(0))
-                       gradients[0] = for_a.product(grad, transposed(view_of(back.saved(0))), false, batch, accuracy);
-                     if (back.needs(1))
-                       gradients[1] = for_b.product(transposed(view_of(back.saved(1))), grad, true, batch, accuracy);
-                     return gradients;
-                   });
+/// A factor as the kernel reads it, with the batch dimensions of the result.
+View gemm_operand(const View& factor, bool transposed, const Shape& result) {
+  Shape shape = result;
+  shape[-2] = factor.shape[-2];
+  shape[-1] = factor.shape[-1];
+  const View batched = shape == factor.shape ? factor : factor.broadcast_to(shape);
+  return transposed ? batched.transpose(shape.size() - 2, shape.size() - 1) : batched;
 }
 
-/// x [..., k] times one matrix, as a single large product.
-Tensor multiply_rows(std::string_view op, const Tensor& x, const Tensor& matrix, const Tensor& bias, DType dtype,
-                     Accuracy accuracy) {
-  if (x.dim() == 2) return multiply(op, x, matrix, bias, dtype, accuracy);
+/// One side of a product, and how it is read.
+struct Factor {
+  const Tensor& tensor;
+  bool transposed;
+  bool conjugated;
+};
+
+/// The gradient of one factor, in that factor's own memory order. It is the product of `left` and `right`, or the
+/// transpose of that if the forward pass read the factor `transposed`.
+Tensor factor_gradient(const GradientContext& back, std::size_t input, bool transposed, const Factor& left,
+                       const Factor& right, Accuracy accuracy) {
+  const TensorSpec spec = back.input_spec(input);
+  // The gradient of a broadcast factor is still to be summed, so it is not rounded yet.
+  const DType dtype = batch_of(spec.shape) == batch_of(back.grad().shape()) ? spec.dtype : widened(spec.dtype);
+  // A column-major product is the transpose of the row-major one with the factors swapped and transposed.
+  const bool is_column_major = spec.order.back() == spec.shape.size() - 2;
+  const bool swaps = is_column_major != transposed && std::min(spec.shape[-2], spec.shape[-1]) > 1;
+  const Factor& a = swaps ? right : left;
+  const Factor& b = swaps ? left : right;
+  const MatrixProduct product{
+      a.transposed != swaps, b.transposed != swaps, a.conjugated, b.conjugated, accuracy, dtype};
+  Tensor gradient = apply(back.op(), product, a.tensor, b.tensor, Tensor());
+  return swaps == transposed ? std::move(gradient) : gradient.transpose(-2, -1);
+}
+
+/// Multiplies x [..., k] by one matrix, as a single large product.
+Tensor multiply_rows(std::string_view op, const MatrixProduct& multiply, const Tensor& x, const Tensor& matrix,
+                     const Tensor& bias) {
+  if (x.dim() == 2) return apply(op, multiply, x, matrix, bias);
   const Shape leading = part(x.shape(), 0, x.dim() - 1);
-  const Tensor rows = x.reshape({product(leading), x.shape().back()});
-  return multiply(op, rows, matrix, bias, dtype, accuracy).reshape(joined(leading, {matrix.size(1)}));
+  const Tensor rows = apply(op, multiply, x.reshape({product(leading), x.shape().back()}), matrix, bias);
+  return rows.reshape(joined(leading, {rows.size(1)}));
 }
 
 }  // namespace
+
+TensorSpec MatrixProduct::infer(const Inputs& in) const {
+  const Shape& a = in.view(0).shape;
+  const Shape& b = in.view(1).shape;
+  const int64_t columns = b[transpose_b ? -2 : -1];
+  const DType result = product_dtype(in, columns, dtype);
+  const Shape batch = broadcast_shapes(in.op(), batch_of(a), batch_of(b));
+  return {joined(batch, {a[transpose_a ? -1 : -2], columns}), result, in.view(0).device};
+}
+
+void MatrixProduct::run(const Inputs& in, const Tensor& out) const {
+  const View& c = view_of(out);
+  const Tensor b = kernel_weight(in);
+  kernels::gemm({gemm_operand(in.view(0), transpose_a, c.shape), gemm_operand(view_of(b), transpose_b, c.shape), c,
+                 in.optional_view(2), conjugate_a, conjugate_b, accuracy});
+}
+
+// For c = a b, the gradients are grad b^H and a^H grad. That of a conjugated factor is conjugated in turn.
+Gradients MatrixProduct::gradient(const GradientContext& back) const {
+  const bool conjugates_other = conjugate_a == conjugate_b;
+  Gradients gradients = {{}, {}, back.grad()};
+  if (back.needs(0)) {
+    gradients[0] = factor_gradient(back, 0, transpose_a, {back.grad(), false, conjugate_a},
+                                   {back.input(1), !transpose_b, conjugates_other}, accuracy);
+  }
+  if (back.needs(1)) {
+    gradients[1] = factor_gradient(back, 1, transpose_b, {back.input(0), !transpose_a, conjugates_other},
+                                   {back.grad(), false, conjugate_b}, accuracy);
+  }
+  return gradients;
+}
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   const Shape& left = view_of("matmul", a).shape;
@@ -87,12 +99,11 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (left.back() != depth) {
     fail("matmul", "the inner sizes {} and {} differ (shapes {} and {})", left.back(), depth, left, right);
   }
-  const Weighted in(a, b, {}, weighted_dtype("matmul", a, b, {}, 0));
-  const Accuracy wanted = accuracy();
-  if (right.size() == 1) return multiply_rows("matmul", in.x, in.weight.unsqueeze(1), {}, in.dtype, wanted).squeeze(-1);
-  if (right.size() == 2) return multiply_rows("matmul", in.x, in.weight, {}, in.dtype, wanted);
-  if (left.size() == 1) return multiply("matmul", in.x.unsqueeze(0), in.weight, {}, in.dtype, wanted).squeeze(-2);
-  return multiply("matmul", in.x, in.weight, {}, in.dtype, wanted);
+  const MatrixProduct multiply{.accuracy = accuracy()};
+  if (right.size() == 1) return multiply_rows("matmul", multiply, a, b.unsqueeze(1), {}).squeeze(-1);
+  if (right.size() == 2) return multiply_rows("matmul", multiply, a, b, {});
+  if (left.size() == 1) return apply("matmul", multiply, a.unsqueeze(0), b, Tensor()).squeeze(-2);
+  return apply("matmul", multiply, a, b, Tensor());
 }
 
 Tensor dense(const Tensor& x, const Tensor& weight, const Tensor& bias, const DenseOptions& options) {
@@ -103,9 +114,23 @@ Tensor dense(const Tensor& x, const Tensor& weight, const Tensor& bias, const De
     fail("dense", "the input (shape {}) must end in the {} features that the weight expects (shape {})", input,
          matrix[1], matrix);
   }
-  const Weighted in(x, weight, bias, weighted_dtype("dense", x, weight, bias, matrix[0]));
-  return multiply_rows("dense", in.x, in.weight.transpose(0, 1), in.bias, in.dtype,
-                       options.accuracy.value_or(accuracy()));
+  return multiply_rows("dense", {.transpose_b = true, .accuracy = options.accuracy.value_or(accuracy())}, x, weight,
+                       bias);
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(DenseOptions& o) {
+  return {{"accuracy", o.accuracy}};
+}
+
+void list_matmul(Table& table) {
+  table.add("matmul", matmul, {"input", "other"});
+  table.add("dense", dense, {"input", "weight", {"bias", std::nullopt}});
+  table.add("linear", linear, {"input", "weight", {"bias", std::nullopt}});
+}
+
+}  // namespace argand::table

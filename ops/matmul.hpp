@@ -5,20 +5,21 @@
 
 #include <optional>
 
-// Real and complex operands mix freely, and nothing is conjugated.
+// These are the matrix products. Real and complex operands mix freely, and nothing is conjugated.
 namespace argand {
 
-/// [..., m, k] times [..., k, n], with the leading dimensions broadcast. A vector is a row on the left and a column on
-/// the right.
+/// Multiplies [..., m, k] by [..., k, n] to give [..., m, n], and broadcasts the leading dimensions. A vector counts as
+/// a row on the left and as a column on the right.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
 struct DenseOptions {
-  /// Overrules `set_accuracy`, for the gradients too.
+  /// If set, this overrides `set_accuracy`, for the gradients too.
   std::optional<Accuracy> accuracy{};
 };
 
-/// x [..., in] times the transpose of weight [out, in], plus bias [out].
+/// Computes x weight^T + bias, for x [..., in], weight [out, in] and bias [out].
 Tensor dense(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, const DenseOptions& options = {});
+/// This is PyTorch's name for `dense`.
 inline Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, const DenseOptions& options = {}) {
   return dense(x, weight, bias, options);
 }

@@ -1,5 +1,7 @@
-#include <argand/ops/axis_transform.hpp>
-#include <argand/ops/short_time.hpp>
+// Mel filter banks, which are computed on the host, and the mel spectrogram.
+#include <argand/ops/detail/axis_transform.hpp>
+#include <argand/ops/detail/short_time.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/tensor/impl.hpp>
 
 #include <cmath>
@@ -10,7 +12,7 @@ using namespace detail;
 
 namespace {
 
-// A narrow triangle magnifies the rounding of its corners.
+// A narrow triangle magnifies the rounding of its corners, so they are computed in extended precision.
 using Precise = long double;
 
 // Slaney's scale has 15 mels below 1 kHz, and above it 27 for each factor of 6.4.
@@ -100,3 +102,40 @@ Tensor mel_spectrogram(const Tensor& x, const MelSpectrogramOptions& options) {
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(MelFilterOptions& o) {
+  return {{"norm", o.norm}, {"mel_scale", o.mel_scale}, {"dtype", o.dtype}, {"device", o.device}};
+}
+
+template <>
+Members members_of(MelSpectrogramOptions& o) {
+  return {{"sample_rate", o.sample_rate},
+          {"n_fft", o.n_fft},
+          {"win_length", o.win_length},
+          {"hop_length", o.hop_length},
+          {"f_min", o.f_min},
+          {"f_max", o.f_max},
+          {"pad", o.pad},
+          {"n_mels", o.n_mels},
+          {"window", o.window},
+          {"power", o.power},
+          {"normalized", o.normalized},
+          {"center", o.center},
+          {"pad_mode", o.pad_mode},
+          {"norm", o.norm},
+          {"mel_scale", o.mel_scale},
+          {"normalized_by", o.normalized_by},
+          {"log", o.log},
+          {"amin", o.amin}};
+}
+
+void list_mel(Table& table) {
+  table.add<Tensor(int64_t, double, double, int64_t, int64_t, const MelFilterOptions&)>(
+      "melscale_fbanks", melscale_fbanks, {"n_freqs", "f_min", "f_max", "n_mels", "sample_rate"});
+  table.add("mel_spectrogram", mel_spectrogram, {"waveform"});
+}
+
+}  // namespace argand::table

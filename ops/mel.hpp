@@ -4,10 +4,10 @@
 
 namespace argand {
 
-/// HTK's is logarithmic throughout; Slaney's, which librosa uses, is linear below 1 kHz.
+/// Selects the mel scale. HTK's is logarithmic throughout; Slaney's, which librosa uses, is linear below 1 kHz.
 enum class MelFormula : std::uint8_t { htk, slaney };
 
-/// A triangle has a height of 1, or with `slaney` an area of 1 in hertz.
+/// Selects the scaling of the filters. Each triangle has a height of 1, or with `slaney` an area of 1 in hertz.
 enum class MelNorm : std::uint8_t { none, slaney };
 
 struct MelFilterOptions {
@@ -17,8 +17,8 @@ struct MelFilterOptions {
   Device device{};
 };
 
-/// Triangular filters [n_freqs, n_mels] for bins from 0 to half the sample rate. One that is narrower than a bin may be
-/// all zero.
+/// Returns a bank of triangular mel filters [n_freqs, n_mels], for bins from 0 to half the sample rate. A filter that
+/// is narrower than a bin may be all zero.
 Tensor melscale_fbanks(int64_t n_freqs, double f_min, double f_max, int64_t n_mels, int64_t sample_rate,
                        const MelFilterOptions& options = {});
 template <class A, class B, class C>
@@ -26,7 +26,7 @@ template <class A, class B, class C>
 void melscale_fbanks(A n_freqs, double f_min, double f_max, B n_mels, C sample_rate,
                      const MelFilterOptions& options = {}) = delete;
 
-/// Those that SpectrogramOptions has too mean the same.
+/// The options that SpectrogramOptions also has mean the same here.
 struct MelSpectrogramOptions {
   detail::ByName by_name{};
   int64_t sample_rate = 16000;
@@ -34,7 +34,7 @@ struct MelSpectrogramOptions {
   detail::OptionalInteger win_length{};
   detail::OptionalInteger hop_length{};
   double f_min = 0;
-  /// Half the sample rate by default.
+  /// The highest frequency in hertz. The default is half the sample rate.
   std::optional<double> f_max{};
   int64_t pad = 0;
   int64_t n_mels = 128;
@@ -46,12 +46,13 @@ struct MelSpectrogramOptions {
   MelNorm norm = MelNorm::none;
   MelFormula mel_scale = MelFormula::htk;
   SpectrogramNorm normalized_by = SpectrogramNorm::window;
-  /// Gives the fused log-mel.
+  /// Set this to get a log-mel spectrogram in the same call.
   Logarithm log = Logarithm::none;
   double amin = 1e-10;
 };
 
-/// From [..., samples] to [..., n_mels, frames]. Of a complex signal it takes the frequencies from 0 upwards.
+/// Computes the mel spectrogram [..., n_mels, frames] of a signal [..., samples]. Of a complex signal it uses only the
+/// frequencies from 0 upwards.
 Tensor mel_spectrogram(const Tensor& x, const MelSpectrogramOptions& options = {});
 
 }  // namespace argand

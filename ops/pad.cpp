@@ -2,18 +2,32 @@
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/elementwise.hpp>
 #include <argand/kernels/reduce.hpp>
-#include <argand/ops/borders.hpp>
-#include <argand/tensor/autograd.hpp>
-#include <argand/tensor/impl.hpp>
+#include <argand/ops/detail/borders.hpp>
+#include <argand/ops/detail/table.hpp>
+#include <argand/tensor/apply.hpp>
 
 namespace argand {
 
 using namespace detail;
 
+std::array<PaddedRun, 3> detail::padded_runs(PadMode mode, int64_t size, int64_t before, int64_t after) {
+  const PaddedRun inner{0, size, 0, 1};
+  switch (mode) {
+    case PadMode::reflect: return {{{-before, before, before, -1}, inner, {size, after, size - 2, -1}}};
+    case PadMode::circular: return {{{-before, before, size - before, 1}, inner, {size, after, 0, 1}}};
+    default: return {{{-before, before, 0, 0}, inner, {size, after, size - 1, 0}}};
+  }
+}
+
+int64_t detail::fewest_to_pad(PadMode mode, int64_t amount) {
+  if (amount == 0 || mode == PadMode::zeros) return 0;
+  if (mode == PadMode::replicate) return 1;
+  return mode == PadMode::reflect ? amount + 1 : amount;
+}
+
 void detail::check_border(std::string_view op, PadMode mode, const Shape& shape, int dim, int64_t amount) {
-  if (amount == 0 || mode == PadMode::zeros || (mode == PadMode::replicate && shape[dim] > 0)) return;
-  const int64_t most = std::max<int64_t>(mode == PadMode::reflect ? shape[dim] - 1 : shape[dim], 0);
-  if (amount > most) {
+  if (const int64_t missing = fewest_to_pad(mode, amount) - shape[dim]; missing > 0) {
+    const int64_t most = shape[dim] == 0 ? 0 : amount - missing;
     fail(op, "{} padding can add at most {} to an end of dimension {} of the shape {}, not {}", to_string(mode), most,
          dim, shape, amount);
   }
@@ -30,11 +44,12 @@ void detail::add_into(const View& total, const View& terms) {
 
 namespace {
 
-/// Non-negative amounts for every dimension of a tensor.
+/// The amounts of padding, none of them negative, for every dimension of a tensor.
 struct Borders {
-  Shape before;
-  Shape after;
-  PadMode mode;
+  Shape before{};
+  Shape after{};
+  PadMode mode = PadMode::zeros;
+  Fields fields() { return {{"before", before}, {"after", after}, {"mode", mode}}; }
 };
 
 /// The padded view without the borders of dimension `first` and later.
@@ -45,49 +60,82 @@ View without_borders(View view, const Borders& borders, int first) {
   return view;
 }
 
-/// Calls `visit(border, origin)` for the ends of one dimension. The origin of a replicated border has size 1.
-/// Earlier dimensions are taken with their borders, which is what fills the corners.
+/// Calls `visit(border, sources)` for both ends of one dimension. Earlier dimensions are taken with their borders,
+/// which is what fills the corners.
 template <class Visit>
 void for_each_end(const View& padded, const Borders& borders, int dim, const Visit& visit) {
-  const View view = without_borders(padded, borders, dim + 1);
   const int64_t before = borders.before[dim];
   const int64_t after = borders.after[dim];
-  const int64_t end = view.shape[dim] - after;
-  const auto origin = [&](int64_t amount, int64_t edge, int64_t mirrored, int64_t wrapped) {
-    if (borders.mode == PadMode::reflect) return view.slice(dim, mirrored, amount, -1);
-    return borders.mode == PadMode::circular ? view.slice(dim, wrapped, amount) : view.slice(dim, edge, 1);
-  };
-  if (before > 0) visit(view.slice(dim, 0, before), origin(before, before, 2 * before, end - before));
-  if (after > 0) visit(view.slice(dim, end, after), origin(after, end - 1, end - 2, before));
+  if (before == 0 && after == 0) return;
+  const View view = without_borders(padded, borders, dim + 1);
+  const std::array runs = padded_runs(borders.mode, view.shape[dim] - before - after, before, after);
+  for (const PaddedRun& run : {runs.front(), runs.back()}) {
+    if (run.length == 0) continue;
+    const View border = view.slice(dim, before + run.first, run.length);
+    visit(border, borders.mode == PadMode::zeros ? View() : run.sources(view, dim, -before));
+  }
 }
 
-/// Adds each border element to the one that it is a copy of, in 32 bits or more.
+/// Adds each border element to the one that it is a copy of, in 32 bits or more, and drops the borders.
 Tensor fold_borders(const Tensor& padded, const Borders& borders) {
   const bool copies = borders.mode != PadMode::zeros;
   const Tensor sums = copies ? converted(view_of(padded), widened(padded.dtype())) : padded;
   for (int dim = padded.dim() - 1; copies && dim >= 0; --dim) {
-    for_each_end(view_of(sums), borders, dim, [](const View& border, const View& origin) { add_into(origin, border); });
+    for_each_end(view_of(sums), borders, dim,
+                 [](const View& border, const View& sources) { add_into(sources, border); });
   }
   return alias(sums, without_borders(view_of(sums), borders, 0));
 }
 
-Tensor add_borders(const Tensor& x, const Borders& borders, const Scalar& value) {
-  const View& inner = view_of(x);
-  Shape shape = inner.shape;
-  for (int dim = 0; dim < shape.size(); ++dim) {
-    check_border("pad", borders.mode, inner.shape, dim, std::max(borders.before[dim], borders.after[dim]));
-    shape[dim] += borders.before[dim] + borders.after[dim];
+struct Pad {
+  static constexpr std::string_view name = "pad";
+  Borders borders{};
+  /// What fills the borders in the mode `zeros`.
+  Scalar value{};
+  Fields fields() {
+    Fields all = borders.fields();
+    all.emplace_back("value", value);
+    return all;
   }
-  Tensor result = allocate("pad", shape, inner.dtype, inner.device, inner.order());
-  kernels::copy(inner, without_borders(view_of(result), borders, 0));
-  for (int dim = 0; dim < shape.size(); ++dim) {
-    for_each_end(view_of(result), borders, dim, [&](const View& border, const View& origin) {
-      borders.mode == PadMode::zeros ? kernels::fill(border, value) : kernels::copy(origin, border);
-    });
+
+  TensorSpec infer(const Inputs& in) const {
+    TensorSpec spec = TensorSpec::of(in.view(0));
+    for (int dim = 0; dim < spec.shape.size(); ++dim) {
+      check_border(in.op(), borders.mode, in.view(0).shape, dim, std::max(borders.before[dim], borders.after[dim]));
+      spec.shape[dim] += borders.before[dim] + borders.after[dim];
+    }
+    return spec;
   }
-  if (!needs_record(x)) return result;
-  return record_op("pad", std::move(result), {x}, {},
-                   [borders](const Backward& back) { return Gradients{fold_borders(back.grad(), borders)}; });
+  void run(const Inputs& in, const Tensor& out) const {
+    kernels::copy(in.view(0), without_borders(view_of(out), borders, 0));
+    for (int dim = 0; dim < out.dim(); ++dim) {
+      for_each_end(view_of(out), borders, dim, [&](const View& border, const View& sources) {
+        borders.mode == PadMode::zeros ? kernels::fill(border, value) : kernels::copy(sources, border);
+      });
+    }
+  }
+  Gradients gradient(const GradientContext& back) const;
+  /// Gives a view of the sums, which spares a copy.
+  Gradients fused_gradient(const GradientContext& back) const { return {fold_borders(back.grad(), borders)}; }
+};
+
+/// The adjoint of Pad.
+struct FoldBorders {
+  static constexpr std::string_view name = "fold_borders";
+  Borders borders{};
+  Fields fields() { return borders.fields(); }
+
+  TensorSpec infer(const Inputs& in) const {
+    return TensorSpec::like(without_borders(in.view(0), borders, 0), widened(in.view(0).dtype));
+  }
+  void run(const Inputs& in, const Tensor& out) const {
+    kernels::copy(view_of(fold_borders(in[0], borders)), view_of(out));
+  }
+  Gradients gradient(const GradientContext& back) const { return {apply(back.op(), Pad{borders}, back.grad())}; }
+};
+
+Gradients Pad::gradient(const GradientContext& back) const {
+  return {apply(back.op(), FoldBorders{borders}, back.grad())};
 }
 
 }  // namespace
@@ -131,8 +179,19 @@ Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options) {
     return tensor;
   };
   // As in PyTorch, what is cropped can still be reflected, but does not wrap around.
-  if (options.mode == PadMode::circular) return add_borders(cropped(x), borders, 0);
-  return cropped(add_borders(x, borders, options.value));
+  if (options.mode == PadMode::circular) return apply("pad", Pad{borders}, cropped(x));
+  return cropped(apply("pad", Pad{borders, options.value}, x));
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(PadOptions& o) {
+  return {{"mode", o.mode}, {"value", o.value}};
+}
+
+void list_pad(Table& table) { table.add("pad", pad, {"input", "pad"}); }
+
+}  // namespace argand::table

@@ -7,7 +7,7 @@
 
 namespace argand {
 
-/// What lies beyond the ends of 1 2 3 4.
+/// Says which values padding adds. The examples pad 1 2 3 4 by two at each end.
 enum class PadMode : std::uint8_t {
   zeros,      ///< 0 0 | 1 2 3 4 | 0 0
   reflect,    ///< 3 2 | 1 2 3 4 | 3 2
@@ -19,11 +19,12 @@ std::string_view to_string(PadMode mode);
 
 struct PadOptions {
   PadMode mode = PadMode::zeros;
-  /// Takes the place of the zeros.
+  /// The constant that `PadMode::zeros` pads with in place of 0.
   Scalar value{};
 };
 
-/// `amounts` holds (before, after) for the last dimension, then for the one before it, and so on. Negative ones crop.
+/// Pads the last dimensions of `x`. `amounts` holds (before, after) for the last dimension, then for the one before it,
+/// and so on. Negative amounts crop.
 Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options = {});
 
 }  // namespace argand

@@ -1,10 +1,12 @@
+// Average and max pooling, over sliding or adaptive windows.
 #include <argand/kernels/pool.hpp>
 #include <argand/ops/complex.hpp>
-#include <argand/ops/pool_settings.hpp>
+#include <argand/ops/detail/gather.hpp>
+#include <argand/ops/detail/pool_settings.hpp>
+#include <argand/ops/detail/spatial.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/reduction.hpp>
-#include <argand/ops/spatial.hpp>
-#include <argand/tensor/autocast.hpp>
-#include <argand/tensor/autograd.hpp>
+#include <argand/tensor/apply.hpp>
 
 namespace argand {
 
@@ -43,139 +45,198 @@ PoolSettings::PoolSettings(std::string_view op, int axes, double norm_type, cons
 
 namespace {
 
-/// The windows of a pooling, checked against its input.
+PoolAxis sliding_axis(const PoolSettings& settings, int axis) {
+  return {settings.kernel[axis], settings.stride[axis], settings.dilation[axis], settings.padding[axis],
+          settings.count_padding};
+}
+
+/// The windows of a pooling over an input [N, C, ...] or [C, ...]. They are adaptive if there is an `output_size`.
 struct Windows {
-  std::string_view op;
-  std::array<PoolAxis, 3> axes{};
+  PoolSettings sliding{};
   Shape output_size{};
 
-  Windows(std::string_view name, const Tensor& x, int axis_count) : op(name) {
-    is_unbatched(op, x, axis_count);
-    require_floating(op, x.dtype());
+  /// Lists the members, followed by the other options of the primitive that holds them.
+  Fields fields_and(Fields others) {
+    others.insert(others.begin(), {{"kernel_size", sliding.kernel},
+                                   {"stride", sliding.stride},
+                                   {"padding", sliding.padding},
+                                   {"dilation", sliding.dilation},
+                                   {"ceil_mode", sliding.ceil_mode},
+                                   {"count_include_pad", sliding.count_padding},
+                                   {"output_size", output_size}});
+    return others;
   }
 
-  Tensor allocate_output(const Tensor& x, DType dtype) const {
-    return allocate(op, joined(part(x.shape(), 0, 2), output_size), dtype, x.device(), view_of(x).order());
+  bool is_adaptive() const { return !output_size.empty(); }
+  int axes() const { return is_adaptive() ? output_size.size() : sliding.kernel.size(); }
+
+  /// Throws unless the input fits the windows.
+  TensorSpec result_for(std::string_view op, const Tensor& x) const {
+    const Shape sizes = is_adaptive() ? adaptive_size(op, x) : pooled_size(op, x, sliding);
+    const View& input = view_of(x);
+    return {joined(part(input.shape, 0, input.rank() - axes()), sizes), input.dtype, input.device, input.order()};
   }
-  bool lacks_batch(const Tensor& x) const { return x.dim() == output_size.size() + 1; }
+
+  void run(Pooling pooling, const Tensor& input, const Tensor& output, const Tensor& indices = {}) const {
+    const int count = axes();
+    const auto batched = [count](const Tensor& tensor) {
+      const View& view = view_of(tensor);
+      return view.rank() == count + 2 ? with_three_axes(view) : with_three_axes(view.unsqueeze(0));
+    };
+    kernels::PoolProblem problem{pooling, batched(input), batched(output),
+                                 indices.defined() ? batched(indices) : View()};
+    for (int axis = 0; axis < count; ++axis) {
+      problem.axes[3 - count + axis] = is_adaptive() ? PoolAxis{.kernel = 0} : sliding_axis(sliding, axis);
+    }
+    kernels::pool(problem);
+  }
+
+  const Shape& adaptive_size(std::string_view op, const Tensor& x) const {
+    is_unbatched(op, x, axes());
+    require_floating(op, x.dtype());
+    for (int axis = 0; axis < axes(); ++axis) checked_multiply(op, x.size(axis - axes()), output_size[axis]);
+    return output_size;
+  }
 };
 
-Windows sliding(std::string_view op, const Tensor& x, const PoolSettings& settings) {
+Windows adaptive(std::string_view op, int axes, const Dims& output_size) {
+  return {.output_size = per_axis(op, "the output size", output_size, axes, 1)};
+}
+
+/// The adjoint of a pooling. Its inputs are the cotangent and, for max pooling, the positions of the maxima.
+struct PoolGradient {
+  static constexpr std::string_view name = "pool_gradient";
+  Windows windows{};
+  /// The shape and the memory order of the pooling's input.
+  Shape shape{}, order{};
+  Fields fields() { return windows.fields_and({{"shape", shape}, {"order", order}}); }
+
+  static Gradients of(const Windows& windows, const GradientContext& back, const Tensor& indices) {
+    const TensorSpec x = back.input_spec(0);
+    return {apply(back.op(), PoolGradient{windows, x.shape, x.order}, back.grad(), indices)};
+  }
+
+  TensorSpec infer(const Inputs& in) const { return {shape, in.view(0).dtype, in.view(0).device, order}; }
+  void run(const Inputs& in, const Tensor& out) const {
+    windows.run(in[1].defined() ? Pooling::max_gradient : Pooling::average_gradient, out, in[0], in[1]);
+  }
+  static void save(const Saver& save) { save.input(1); }
+  Gradients gradient(const GradientContext& back) const;
+};
+
+struct AvgPool {
+  static constexpr std::string_view name = "avg_pool";
+  Windows windows{};
+  Fields fields() { return windows.fields_and({}); }
+
+  TensorSpec infer(const Inputs& in) const { return windows.result_for(in.op(), in[0]); }
+  void run(const Inputs& in, const Tensor& out) const { windows.run(Pooling::average, in[0], out); }
+  Gradients gradient(const GradientContext& back) const { return PoolGradient::of(windows, back, {}); }
+};
+
+Gradients PoolGradient::gradient(const GradientContext& back) const {
+  const Tensor& indices = back.input(1);
+  if (!indices.defined()) return {apply(back.op(), AvgPool{windows}, back.grad()), {}};
+  const int first = shape.size() - windows.axes();
+  const Tensor picked = gather(back.op(), back.grad().flatten(first), first, indices.to(i64).flatten(first));
+  return {picked.reshape(indices.shape()), {}};
+}
+
+/// The results are the maxima and, if there is an `index_dtype`, their positions.
+struct MaxPool {
+  static constexpr std::string_view name = "max_pool";
+  Windows windows{};
+  std::optional<DType> index_dtype{};
+  Fields fields() { return windows.fields_and({{"index_dtype", index_dtype}}); }
+
+  TensorSpecs infer(const Inputs& in) const {
+    TensorSpecs results(index_dtype ? 2 : 1, windows.result_for(in.op(), in[0]));
+    if (index_dtype) results[1].dtype = *index_dtype;
+    return results;
+  }
+  void run(const Inputs& in, const Results& out) const {
+    windows.run(Pooling::max, in[0], out[0], index_dtype ? out[1] : Tensor());
+  }
+  // A pooling that was traced without gradients has no positions, so its gradient finds them again.
+  void save(const Saver& save) const { index_dtype ? save.result(1) : save.input(0); }
+  Gradients gradient(const GradientContext& back) const {
+    return PoolGradient::of(windows, back,
+                            index_dtype ? back.result(1) : apply(back.op(), MaxPool{windows, i64}, back.input(0))[1]);
+  }
+};
+
+Tensor adaptive_average(std::string_view op, int axes, const Tensor& x, const Dims& output_size) {
+  const AvgPool pool{adaptive(op, axes, output_size)};
+  if (checked_count(op, pool.windows.adaptive_size(op, x)) > 1) return apply(op, pool, x);
+  // A single window leaves the pooling kernel nothing to vectorise across.
+  const NoAutocast no_autocast;
+  return mean(x, part(row_major_order(x.dim()), x.dim() - axes, x.dim()), {.keepdim = true});
+}
+
+Tensor maximum(std::string_view op, const Tensor& x, const Windows& windows, bool part_by_part) {
+  const View& input = view_of(op, x);
+  if (part_by_part && is_complex(input.dtype)) {
+    return complex(maximum(op, x.real(), windows, false), maximum(op, x.imag(), windows, false));
+  }
+  std::optional<DType> index_dtype;
+  if (needs_record(x)) {
+    // In 16 bits, 64-bit positions would outweigh the values.
+    const Shape sizes = part(input.shape, std::max(input.rank() - windows.axes(), 0), input.rank());
+    index_dtype = product(sizes) <= std::numeric_limits<std::int32_t>::max() ? i32 : i64;
+  }
+  return std::move(apply(op, MaxPool{windows, index_dtype}, x)[0]);
+}
+
+Tensor sliding_average(std::string_view op, int axes, const Tensor& x, const Dims& kernel,
+                       const AvgPoolOptions& options) {
+  return apply(op, AvgPool{{PoolSettings(op, axes, kernel, options)}}, x);
+}
+
+Tensor sliding_maximum(std::string_view op, int axes, const Tensor& x, const Dims& kernel,
+                       const MaxPoolOptions& options) {
+  return maximum(op, x, {PoolSettings(op, axes, kernel, options)}, options.part_by_part);
+}
+
+Tensor adaptive_maximum(std::string_view op, int axes, const Tensor& x, const Dims& output_size,
+                        const AdaptiveMaxPoolOptions& options) {
+  return maximum(op, x, adaptive(op, axes, output_size), options.part_by_part);
+}
+
+ValuesAndIndices indexed_maximum(std::string_view op, int axes, const Tensor& x, const Dims& kernel,
+                                 const MaxPoolOptions& options) {
+  const MaxPool pool{{PoolSettings(op, axes, kernel, options)}, i64};
+  if (options.part_by_part) {
+    require_real(op, view_of(op, x).dtype,
+                 "with part_by_part each plane has its own indices, so pool real() and imag()");
+  }
+  const Results results = apply(op, pool, x);
+  return {results[0], results[1]};
+}
+
+}  // namespace
+
+Shape detail::pooled_size(std::string_view op, const Tensor& x, const PoolSettings& settings) {
   const int count = settings.kernel.size();
-  Windows windows(op, x, count);
+  is_unbatched(op, x, count);
+  require_floating(op, x.dtype());
+  Shape sizes;
   for (int axis = 0; axis < count; ++axis) {
-    const PoolAxis& rule =
-        windows.axes[3 - count + axis] = {settings.kernel[axis], settings.stride[axis], settings.dilation[axis],
-                                          settings.padding[axis], settings.count_padding};
+    const PoolAxis rule = sliding_axis(settings, axis);
     const int64_t size = x.size(axis - count);
     const int64_t extent = kernel_extent(op, rule.kernel, rule.dilation);
-    const int64_t slack = size + 2 * rule.padding - extent;
-    int64_t outputs = (settings.ceil_mode ? ceil_div(slack, rule.stride) : floor_div(slack, rule.stride)) + 1;
+    int64_t outputs =
+        count_windows(op, x.shape(), x.dim() - count + axis, 2 * rule.padding, extent, rule.stride, settings.ceil_mode);
     // Ceil mode adds no window that starts in the far padding.
     if (settings.ceil_mode && (outputs - 1) * rule.stride >= size + rule.padding) --outputs;
-    if (outputs < 1) {
-      fail(op, "the kernel spans {} positions, but dimension {} of the input (shape {}) has only {} with its padding",
-           extent, x.dim() - count + axis, x.shape(), size + 2 * rule.padding);
-    }
     for (int64_t i = 0; rule.dilation > size && i < outputs; ++i) {
       if (rule.window(i, size, outputs).count < 1) {
         fail(op, "with the dilation {}, a window holds no element of the input (shape {})", settings.dilation,
              x.shape());
       }
     }
-    windows.output_size.push_back(outputs);
+    sizes.push_back(outputs);
   }
-  return windows;
-}
-
-Windows adaptive(std::string_view op, int count, const Tensor& x, const Dims& output_size) {
-  Windows windows(op, x, count);
-  windows.output_size = per_axis(op, "the output size", output_size, count, 1);
-  for (int axis = 0; axis < count; ++axis) {
-    checked_multiply(op, x.size(axis - count), windows.output_size[axis]);
-    windows.axes[3 - count + axis].kernel = 0;
-  }
-  return windows;
-}
-
-Tensor pooling_gradient(Pooling pooling, const Windows& windows, const Shape& shape, const Shape& order,
-                        const Tensor& cotangent, const Tensor& indices = {}) {
-  Tensor gradient = allocate(windows.op, shape, cotangent.dtype(), cotangent.device(), order);
-  kernels::pool({pooling, with_three_axes(view_of(gradient)), with_three_axes(view_of(cotangent)),
-                 indices.defined() ? with_three_axes(view_of(indices)) : View(), windows.axes});
-  return gradient;
-}
-
-Tensor average(const Tensor& x, const Windows& windows) {
-  if (windows.lacks_batch(x)) return average(x.unsqueeze(0), windows).squeeze(0);
-  Tensor y = windows.allocate_output(x, x.dtype());
-  kernels::pool({Pooling::average, with_three_axes(view_of(x)), with_three_axes(view_of(y)), {}, windows.axes});
-  if (!needs_record(x)) return y;
-  return record_op(windows.op, std::move(y), {x}, {},
-                   [windows, shape = x.shape(), order = view_of(x).order()](const Backward& back) {
-                     return Gradients{pooling_gradient(Pooling::average_gradient, windows, shape, order, back.grad())};
-                   });
-}
-
-Tensor adaptive_average(std::string_view op, int axes, const Tensor& x, const Dims& output_size) {
-  const Windows windows = adaptive(op, axes, x, output_size);
-  if (checked_count(op, windows.output_size) > 1) return average(x, windows);
-  // A single window leaves the pooling kernel nothing to vectorise across.
-  const NoAutocast no_autocast;
-  return mean(x, part(row_major_order(x.dim()), x.dim() - axes, x.dim()), {.keepdim = true});
-}
-
-/// Without an `index_dtype`, the indices are undefined.
-ValuesAndIndices winners(const Tensor& x, const Windows& windows, std::optional<DType> index_dtype) {
-  Tensor y = windows.allocate_output(x, x.dtype());
-  kernels::PoolProblem problem{
-      Pooling::max, with_three_axes(view_of(x)), with_three_axes(view_of(y)), {}, windows.axes};
-  const Tensor indices = index_dtype ? windows.allocate_output(x, *index_dtype) : Tensor();
-  if (indices.defined()) problem.indices = with_three_axes(view_of(indices));
-  kernels::pool(problem);
-  if (!needs_record(x)) return {y, indices};
-  const auto gradient = [windows, shape = x.shape(), order = view_of(x).order()](const Backward& back) {
-    return Gradients{pooling_gradient(Pooling::max_gradient, windows, shape, order, back.grad(), back.saved(0))};
-  };
-  return {record_op(windows.op, std::move(y), {x}, {indices}, gradient), indices};
-}
-
-Tensor maximum(const Tensor& x, const Windows& windows, bool part_by_part) {
-  if (windows.lacks_batch(x)) return maximum(x.unsqueeze(0), windows, part_by_part).squeeze(0);
-  if (part_by_part && is_complex(x.dtype())) {
-    return complex(maximum(x.real(), windows, false), maximum(x.imag(), windows, false));
-  }
-  if (!needs_record(x)) return winners(x, windows, std::nullopt).values;
-  // In 16 bits, 64-bit positions would outweigh the values.
-  const bool small = product(part(x.shape(), 2, x.dim())) <= std::numeric_limits<std::int32_t>::max();
-  return winners(x, windows, small ? i32 : i64).values;
-}
-
-Tensor sliding_average(std::string_view op, int axes, const Tensor& x, const Dims& kernel,
-                       const AvgPoolOptions& options) {
-  return average(x, sliding(op, x, PoolSettings(op, axes, kernel, options)));
-}
-
-Tensor sliding_maximum(std::string_view op, int axes, const Tensor& x, const Dims& kernel,
-                       const MaxPoolOptions& options) {
-  return maximum(x, sliding(op, x, PoolSettings(op, axes, kernel, options)), options.part_by_part);
-}
-
-ValuesAndIndices indexed_maximum(std::string_view op, int axes, const Tensor& x, const Dims& kernel,
-                                 const MaxPoolOptions& options) {
-  const Windows windows = sliding(op, x, PoolSettings(op, axes, kernel, options));
-  if (options.part_by_part) {
-    require_real(op, x.dtype(), "with part_by_part each plane has its own indices, so pool real() and imag()");
-  }
-  if (!windows.lacks_batch(x)) return winners(x, windows, i64);
-  const auto [values, indices] = winners(x.unsqueeze(0), windows, i64);
-  return {values.squeeze(0), indices.squeeze(0)};
-}
-
-}  // namespace
-
-Shape detail::pooled_size(std::string_view op, const Tensor& x, const PoolSettings& settings) {
-  return sliding(op, x, settings).output_size;
+  return sizes;
 }
 
 Tensor avg_pool1d(const Tensor& x, const Dims& kernel_size, const AvgPoolOptions& options) {
@@ -219,13 +280,74 @@ ValuesAndIndices max_pool3d_with_indices(const Tensor& x, const Dims& kernel_siz
 }
 
 Tensor adaptive_max_pool1d(const Tensor& x, const Dims& output_size, const AdaptiveMaxPoolOptions& options) {
-  return maximum(x, adaptive("adaptive_max_pool1d", 1, x, output_size), options.part_by_part);
+  return adaptive_maximum("adaptive_max_pool1d", 1, x, output_size, options);
 }
 Tensor adaptive_max_pool2d(const Tensor& x, const Dims& output_size, const AdaptiveMaxPoolOptions& options) {
-  return maximum(x, adaptive("adaptive_max_pool2d", 2, x, output_size), options.part_by_part);
+  return adaptive_maximum("adaptive_max_pool2d", 2, x, output_size, options);
 }
 Tensor adaptive_max_pool3d(const Tensor& x, const Dims& output_size, const AdaptiveMaxPoolOptions& options) {
-  return maximum(x, adaptive("adaptive_max_pool3d", 3, x, output_size), options.part_by_part);
+  return adaptive_maximum("adaptive_max_pool3d", 3, x, output_size, options);
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(AvgPoolOptions& o) {
+  return {{"stride", o.stride},
+          {"padding", o.padding},
+          {"ceil_mode", o.ceil_mode},
+          {"count_include_pad", o.count_include_pad}};
+}
+
+template <>
+Members members_of(MaxPoolOptions& o) {
+  return {{"stride", o.stride},
+          {"padding", o.padding},
+          {"dilation", o.dilation},
+          {"ceil_mode", o.ceil_mode},
+          {"part_by_part", o.part_by_part}};
+}
+
+template <>
+Members members_of(AdaptiveMaxPoolOptions& o) {
+  return {{"part_by_part", o.part_by_part}};
+}
+
+template <>
+Members members_of(MaxUnpoolOptions& o) {
+  return {{"stride", o.stride}, {"padding", o.padding}, {"output_size", o.output_size}};
+}
+
+template <>
+Members members_of(LPPoolOptions& o) {
+  return {{"stride", o.stride}, {"ceil_mode", o.ceil_mode}};
+}
+
+void list_pool(Table& table) {
+  table.add("avg_pool1d", avg_pool1d, {"input", "kernel_size"});
+  table.add("avg_pool2d", avg_pool2d, {"input", "kernel_size"});
+  table.add("avg_pool3d", avg_pool3d, {"input", "kernel_size"});
+  table.add("max_pool1d", max_pool1d, {"input", "kernel_size"});
+  table.add("max_pool2d", max_pool2d, {"input", "kernel_size"});
+  table.add("max_pool3d", max_pool3d, {"input", "kernel_size"});
+  table.add("max_pool1d_with_indices", max_pool1d_with_indices, {"input", "kernel_size"});
+  table.add("max_pool2d_with_indices", max_pool2d_with_indices, {"input", "kernel_size"});
+  table.add("max_pool3d_with_indices", max_pool3d_with_indices, {"input", "kernel_size"});
+  table.add("adaptive_avg_pool1d", adaptive_avg_pool1d, {"input", "output_size"});
+  table.add("adaptive_avg_pool2d", adaptive_avg_pool2d, {"input", "output_size"});
+  table.add("adaptive_avg_pool3d", adaptive_avg_pool3d, {"input", "output_size"});
+  table.add("adaptive_max_pool1d", adaptive_max_pool1d, {"input", "output_size"});
+  table.add("adaptive_max_pool2d", adaptive_max_pool2d, {"input", "output_size"});
+  table.add("adaptive_max_pool3d", adaptive_max_pool3d, {"input", "output_size"});
+  table.add("max_unpool1d", max_unpool1d, {"input", "indices", "kernel_size"});
+  table.add("max_unpool2d", max_unpool2d, {"input", "indices", "kernel_size"});
+  table.add("max_unpool3d", max_unpool3d, {"input", "indices", "kernel_size"});
+  constexpr std::string_view by_moduli = "Complex values enter by their moduli, so the result is real.";
+  table.add("lp_pool1d", lp_pool1d, {"input", "norm_type", "kernel_size"}).summarize(by_moduli);
+  table.add("lp_pool2d", lp_pool2d, {"input", "norm_type", "kernel_size"}).summarize(by_moduli);
+  table.add("lp_pool3d", lp_pool3d, {"input", "norm_type", "kernel_size"}).summarize(by_moduli);
+}
+
+}  // namespace argand::table

@@ -1,9 +1,11 @@
+// Stacks of GRU and LSTM layers. Each direction of a layer is one large product for the inputs, and a Recurrence.
 #include <argand/core/unit_interval.hpp>
-#include <argand/ops/composite.hpp>
+#include <argand/ops/detail/composite.hpp>
+#include <argand/ops/detail/recurrence.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/dropout.hpp>
 #include <argand/ops/join.hpp>
 #include <argand/ops/matmul.hpp>
-#include <argand/ops/recurrence.hpp>
 #include <argand/ops/recurrent.hpp>
 #include <argand/tensor/creation.hpp>
 
@@ -15,7 +17,7 @@ namespace {
 
 using WeightList = std::vector<RecurrentWeights>;
 
-/// The size of the hidden state, once the weights are known to fit each other and the input.
+/// Checks that the weights fit each other and the input, and gives the size of the hidden state.
 int64_t checked_hidden_size(CellKind kind, const WeightList& weights, int directions, const Shape& input) {
   const std::string_view op = name_of(kind);
   if (weights.empty() || weights.size() % directions != 0) {
@@ -43,7 +45,7 @@ int64_t checked_hidden_size(CellKind kind, const WeightList& weights, int direct
   return hidden;
 }
 
-/// [layers x directions, parts, N, H].
+/// Stacks the parts of the state, with zeros for undefined ones, into [layers x directions, parts, N, H].
 Tensor initial_states(std::string_view op, const Composite& in, std::vector<Tensor> parts, const Shape& shape,
                       Device device) {
   for (Tensor& part : parts) {
@@ -95,7 +97,7 @@ RecurrentResult<Tensor> run_layers(CellKind kind, const Tensor& x, const std::ve
       const Tensor states =
           recurrence(kind, reversed, projected, initial[i], in.widen(set.weight_hh), in.widen(set.bias_hh));
       outputs.push_back(reversed ? states[0].slice(0, 0, length) : states[0].slice(0, 1));
-      // A copy, so that inference does not keep every layer's states.
+      // It is copied, so that inference does not keep every layer's states.
       finals.push_back(states.select(1, reversed ? 0 : length).clone());
     }
     sequence = cat(outputs, 2);
@@ -121,3 +123,44 @@ RecurrentResult<LSTMState> lstm(const Tensor& x, const LSTMState& state, const W
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(RecurrentOptions& o) {
+  return {{"dropout", o.dropout},
+          {"bidirectional", o.bidirectional},
+          {"batch_first", o.batch_first},
+          {"generator", o.generator}};
+}
+
+namespace {
+
+// The table knows tensors and lists of them, so it gets these flat forms. The weights come in sets of four.
+std::vector<RecurrentWeights> in_sets(std::string_view op, const std::vector<Tensor>& flat) {
+  if (flat.size() % 4 != 0) fail(op, "the weights must come in sets of 4, but there are {}", flat.size());
+  std::vector<RecurrentWeights> sets;
+  for (std::size_t i = 0; i < flat.size(); i += 4) sets.push_back({flat[i], flat[i + 1], flat[i + 2], flat[i + 3]});
+  return sets;
+}
+
+std::array<Tensor, 2> flat_gru(const Tensor& x, const Tensor& h, const std::vector<Tensor>& weights,
+                               const RecurrentOptions& options) {
+  const auto [output, state] = gru(x, h, in_sets("gru", weights), options);
+  return {output, state};
+}
+
+std::array<Tensor, 3> flat_lstm(const Tensor& x, const Tensor& h, const Tensor& c, const std::vector<Tensor>& weights,
+                                const RecurrentOptions& options) {
+  const auto [output, state] = lstm(x, {h, c}, in_sets("lstm", weights), options);
+  return {output, state.h, state.c};
+}
+
+}  // namespace
+
+void list_recurrent(Table& table) {
+  table.add("gru", flat_gru, {"input", {"h", std::nullopt}, "weights"});
+  table.add("lstm", flat_lstm, {"input", {"h", std::nullopt}, {"c", std::nullopt}, "weights"});
+}
+
+}  // namespace argand::table

@@ -1,13 +1,17 @@
+// The spectral convolution of a Fourier neural operator: a transform to the lowest modes, a matrix product for each
+// mode, and a transform back.
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/elementwise.hpp>
 #include <argand/kernels/gemm.hpp>
 #include <argand/kernels/runtime.hpp>
 #include <argand/ops/complex.hpp>
-#include <argand/ops/low_modes.hpp>
-#include <argand/ops/spatial.hpp>
+#include <argand/ops/detail/low_modes.hpp>
+#include <argand/ops/detail/pointwise.hpp>
+#include <argand/ops/detail/spatial.hpp>
+#include <argand/ops/detail/table.hpp>
+#include <argand/ops/detail/weighted.hpp>
 #include <argand/ops/spectral_conv.hpp>
-#include <argand/ops/weighted.hpp>
-#include <argand/tensor/autograd.hpp>
+#include <argand/tensor/apply.hpp>
 
 namespace argand {
 
@@ -23,85 +27,93 @@ Shape axes_of(const Shape& shape) { return part(shape, 2, shape.size()); }
 View matrices(const View& view) { return view.permute(joined(axes_of(row_major_order(view.rank())), {0, 1})); }
 View transposed_matrices(const View& view) { return matrices(view.transpose(0, 1)); }
 
+/// The products between the input's modes X [N, in, ...], the weight W [out, in, ...] and the output's modes Y
+/// [N, out, ...]. Each pass makes one of the three from the other two, and the passes are each other's gradients.
+struct MixModes {
+  enum class Pass : std::uint8_t {
+    /// Y = X W^T + bias, from X, W and an optional bias.
+    output,
+    /// X = Y conj(W), from Y and W.
+    input,
+    /// W = Y^T conj(X), from Y and X. Modes that the grid lacks are zero.
+    weight,
+  };
+
+  static constexpr std::string_view name = "mix_modes";
+  LowModes modes{};
+  Accuracy accuracy{};
+  Pass pass = Pass::output;
+  /// The result of the weight's pass. Its device is not read.
+  TensorSpec weight{};
+  Fields fields() {
+    return modes.fields_and({{"accuracy", accuracy},
+                             {"pass", pass},
+                             {"weight_shape", weight.shape},
+                             {"weight_dtype", weight.dtype},
+                             {"weight_order", weight.order}});
+  }
+
+  TensorSpec infer(const Inputs& in) const {
+    const View& a = in.view(0);
+    if (pass == Pass::weight) return {weight.shape, weight.dtype, a.device, weight.order};
+    const int64_t channels = in.view(1).shape[pass == Pass::output ? 0 : 1];
+    return {joined({a.shape[0], channels}, modes.kept), modes.dtype, a.device, modes.order()};
+  }
+  void run(const Inputs& in, const Tensor& out) const {
+    const View& result = view_of(out);
+    const View c = pass == Pass::weight ? modes.kept_of(result) : result;
+    const View b = pass == Pass::weight ? in.view(1) : modes.kept_of(in.view(1));
+    if (c.shape != result.shape) kernels::fill(result, 0);
+    kernels::gemm({.a = pass == Pass::weight ? transposed_matrices(in.view(0)) : matrices(in.view(0)),
+                   .b = pass == Pass::output ? transposed_matrices(b) : matrices(b),
+                   .c = matrices(c),
+                   .conjugate_b = pass != Pass::output,
+                   .accuracy = accuracy});
+    if (!in[2].defined()) return;
+    // A constant has only frequency 0, so the bias needs no pass over the fields.
+    const View constant = modes.constant_of(result);
+    kernels::elementwise(kernels::Formula::Add, {constant, in.view(2)}, constant);
+  }
+  static void save(const Saver& save) { save_factors(save); }
+  Gradients gradient(const GradientContext& back) const {
+    // The cotangent takes the place of the result among X, W and Y.
+    const auto by = [&](std::size_t input, Pass other, const Tensor& a, const Tensor& b) {
+      return apply(back.op(),
+                   MixModes{modes, accuracy, other, other == Pass::weight ? back.input_spec(input) : TensorSpec()}, a,
+                   b, Tensor());
+    };
+    const Tensor& grad = back.grad();
+    Gradients gradients(3);
+    if (back.needs(0)) {
+      const Tensor& second = back.input(1);
+      gradients[0] = pass == Pass::weight ? by(0, Pass::output, second, grad)
+                                          : by(0, pass == Pass::output ? Pass::input : Pass::output, grad, second);
+    }
+    if (back.needs(1)) {
+      const Tensor& first = back.input(0);
+      gradients[1] = pass == Pass::output ? by(1, Pass::weight, grad, first)
+                                          : by(1, pass == Pass::input ? Pass::weight : Pass::input, first, grad);
+    }
+    if (back.needs(2)) gradients[2] = modes.constant_of(grad);
+    return gradients;
+  }
+};
+
 /// The weight with a channel dimension innermost, as the products want it. A layer stores its own that way.
-Tensor with_packed_matrices(std::string_view op, const Tensor& weight, const LowModes& modes) {
-  const View& view = view_of(weight);
-  if (view.order().back() < 2) return weight;
-  Tensor packed = allocate(op, view.shape, view.dtype, view.device, modes.order());
-  kernels::copy(view, view_of(packed));
-  return packed;
+Tensor with_packed_matrices(const Tensor& weight, const LowModes& modes) {
+  if (view_of(weight).order().back() < 2) return weight;
+  const int axes = modes.axes();
+  return weight.permute(modes.order()).contiguous().permute(joined({axes, axes + 1}, row_major_order(axes)));
 }
-
-/// What the gradient of an operand must look like.
-struct Layout {
-  explicit Layout(const View& view) : shape(view.shape), dtype(view.dtype), order(view.order()) {}
-
-  Shape shape;
-  DType dtype;
-  Shape order;
-};
-
-/// Saved are the weight, and the input's modes.
-struct FilterGradient {
-  Gradients operator()(const Backward& back) const {
-    const Tensor grad = modes.analyse(view_of(back.grad()), Scaling::sum);
-    const View& by_mode = view_of(grad);
-    return {back.needs(0) ? of_input(by_mode, view_of(back.saved(0))) : Tensor(),
-            back.needs(1) ? of_weight(by_mode, view_of(back.saved(1))) : Tensor(),
-            back.needs(2) ? alias(grad, modes.constant_of(by_mode)) : Tensor()};
-  }
-
-  Tensor of_input(const View& grad, const View& filter) const {
-    Tensor spectrum = modes.allocate_spectrum(input.shape[0], input.shape[1], grad.device);
-    kernels::gemm({.a = matrices(grad),
-                   .b = matrices(modes.kept_of(filter)),
-                   .c = matrices(view_of(spectrum)),
-                   .conjugate_b = true,
-                   .accuracy = accuracy});
-    return modes.synthesise(std::move(spectrum), Scaling::mean, input.dtype, input.order);
-  }
-
-  Tensor of_weight(const View& grad, const View& spectrum) const {
-    Tensor gradient = allocate("backward", weight.shape, weight.dtype, grad.device, weight.order);
-    const View kept = modes.kept_of(view_of(gradient));
-    if (kept.shape != weight.shape) kernels::fill(view_of(gradient), 0);
-    kernels::gemm({.a = transposed_matrices(grad),
-                   .b = matrices(spectrum),
-                   .c = matrices(kept),
-                   .conjugate_b = true,
-                   .accuracy = accuracy});
-    return gradient;
-  }
-
-  LowModes modes;
-  Layout input;
-  Layout weight;
-  Accuracy accuracy;
-};
 
 /// The operands are checked and batched. The filter is one-sided if the result is real.
 Tensor filtered(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias, DType dtype) {
   const View& input = view_of(x);
-  const LowModes modes(op, axes_of(input.shape), axes_of(weight.shape()), !is_complex(dtype),
-                       complex_dtype(widened(dtype)));
-  const Tensor filter = with_packed_matrices(op, weight, modes);
-  const Accuracy wanted = accuracy();
-  const Tensor spectrum = modes.analyse(input, Scaling::mean);
-  Tensor mixed = modes.allocate_spectrum(input.shape[0], weight.size(0), input.device);
-  kernels::gemm({.a = matrices(view_of(spectrum)),
-                 .b = transposed_matrices(modes.kept_of(view_of(filter))),
-                 .c = matrices(view_of(mixed)),
-                 .accuracy = wanted});
-  if (bias.defined()) {
-    // A constant has only frequency 0, so the bias needs no pass over the result.
-    const View constant = modes.constant_of(view_of(mixed));
-    kernels::elementwise(kernels::Formula::Add, {constant, view_of(bias)}, constant);
-  }
-  Tensor result = modes.synthesise(std::move(mixed), Scaling::sum, dtype, input.order());
-  if (!needs_record(x, weight, bias)) return result;
-  return record_op(op, std::move(result), {x, weight, bias},
-                   {x.requires_grad() ? filter : Tensor(), weight.requires_grad() ? spectrum : Tensor()},
-                   FilterGradient{modes, Layout(input), Layout(view_of(filter)), wanted});
+  const LowModes modes = LowModes::within(axes_of(input.shape), axes_of(weight.shape()), !is_complex(dtype),
+                                          complex_dtype(widened(dtype)));
+  const Tensor filter = with_packed_matrices(weight, modes);
+  const Tensor mixed = apply(op, MixModes{modes, accuracy()}, modes.analyse(op, x, Scaling::mean), filter, bias);
+  return modes.synthesise(op, mixed, Scaling::sum, dtype, input.order());
 }
 
 Tensor filtered_part_by_part(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -153,3 +165,20 @@ Tensor spectral_conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(SpectralConvOptions& o) {
+  return {{"onesided", o.onesided}};
+}
+
+void list_spectral_conv(Table& table) {
+  constexpr std::string_view summary =
+      "The Fourier neural operator's layer, with a weight [out, in, modes...]. Real input is one-sided by default.";
+  table.add("spectral_conv1d", spectral_conv1d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+  table.add("spectral_conv2d", spectral_conv2d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+  table.add("spectral_conv3d", spectral_conv3d, {"input", "weight", {"bias", std::nullopt}}).summarize(summary);
+}
+
+}  // namespace argand::table

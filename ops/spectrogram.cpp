@@ -1,12 +1,14 @@
-#include <argand/kernels/spectrum.hpp>
+// Spectrograms, their inverse, and the conversion to decibels.
+#include <argand/core/precision.hpp>
 #include <argand/ops/arithmetic.hpp>
-#include <argand/ops/axis_transform.hpp>
 #include <argand/ops/compare.hpp>
 #include <argand/ops/complex.hpp>
+#include <argand/ops/detail/axis_transform.hpp>
+#include <argand/ops/detail/short_time.hpp>
+#include <argand/ops/detail/spectrum.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/reduction.hpp>
-#include <argand/ops/short_time.hpp>
 #include <argand/ops/window.hpp>
-#include <argand/tensor/autograd.hpp>
 #include <argand/tensor/impl.hpp>
 
 #include <cmath>
@@ -38,7 +40,8 @@ Tensor window_of(std::string_view op, const Options& options) {
       .window;
 }
 
-/// Normalising by the window is done to the window. Returns what is left for the forward transform to multiply by.
+/// Applies the `normalized` option. Normalising by the window changes the window itself; otherwise the forward
+/// transform must multiply by the factor that is returned.
 template <class Options>
 double normalize(Framing& framing, const Options& options, const Tensor& x) {
   if (!options.normalized) return 1;
@@ -52,33 +55,6 @@ double log_factor_of(Logarithm logarithm, double power) {
   if (logarithm == Logarithm::decibels) return 20 / (power * std::numbers::ln10);
   if (logarithm == Logarithm::base10) return std::numbers::log10e;
   return logarithm == Logarithm::natural ? 1 : 0;
-}
-
-/// The gradient transforms the frames again, so that only the signal is kept for it.
-Tensor levels_of(std::string_view op, const Tensor& frames, const Tensor& window, const Tensor& filters, DType dtype,
-                 const kernels::SpectrumProblem& settings) {
-  const auto problem = [settings](const Tensor& signals, const Tensor& weights, const Tensor& bank,
-                                  const Tensor& levels) {
-    kernels::SpectrumProblem complete = settings;
-    complete.frames = view_of(signals);
-    complete.window = view_of(weights);
-    complete.filters = view_of(bank);
-    complete.levels = view_of(levels).transpose(levels.dim() - 2, levels.dim() - 1);
-    return complete;
-  };
-  const Shape batch = part(frames.shape(), 0, frames.dim() - 2);
-  const int64_t bands = filters.defined() ? filters.size(1) : settings.bins;
-  Tensor result = allocate(op, joined(batch, {bands, frames.size(-2)}), real_dtype(dtype), frames.device());
-  kernels::spectrum(problem(frames, window, filters, result));
-  if (!needs_record(frames)) return result;
-  return record_op(op, std::move(result), {frames}, {frames, window, filters}, [problem](const Backward& back) {
-    const Tensor& signals = back.saved(0);
-    const Tensor gradient = allocate("backward", signals.shape(), signals.dtype(), signals.device());
-    kernels::SpectrumProblem backward = problem(signals, back.saved(1), back.saved(2), back.grad());
-    backward.gradient = view_of(gradient);
-    kernels::spectrum(backward);
-    return Gradients{gradient};
-  });
 }
 
 }  // namespace
@@ -105,7 +81,6 @@ Tensor detail::checked_window(std::string_view op, const InverseSpectrogramOptio
 Tensor detail::band_levels(std::string_view op, const Tensor& x, const SpectrogramOptions& options,
                            const Tensor& filters) {
   const Tensor signal = as_signal(op, x);
-  if (needs_record(filters)) fail<GradientError>(op, "the filter bank gets no gradient; to train one, use matmul");
   Framing framing = framing_of(op, options, options.window);
   const double scale = normalize(framing, options, signal);
   const int64_t bins = filters.defined() ? filters.size(0) : checked_bins(framing, signal.dtype(), options.onesided);
@@ -118,13 +93,14 @@ Tensor detail::band_levels(std::string_view op, const Tensor& x, const Spectrogr
   }
   const Tensor window = framing.window_for(signal);
   const bool plain = framing.has_plain_window();
-  return levels_of(op, plain ? frames : frames * window, plain ? window : Tensor(), filters, signal.dtype(),
-                   {.length = framing.n_fft,
-                    .scale = scale,
-                    .bins = bins,
-                    .power = *options.power,
-                    .log_factor = log_factor_of(options.log, *options.power),
-                    .least = options.amin});
+  const SpectrumSettings settings{.length = framing.n_fft,
+                                  .scale = scale,
+                                  .bins = bins,
+                                  .power = *options.power,
+                                  .log_factor = log_factor_of(options.log, *options.power),
+                                  .least = options.amin,
+                                  .dtype = real_dtype(signal.dtype())};
+  return spectrum_levels(op, settings, plain ? frames : frames * window, plain ? window : Tensor(), filters);
 }
 
 Tensor detail::inverse_spectrogram(std::string_view op, const Tensor& x, const std::optional<int64_t>& length,
@@ -174,7 +150,7 @@ Tensor amplitude_to_db(const Tensor& x, const AmplitudeToDBOptions& options) {
   double least = options.amin;
   Tensor level = input.to(wide);
   if (is_complex(wide)) {
-    // Half of any modulus fits.
+    // The modulus of a finite number may overflow, but half of it cannot.
     level = abs(level * 0.5);
     least = (is_power ? std::sqrt(least) : least) * 0.5;
     per_decade = 20;
@@ -192,3 +168,43 @@ Tensor amplitude_to_db(const Tensor& x, const AmplitudeToDBOptions& options) {
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(SpectrogramOptions& o) {
+  return {
+      {"n_fft", o.n_fft},       {"win_length", o.win_length}, {"hop_length", o.hop_length},       {"pad", o.pad},
+      {"window", o.window},     {"power", o.power},           {"normalized", o.normalized},       {"center", o.center},
+      {"pad_mode", o.pad_mode}, {"onesided", o.onesided},     {"normalized_by", o.normalized_by}, {"log", o.log},
+      {"amin", o.amin}};
+}
+
+template <>
+Members members_of(InverseSpectrogramOptions& o) {
+  return {{"n_fft", o.n_fft},
+          {"win_length", o.win_length},
+          {"hop_length", o.hop_length},
+          {"pad", o.pad},
+          {"window", o.window},
+          {"normalized", o.normalized},
+          {"center", o.center},
+          {"onesided", o.onesided},
+          {"normalized_by", o.normalized_by},
+          {"return_complex", o.return_complex}};
+}
+
+template <>
+Members members_of(AmplitudeToDBOptions& o) {
+  return {{"stype", o.stype}, {"top_db", o.top_db}, {"amin", o.amin}, {"ref", o.ref}};
+}
+
+void list_spectrogram(Table& table) {
+  table.add("spectrogram", spectrogram, {"waveform"});
+  table.add<Tensor(const Tensor&, OptionalInteger, const InverseSpectrogramOptions&)>(
+      "inverse_spectrogram", inverse_spectrogram, {"spectrogram", {"length", std::nullopt}});
+  table.add("amplitude_to_db", amplitude_to_db, {"input"})
+      .summarize("10 log10 of a power or 20 log10 of a magnitude, each raised to `amin` first.");
+}
+
+}  // namespace argand::table

@@ -1,13 +1,15 @@
+// The short-time Fourier transform and its inverse, composed of framing, the FFT and overlap-add.
 #include <argand/core/precision.hpp>
 #include <argand/ops/arithmetic.hpp>
-#include <argand/ops/axis_transform.hpp>
 #include <argand/ops/complex.hpp>
+#include <argand/ops/detail/axis_transform.hpp>
+#include <argand/ops/detail/short_time.hpp>
+#include <argand/ops/detail/spatial.hpp>
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/reduction.hpp>
-#include <argand/ops/short_time.hpp>
 #include <argand/ops/stft.hpp>
-#include <argand/tensor/autograd.hpp>
 #include <argand/tensor/creation.hpp>
-#include <argand/tensor/impl.hpp>
+#include <argand/tensor/primitive.hpp>
 
 #include <cmath>
 #include <span>
@@ -19,19 +21,21 @@ using namespace detail;
 namespace {
 
 /// The sum of the squared windows at each sample.
-Tensor envelope_of(const Tensor& window, int64_t frames, int64_t hop) {
-  return overlap_add((window * conj(window)).real().expand({frames, -1}), hop);
+Tensor envelope_of(const Framing& framing, const Tensor& window, int64_t frames) {
+  return overlap_add(framing.op, (window * conj(window)).real().expand({frames, -1}), framing.hop);
 }
 
-/// The envelope repeats itself between its ends, so the first and last few frames tell all. `cut` samples at the start,
-/// and those from `end` on, are not returned and may lack weight. Returns the window's peak.
+/// Throws unless every returned sample has enough weight to be divided by, and returns the window's peak. The first
+/// `cut` samples and those from `end` on are not returned. The envelope is periodic between its ends, so only the first
+/// and last few frames are examined.
 double check_invertible(Framing framing, const Synthesis& synthesis, int64_t frames, int64_t cut, int64_t end) {
   const NoGrad no_grad;
+  const NoTrace no_trace;
   const int64_t hop = framing.hop;
   const int64_t skipped = std::max<int64_t>(frames - 2 * ceil_div(framing.n_fft, hop) - 2, 0);
   framing.window = synthesis.host_window;
   const Tensor window = framing.frame_window_for(zeros({}, f64));
-  const Tensor envelope = envelope_of(window, frames - skipped, hop);
+  const Tensor envelope = envelope_of(framing, window, frames - skipped);
   const std::span weights(envelope.data<const double>(), envelope.numel());
   // Dividing by less would turn rounding errors into a signal.
   const auto peak = max(abs(window)).item<double>();
@@ -120,7 +124,7 @@ Tensor detail::inverse_stft(const Framing& framing, const Tensor& spectra, const
     fail(op, "the length cannot be negative, but is {}", *synthesis.length);
 
   const int64_t count = spectra.size(-1);
-  const int64_t reached = checked_multiply(op, count - 1, framing.hop) + n_fft;
+  const int64_t reached = windows_span(op, count, n_fft, framing.hop);
   const int64_t cut = framing.center ? n_fft / 2 : 0;
   const int64_t length = checked_multiply(op, synthesis.length.value_or(reached - 2 * cut), 1);
   const int64_t end = std::min(cut + length, reached);
@@ -141,8 +145,8 @@ Tensor detail::inverse_stft(const Framing& framing, const Tensor& spectra, const
                                         .scale = synthesis.scale / unit,
                                         .mirrored = !complex},
                                        row_major_order(rows.dim()), plain ? window : Tensor());
-  const Tensor sums = overlap_add(plain ? frames : frames * conj(window), framing.hop);
-  Tensor signal = sums.slice(-1, cut, end) / envelope_of(window, count, framing.hop).slice(-1, cut, end);
+  const Tensor sums = overlap_add(op, plain ? frames : frames * conj(window), framing.hop);
+  Tensor signal = sums.slice(-1, cut, end) / envelope_of(framing, window, count).slice(-1, cut, end);
   if (end - cut < length) signal = pad(signal, {0, length - (end - cut)});
   return signal.to(with_domain(spectra.dtype(), complex));
 }
@@ -166,3 +170,25 @@ Tensor istft(const Tensor& x, int64_t n_fft, const IstftOptions& options) {
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(StftOptions& o) {
+  return {{"hop_length", o.hop_length}, {"win_length", o.win_length}, {"window", o.window},    {"center", o.center},
+          {"pad_mode", o.pad_mode},     {"normalized", o.normalized}, {"onesided", o.onesided}};
+}
+
+template <>
+Members members_of(IstftOptions& o) {
+  return {{"hop_length", o.hop_length}, {"win_length", o.win_length},        {"window", o.window},
+          {"center", o.center},         {"normalized", o.normalized},        {"onesided", o.onesided},
+          {"length", o.length},         {"return_complex", o.return_complex}};
+}
+
+void list_stft(Table& table) {
+  table.add<Tensor(const Tensor&, int64_t, const StftOptions&)>("stft", stft, {"input", "n_fft"});
+  table.add<Tensor(const Tensor&, int64_t, const IstftOptions&)>("istft", istft, {"input", "n_fft"});
+}
+
+}  // namespace argand::table

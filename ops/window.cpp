@@ -1,3 +1,5 @@
+// Window functions. They are sampled on the host in double precision, and rounded once.
+#include <argand/ops/detail/table.hpp>
 #include <argand/ops/window.hpp>
 #include <argand/tensor/impl.hpp>
 
@@ -47,7 +49,7 @@ Tensor bartlett_window(int64_t length, const WindowOptions& options) {
 
 Tensor kaiser_window(int64_t length, const KaiserWindowOptions& options) {
   const double beta = options.beta;
-  // The Bessel function overflows beyond that.
+  // The Bessel function overflows for a larger beta.
   if (!(beta >= 0 && beta <= 700)) fail("kaiser_window", "beta must lie in [0, 700], but is {}", beta);
   const double peak = std::cyl_bessel_i(0.0, beta);
   return sampled("kaiser_window", length, {options.periodic, options.dtype, options.device},
@@ -55,3 +57,25 @@ Tensor kaiser_window(int64_t length, const KaiserWindowOptions& options) {
 }
 
 }  // namespace argand
+
+namespace argand::table {
+
+template <>
+Members members_of(WindowOptions& o) {
+  return {{"periodic", o.periodic}, {"dtype", o.dtype}, {"device", o.device}};
+}
+
+template <>
+Members members_of(KaiserWindowOptions& o) {
+  return {{"periodic", o.periodic}, {"beta", o.beta}, {"dtype", o.dtype}, {"device", o.device}};
+}
+
+void list_window(Table& table) {
+  table.add<Tensor(int64_t, const WindowOptions&)>("hann_window", hann_window, {"window_length"});
+  table.add<Tensor(int64_t, const WindowOptions&)>("hamming_window", hamming_window, {"window_length"});
+  table.add<Tensor(int64_t, const WindowOptions&)>("blackman_window", blackman_window, {"window_length"});
+  table.add<Tensor(int64_t, const WindowOptions&)>("bartlett_window", bartlett_window, {"window_length"});
+  table.add<Tensor(int64_t, const KaiserWindowOptions&)>("kaiser_window", kaiser_window, {"window_length"});
+}
+
+}  // namespace argand::table

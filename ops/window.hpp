@@ -2,11 +2,12 @@
 
 #include <argand/tensor/tensor.hpp>
 
-// Window functions, computed in double precision and rounded once. A window of length 1 is 1.
+// These are window functions, each a vector of `length` values. They are computed in double precision and rounded once.
+// A window of length 1 is 1.
 namespace argand {
 
 struct WindowOptions {
-  /// A periodic window, as an STFT wants it, is the symmetric one of one more sample without its last.
+  /// A periodic window, which suits an STFT, is the symmetric window of length + 1 without its last sample.
   bool periodic = true;
   DType dtype = f32;
   Device device{};
@@ -19,6 +20,7 @@ Tensor bartlett_window(int64_t length, const WindowOptions& options = {});
 
 struct KaiserWindowOptions {
   bool periodic = true;
+  /// The shape parameter. A larger one lowers the side lobes and widens the main lobe.
   double beta = 12;
   DType dtype = f32;
   Device device{};
@@ -26,7 +28,7 @@ struct KaiserWindowOptions {
 
 Tensor kaiser_window(int64_t length, const KaiserWindowOptions& options = {});
 
-// A length is an integer.
+// A length must be an integer.
 void hann_window(detail::NotInteger auto length, const WindowOptions& options = {}) = delete;
 void hamming_window(detail::NotInteger auto length, const WindowOptions& options = {}) = delete;
 void blackman_window(detail::NotInteger auto length, const WindowOptions& options = {}) = delete;

@@ -9,10 +9,10 @@
 // again, but it cannot compute the argument of `set_lr` again.
 namespace argand::detail {
 
-/// The capture of a GPU that holds some of the parameters; null if there is none.
+/// Returns the capture of a GPU that holds some of the parameters, or null if there is none.
 Capture* capture_of(const std::vector<ParameterGroup>& groups);
 
-/// While it lives, this thread's changes are those of a schedule's step.
+/// While it lives, this thread's changes to options count as those of a schedule's step.
 class ScheduledChanges {
  public:
   ScheduledChanges();

@@ -4,8 +4,9 @@
 
 namespace argand::detail {
 
-/// Before `op` makes state that outlives the step. A cuda::Graph then launches this capture only once, and calls `undo`
-/// if it cannot. A capture that another library began is refused; `what` completes "... cannot be captured".
+/// Call this before `op` makes state that outlives the step. A cuda::Graph then launches this capture only once, and
+/// calls `undo` if it cannot. A capture that another library began is refused; `what` completes "... cannot be
+/// captured".
 inline void note_new_state(std::string_view op, Device device, std::string_view what, std::function<void()> undo) {
   StepTrace* const trace = StepTrace::current();
   if (trace == nullptr) return refuse_capture(op, device, what);

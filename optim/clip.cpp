@@ -34,7 +34,7 @@ GradientBatch batch_of(const std::vector<Tensor>& parameters, bool is_changed) {
   return batch;
 }
 
-/// As a TotalNormProblem's output. With a limit, it also clips.
+/// Returns the norm in the form of a TotalNormProblem's output. With a limit, it also clips.
 Tensor measure(const std::vector<Tensor>& parameters, kernels::Norm norm,
                std::optional<kernels::NormLimit> limit = {}) {
   const auto has_64_bits = [](const Tensor& parameter) { return real_dtype(parameter.dtype()) == f64; };
@@ -52,7 +52,7 @@ Tensor measure(const std::vector<Tensor>& parameters, kernels::Norm norm,
   return norms;
 }
 
-/// The same for a norm that has no kernel. It is taken of gradients that are reduced first if they are large.
+/// Measures a norm that has no kernel. Large gradients are scaled down first, so that their powers do not overflow.
 Tensor composed_norm(const std::vector<Tensor>& parameters, double p) {
   const Tensor largest = measure(parameters, kernels::Norm::largest_part)[0];
   const Tensor factor = where(largest > 0x1p32, norm_reduction, ones_like(largest));
@@ -65,7 +65,7 @@ Tensor composed_norm(const std::vector<Tensor>& parameters, double p) {
   return stack({total / factor, total * (norm_reduction / factor)});
 }
 
-/// Returns the norm as it was.
+/// Clips the gradients, and returns the norm that they had.
 Tensor clip_to(const std::vector<Tensor>& parameters, double p, const kernels::NormLimit& limit) {
   if (p == 2) return measure(parameters, kernels::Norm::euclidean, limit)[0];
   if (std::isinf(p)) return measure(parameters, kernels::Norm::largest_modulus, limit)[0];

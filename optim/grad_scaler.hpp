@@ -9,7 +9,7 @@
 namespace argand {
 
 /// Dynamic loss scaling, which keeps f16 and cf16 gradients from underflowing. Its state lives on the device, and only
-/// `get_scale` waits for it. One iteration is:
+/// `get_scale` and the step of a user's optimizer wait for it. One iteration is:
 ///
 ///   scaler.scale(loss).backward();  // as often as needed
 ///   scaler.unscale_(optimizer);     // only to clip or to read the gradients
@@ -38,14 +38,15 @@ class GradScaler {
   GradScaler& operator=(GradScaler&& other) noexcept = default;
   ~GradScaler() = default;
 
-  /// The loss times the scale, in 32 bits or more.
+  /// Returns the loss times the scale, in 32 bits or more.
   Tensor scale(const Tensor& loss);
   /// Divides the optimizer's gradients by the scale, and notes whether any part of them is infinite or NaN.
   /// A 16-bit parameter is left with a 32-bit gradient.
   void unscale_(Optimizer& optimizer);
-  /// Unscales, unless that is done. Then steps if all gradients were finite, and otherwise changes nothing.
+  /// Unscales the gradients if `unscale_` has not. Then it steps if all gradients were finite, and otherwise changes
+  /// nothing.
   void step(Optimizer& optimizer);
-  /// Ends the iteration, and adjusts the scale. It stays among the normal numbers of f32.
+  /// Ends the iteration, and adjusts the scale, which stays among the normal numbers of f32.
   void update();
 
   double get_scale() const;
@@ -60,9 +61,9 @@ class GradScaler {
     bool stepped = false;
   };
 
-  /// The index of its check, or the number of checks if it has none.
+  /// Returns the index of the optimizer's check, or the number of checks if it has none.
   std::size_t check_of(const Optimizer& optimizer) const;
-  /// Unscales the gradients that are not yet, and gives the optimizer a check.
+  /// Unscales the gradients that are still scaled, and gives the optimizer a check.
   void unscale(const char* op, const Optimizer& optimizer);
   void move_state(const char* op, Device device);
   /// Under a capture, lets the graph be replayed only while it reads this scaler's state. If `is_iterating`, it must
@@ -70,10 +71,11 @@ class GradScaler {
   void guard_replays(const char* op, bool is_iterating);
 
   Options options_;
-  // One f32, and one i64 that counts the iterations since the scale last moved. Undefined until a loss is scaled.
+  // The scale is one f32. The tracker is one i64 that counts the iterations since the scale last changed. Both are
+  // undefined until a loss is scaled.
   Tensor scale_;
   Tensor growth_tracker_;
-  /// For each check, the largest part of its scaled gradients as an f32, or infinity. The spare ones are 0.
+  /// Holds an f32 for each check: the largest part of its scaled gradients, or infinity. Spare elements are 0.
   Tensor peaks_;
   std::vector<Check> checks_;
   /// The count of backward passes that each parameter had when it was unscaled. Optimizers may share one.

@@ -1,7 +1,7 @@
 #include <argand/core/precision.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/optim/gradients.hpp>
-#include <argand/tensor/backward.hpp>
+#include <argand/tensor/accumulation.hpp>
 
 #include <unordered_set>
 #include <utility>

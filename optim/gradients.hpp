@@ -8,21 +8,21 @@
 // What unscaling and clipping do to the gradients of parameters.
 namespace argand::detail {
 
-/// The parameters that have a gradient, each once.
+/// Returns the parameters that have a gradient, each once.
 std::vector<Tensor> with_gradients(std::string_view op, const std::vector<Tensor>& parameters);
 
 void require_one_device(std::string_view op, const std::vector<Tensor>& parameters);
 
 /// The gradients of some parameters of one device, as the kernels take them, with memory for their next values.
 ///
-/// Those have 32 bits or more, since they are smaller and 16 bits would lose them. Memory that anything else can see
-/// is not written. No gradient changes before `commit`, which cannot fail.
+/// The new values have 32 bits or more, because they are smaller and could underflow in 16. Memory that anything else
+/// can see is not written. No gradient changes before `commit`, which cannot fail.
 class GradientBatch {
  public:
-  /// For a parameter with a gradient, which is to be replaced if `is_changed`, and is otherwise only read.
+  /// Adds a parameter's gradient, which will be replaced if `is_changed`, and is otherwise only read.
   void add(const Tensor& parameter, bool is_changed);
 
-  /// They leave out gradients without elements.
+  // These leave out gradients without elements.
   std::span<const View* const> inputs() const { return inputs_; }
   std::span<const View* const> outputs() const { return outputs_; }
 

@@ -22,7 +22,7 @@ class Lifetime {
   }
   ~Lifetime() = default;
 
-  /// It expires then.
+  /// Returns a pointer that expires at that moment.
   std::weak_ptr<const void> watch() {
     if (!token_) token_ = std::make_shared<char>();
     return token_;

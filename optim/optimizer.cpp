@@ -38,42 +38,69 @@ void change(std::string_view op, GroupOptions& options, double GroupOptions::* f
   options = changed;
 }
 
-template <class Options>
-GroupOptions adam_options(const Options& options) {
-  return {.rule = StepRule::adam,
-          .lr = options.lr,
-          .momentum = options.betas[0],
-          .smoothing = options.betas[1],
-          .eps = options.eps,
-          .weight_decay = options.weight_decay,
-          .decoupled = std::is_same_v<Options, AdamW::Options>,
-          .second_moment = options.second_moment};
-}
+/// Each built-in optimizer has a name, and a rule that its options complete.
+struct Method {
+  const char* name;
+  GroupOptions rule;
+};
 
-template <class Options>
-Options overridden(const Options& defaults, const Adam::Overrides& overrides) {
-  return {.lr = overrides.lr.value_or(defaults.lr),
-          .betas = overrides.betas.value_or(defaults.betas),
-          .eps = overrides.eps.value_or(defaults.eps),
-          .weight_decay = overrides.weight_decay.value_or(defaults.weight_decay),
-          .second_moment = overrides.second_moment.value_or(defaults.second_moment)};
+Method method_of(const SGDOptions& /*options*/) { return {"SGD", {.rule = StepRule::sgd}}; }
+Method method_of(const AdamOptions& /*options*/) { return {"Adam", {.rule = StepRule::adam}}; }
+Method method_of(const AdamWOptions& /*options*/) { return {"AdamW", {.rule = StepRule::adam, .decoupled = true}}; }
+Method method_of(const RMSpropOptions& /*options*/) { return {"RMSprop", {.rule = StepRule::rmsprop}}; }
+
+/// Applies any optimizer's `Options` or `Overrides` to the options of a group.
+template <class Given>
+GroupOptions applied(GroupOptions options, const Given& given) {
+  const auto take = []<class T>(T& option, const std::optional<std::type_identity_t<T>>& value) {
+    option = value.value_or(option);
+  };
+  take(options.lr, given.lr);
+  take(options.weight_decay, given.weight_decay);
+  if constexpr (requires { given.momentum; }) take(options.momentum, given.momentum);
+  if constexpr (requires { given.dampening; }) take(options.dampening, given.dampening);
+  if constexpr (requires { given.nesterov; }) take(options.nesterov, given.nesterov);
+  if constexpr (requires { given.alpha; }) take(options.smoothing, given.alpha);
+  if constexpr (requires { given.eps; }) take(options.eps, given.eps);
+  if constexpr (requires { given.centered; }) take(options.centered, given.centered);
+  if constexpr (requires { given.second_moment; }) take(options.second_moment, given.second_moment);
+  if constexpr (requires { given.betas; }) {
+    std::array betas = {options.momentum, options.smoothing};
+    take(betas, given.betas);
+    options.momentum = betas[0];
+    options.smoothing = betas[1];
+  }
+  return options;
 }
 
 }  // namespace
 
-Optimizer::Optimizer(const char* name) : name_(name) {}
+Optimizer::Optimizer(std::string name) : name_(std::move(name)) {}
+
+Optimizer::Optimizer(std::string name, const std::vector<Tensor>& parameters, const Options& options)
+    : Optimizer(std::move(name)) {
+  if (name_.empty() || name_.find('.') != std::string::npos) {
+    fail("Optimizer", "a name cannot be empty or hold a dot, but is '{}'", name_);
+  }
+  add(parameters, applied({}, options));
+}
+
 Optimizer::Optimizer(Optimizer&&) noexcept = default;
 Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
 Optimizer::~Optimizer() = default;
 
 void Optimizer::add(const std::vector<Tensor>& parameters, const GroupOptions& options) {
+  if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
+    fail(name_, "nesterov needs momentum and no dampening, but they are {} and {}", options.momentum,
+         options.dampening);
+  }
   if (parameters.empty()) fail(name_, "there are no parameters to train");
   require_valid(name_, options);
-  std::unordered_map<const TensorImpl*, std::size_t> homes;
+  std::unordered_map<const TensorImpl*, std::size_t> group_of;
   for (std::size_t i = 0; i < groups_.size(); ++i) {
-    for (const ParameterState& state : groups_[i].states) homes[TensorImpl::of(state.parameter).get()] = i;
+    for (const ParameterState& state : groups_[i].states) group_of[TensorImpl::of(state.parameter).get()] = i;
   }
-  ParameterGroup group{options, {}};
+  ParameterGroup group{options, options, {}};
   for (const Tensor& parameter : parameters) {
     const TensorImpl& impl = impl_of(name_, parameter);
     require_floating(name_, impl.view.dtype);
@@ -81,14 +108,18 @@ void Optimizer::add(const std::vector<Tensor>& parameters, const GroupOptions& o
       fail<GradientError>(name_, "a parameter of shape {} is not a leaf; use detach().requires_grad_()",
                           impl.view.shape);
     }
-    const auto [home, is_new] = homes.try_emplace(&impl, groups_.size());
-    if (home->second != groups_.size()) {
+    const auto [entry, is_new] = group_of.try_emplace(&impl, groups_.size());
+    if (entry->second != groups_.size()) {
       fail(name_, "a parameter can be in one group only, but one of shape {} is already in group {}", impl.view.shape,
-           home->second);
+           entry->second);
     }
     if (is_new) group.states.emplace_back(parameter);
   }
   groups_.push_back(std::move(group));
+}
+
+void Optimizer::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
+  add(parameters, applied(groups_[checked(0)].initial_options, overrides));
 }
 
 std::vector<Tensor> Optimizer::parameters() const {
@@ -103,7 +134,10 @@ void Optimizer::step() { step_unless({}); }
 
 void Optimizer::step_unless(const Tensor& peak) {
   const NoGrad no_grad;
-  step_groups({name_, groups_, arrivals_, lifetime_}, peak);
+  if (groups_.empty()) return;
+  const std::optional<StepRule> rule = groups_.front().options.rule;
+  if (!rule) return update_unless(peak);
+  step_groups({name_, *rule, groups_, finished_blocks_, lifetime_}, peak);
 }
 
 void Optimizer::zero_grad() {
@@ -143,79 +177,25 @@ void Optimizer::set_momentum(double momentum) {
   for (int64_t group = 0; group < param_group_count(); ++group) set_momentum(momentum, group);
 }
 
-SGD::SGD(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("SGD"), defaults_(options) {
+template <class O, class V>
+FusedOptimizer<O, V>::FusedOptimizer(const std::vector<Tensor>& parameters, const Options& options)
+    : Optimizer(method_of(options).name) {
   add_group(parameters, options);
 }
 
-void SGD::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
-  add_group(parameters, {.lr = overrides.lr.value_or(defaults_.lr),
-                         .momentum = overrides.momentum.value_or(defaults_.momentum),
-                         .dampening = overrides.dampening.value_or(defaults_.dampening),
-                         .weight_decay = overrides.weight_decay.value_or(defaults_.weight_decay),
-                         .nesterov = overrides.nesterov.value_or(defaults_.nesterov)});
+template <class O, class V>
+void FusedOptimizer<O, V>::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
+  add(parameters, applied(groups_[checked(0)].initial_options, overrides));
 }
 
-void SGD::add_group(const std::vector<Tensor>& parameters, const Options& options) {
-  if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
-    fail("SGD", "nesterov needs momentum and no dampening, but they are {} and {}", options.momentum,
-         options.dampening);
-  }
-  add(parameters, {.rule = StepRule::sgd,
-                   .lr = options.lr,
-                   .momentum = options.momentum,
-                   .dampening = options.dampening,
-                   .weight_decay = options.weight_decay,
-                   .nesterov = options.nesterov});
+template <class O, class V>
+void FusedOptimizer<O, V>::add_group(const std::vector<Tensor>& parameters, const Options& options) {
+  add(parameters, applied(method_of(options).rule, options));
 }
 
-Adam::Adam(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("Adam"), defaults_(options) {
-  add_group(parameters, options);
-}
-
-void Adam::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
-  add_group(parameters, overridden(defaults_, overrides));
-}
-
-void Adam::add_group(const std::vector<Tensor>& parameters, const Options& options) {
-  add(parameters, adam_options(options));
-}
-
-AdamW::AdamW(const std::vector<Tensor>& parameters, const Options& options) : Optimizer("AdamW"), defaults_(options) {
-  add_group(parameters, options);
-}
-
-void AdamW::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
-  add_group(parameters, overridden(defaults_, overrides));
-}
-
-void AdamW::add_group(const std::vector<Tensor>& parameters, const Options& options) {
-  add(parameters, adam_options(options));
-}
-
-RMSprop::RMSprop(const std::vector<Tensor>& parameters, const Options& options)
-    : Optimizer("RMSprop"), defaults_(options) {
-  add_group(parameters, options);
-}
-
-void RMSprop::add_param_group(const std::vector<Tensor>& parameters, const Overrides& overrides) {
-  add_group(parameters, {.lr = overrides.lr.value_or(defaults_.lr),
-                         .alpha = overrides.alpha.value_or(defaults_.alpha),
-                         .eps = overrides.eps.value_or(defaults_.eps),
-                         .weight_decay = overrides.weight_decay.value_or(defaults_.weight_decay),
-                         .momentum = overrides.momentum.value_or(defaults_.momentum),
-                         .centered = overrides.centered.value_or(defaults_.centered),
-                         .second_moment = overrides.second_moment.value_or(defaults_.second_moment)});
-}
-
-void RMSprop::add_group(const std::vector<Tensor>& parameters, const Options& options) {
-  add(parameters, {.rule = StepRule::rmsprop,
-                   .lr = options.lr,
-                   .momentum = options.momentum,
-                   .smoothing = options.alpha,
-                   .eps = options.eps,
-                   .weight_decay = options.weight_decay,
-                   .centered = options.centered,
-                   .second_moment = options.second_moment});
-}
+template class detail::FusedOptimizer<SGDOptions, SGDOverrides>;
+template class detail::FusedOptimizer<AdamOptions, AdamOverrides>;
+template class detail::FusedOptimizer<AdamWOptions, AdamOverrides>;
+template class detail::FusedOptimizer<RMSpropOptions, RMSpropOverrides>;
 
 }  // namespace argand

@@ -1,3 +1,4 @@
+// The step of the built-in optimizers, which is one fused kernel for each device.
 #include <argand/core/capture.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/index_faults.hpp>
@@ -19,24 +20,11 @@ Settings settings_of(const std::vector<ParameterGroup>& groups) {
   return settings;
 }
 
-/// An i32 for each GPU whose bad index would stop a step on this one. It is undefined if there is none.
-Tensor faults_on(Device device) {
-  const std::vector<Device> suspects = kernels::gpus_with_unchecked_indices(device);
-  if (suspects.empty()) return {};
-  Tensor faults = allocate("step", {std::ssize(suspects)}, i32, device);
-  for (int64_t i = 0; i < std::ssize(suspects); ++i) {
-    const Tensor fault = suspects[i] == device ? faults[i] : allocate("step", {}, i32, suspects[i]);
-    kernels::copy_index_fault(view_of(fault));
-    if (suspects[i] != device) faults[i].copy_(fault);
-  }
-  return faults;
-}
-
 /// A parameter that takes part in a step.
 struct Member {
   ParameterState* state;
   int group;
-  /// Its place in the group.
+  /// The index of the parameter in its group.
   std::size_t index;
   ParameterState::Operands operands{};
 };
@@ -94,7 +82,7 @@ class CapturedMember {
   std::shared_ptr<Storage> storage_;
 };
 
-/// The share of a step that one device takes.
+/// The part of a step that runs on one device.
 class DeviceStep {
  public:
   explicit DeviceStep(Device where) : device(where), capture(capture_on(where)) {}
@@ -124,11 +112,12 @@ class DeviceStep {
     }
     if (peak.defined()) peak_ = peak.to(device);
     if (device.is_cpu()) return;
-    faults_ = faults_on(device);
-    const auto found = std::ranges::find(optimizer.arrivals, device, &Tensor::device);
-    arrivals_ = found != optimizer.arrivals.end() ? *found : allocate_zeros({}, i32, device, {});
+    faults_ = index_faults_on(device);
+    const auto found = std::ranges::find(optimizer.finished_blocks, device, &Tensor::device);
+    finished_blocks_ = found != optimizer.finished_blocks.end() ? *found : allocate_zeros({}, i32, device, {});
     // Zeros that a capture has made exist only once the graph has run.
-    if (found == optimizer.arrivals.end() && capture == nullptr) optimizer.arrivals.push_back(arrivals_);
+    if (found == optimizer.finished_blocks.end() && capture == nullptr)
+      optimizer.finished_blocks.push_back(finished_blocks_);
     if (capture != nullptr) register_replays(optimizer);
   }
 
@@ -138,7 +127,7 @@ class DeviceStep {
     for (std::size_t first = 0; first < members.size(); first += at_once) {
       if (are_in_turn_) copy_if_apart(members[first].state->parameter, members[first].operands.weight);
       kernels::step({rule, settings, replayed_, std::span(arrays_).subspan(first, at_once), optional(peak_),
-                     optional(faults_), optional(arrivals_)});
+                     optional(faults_), optional(finished_blocks_)});
       for (const Member& member : std::span(members).subspan(first, at_once)) {
         copy_if_apart(member.operands.weight, member.state->parameter);
       }
@@ -185,7 +174,7 @@ class DeviceStep {
   /// Parameters that overlap step one after another.
   bool are_in_turn_ = false;
   std::vector<kernels::StepArrays> arrays_;
-  Tensor peak_, faults_, arrivals_;
+  Tensor peak_, faults_, finished_blocks_;
   const kernels::ReplayedSettings* replayed_ = nullptr;
 };
 
@@ -210,6 +199,18 @@ std::vector<DeviceStep> shares_of(const OptimizerParts& optimizer) {
 
 }  // namespace
 
+Tensor index_faults_on(Device device) {
+  const std::vector<Device> suspects = kernels::gpus_with_unchecked_indices(device);
+  if (suspects.empty()) return {};
+  Tensor faults = allocate("step", {std::ssize(suspects)}, i32, device);
+  for (int64_t i = 0; i < std::ssize(suspects); ++i) {
+    const Tensor fault = suspects[i] == device ? faults[i] : allocate("step", {}, i32, suspects[i]);
+    kernels::copy_index_fault(view_of(fault));
+    if (suspects[i] != device) faults[i].copy_(fault);
+  }
+  return faults;
+}
+
 void step_groups(const OptimizerParts& optimizer, const Tensor& peak) {
   std::vector<DeviceStep> shares = shares_of(optimizer);
   const Settings settings = settings_of(optimizer.groups);
@@ -217,7 +218,7 @@ void step_groups(const OptimizerParts& optimizer, const Tensor& peak) {
   for (const DeviceStep& share : shares) {
     for (const Member& member : share.members) begin_write("step", member.state->parameter);
   }
-  for (DeviceStep& share : shares) share.run(optimizer.groups.front().options.rule, settings);
+  for (DeviceStep& share : shares) share.run(optimizer.rule, settings);
 }
 
 }  // namespace argand::detail

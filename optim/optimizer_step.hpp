@@ -4,16 +4,20 @@
 
 namespace argand::detail {
 
-/// The members of an Optimizer.
+/// The members of an Optimizer that the fused step needs.
 struct OptimizerParts {
-  const char* name;
+  std::string_view name;
+  kernels::StepRule rule;
   std::vector<ParameterGroup>& groups;
-  std::vector<Tensor>& arrivals;
+  std::vector<Tensor>& finished_blocks;
   Lifetime& lifetime;
 };
 
 /// Steps every parameter that has a gradient, unless `peak` is defined and not finite, or its GPU has skipped an index
 /// that was out of range. All checks and allocations come first, so that a step is taken whole or not at all.
 void step_groups(const OptimizerParts& optimizer, const Tensor& peak);
+
+/// Returns an i32 for each GPU whose bad index would stop a step on this one. It is undefined if there is no such GPU.
+Tensor index_faults_on(Device device);
 
 }  // namespace argand::detail

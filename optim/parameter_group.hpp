@@ -7,11 +7,12 @@
 
 namespace argand::detail {
 
-/// The options of every optimizer, in one form.
+/// The options of a parameter group, in one form for all optimizers.
 struct GroupOptions {
-  kernels::StepRule rule{};
+  /// The rule of the fused kernel. A user's optimizer has none.
+  std::optional<kernels::StepRule> rule{};
   double lr = 0;
-  /// For Adam, the first beta.
+  /// The momentum, or Adam's first beta.
   double momentum = 0;
   /// Adam's second beta, or RMSprop's alpha.
   double smoothing = 0;
@@ -27,17 +28,19 @@ struct GroupOptions {
   kernels::StepSettings<double> settings() const;
 };
 
-/// What schedules know of a group. `set_lr` makes them forget it.
+/// What the schedules of a group share. `set_lr` resets it.
 struct Scheduling {
-  /// How many have been given the group.
+  /// The number of schedules that control the group.
   int schedules = 0;
-  /// The rate before the first of them: PyTorch's `initial_lr`.
+  /// The rate before the first of them, which is PyTorch's `initial_lr`.
   double initial_lr = 0;
 };
 
 /// Parameters that share their options.
 struct ParameterGroup {
   GroupOptions options;
+  /// The options that the group was added with. Later groups inherit those of group 0.
+  GroupOptions initial_options;
   std::vector<ParameterState> states;
   Scheduling scheduling{};
 };

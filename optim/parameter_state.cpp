@@ -5,9 +5,7 @@
 #include <tuple>
 
 namespace argand::detail {
-namespace {
 
-/// The tensor itself if it is dense in `order`, else a copy that is.
 Tensor dense_in(const Shape& order, const Tensor& tensor) {
   const View& view = view_of(tensor);
   if (view.is_dense(order)) return tensor;
@@ -15,8 +13,6 @@ Tensor dense_in(const Shape& order, const Tensor& tensor) {
   kernels::copy(view, view_of(copy));
   return copy;
 }
-
-}  // namespace
 
 void ParameterState::follow_parameter() {
   const View& stored = view_of(parameter);
@@ -71,16 +67,19 @@ ParameterState::Operands ParameterState::prepare(const Moments& moments) {
 
 kernels::StepArrays ParameterState::arrays(const Moments& moments, const Operands& operands) const {
   const auto used = [](const Tensor& state, bool is_used) { return is_used ? &view_of(state) : nullptr; };
-  const std::shared_ptr<Storage>& storage = TensorImpl::of(parameter)->storage;
   return {.weight = &view_of(master.defined() ? master : operands.weight),
           .gradient = &view_of(operands.gradient),
           .rounded = used(operands.weight, master.defined()),
-          .may_be_edited =
-              master.defined() && (storage->exposed() || version_ != storage->version() || storage_.lock() != storage),
+          .may_be_edited = master.defined() && may_be_edited(),
           .average = used(average, moments.average),
           .velocity = used(velocity, moments.velocity),
           .root = used(root, moments.root),
           .steps = used(steps, moments.counted())};
+}
+
+bool ParameterState::may_be_edited() const {
+  const std::shared_ptr<Storage>& storage = TensorImpl::of(parameter)->storage;
+  return storage->exposed() || version_ != storage->version() || storage_.lock() != storage;
 }
 
 void ParameterState::note_step() {

@@ -12,7 +12,8 @@ namespace argand {
 /// with `set_lr`; the others overwrite it. A group that is added later catches up at the next `step()`.
 class Schedule {
  public:
-  /// A schedule of your own, from group 0's rate for each count of steps taken. Other groups keep their proportion.
+  /// Makes a schedule of your own. `lr` maps the number of steps taken to the rate of group 0. Other groups keep their
+  /// proportion to it.
   Schedule(Optimizer& optimizer, const std::function<double(int64_t)>& lr);
 
   void step();
@@ -22,9 +23,9 @@ class Schedule {
   struct Position {
     int64_t steps;
     int64_t group;
-    /// Its rate before any schedule.
+    /// The group's rate before any schedule.
     double first_lr;
-    /// Whether nothing but this schedule has changed that.
+    /// Whether nothing but this schedule has changed the rate.
     bool is_alone;
   };
   /// Sets a group's options. It is called for each count of steps in turn.
@@ -59,7 +60,7 @@ class StepLR : public Schedule {
   StepLR(Optimizer& optimizer, T step_size, const O& options = {}) = delete;
 };
 
-/// A cosine from each group's present rate that reaches eta_min after `t_max` steps.
+/// Follows a cosine from each group's present rate, and reaches `eta_min` after `t_max` steps.
 class CosineAnnealingLR : public Schedule {
  public:
   struct Options {
@@ -73,13 +74,14 @@ class CosineAnnealingLR : public Schedule {
   CosineAnnealingLR(Optimizer& optimizer, T t_max, const O& options = {}) = delete;
 };
 
-/// A cosine up from max_lr / div_factor to max_lr, then down to the first rate / final_div_factor, where it stays.
-/// The momentum moves the opposite way. `max_lr` is group 0's, and other groups keep their proportion.
+/// Raises the rate along a cosine from max_lr / div_factor to max_lr. Then it lowers it to the first rate divided by
+/// final_div_factor, where it stays. The momentum moves the opposite way. `max_lr` is group 0's, and other groups keep
+/// their proportion.
 class OneCycleLR : public Schedule {
  public:
   struct Options {
     detail::ByName by_name{};
-    /// The share of the steps that go up.
+    /// The fraction of the steps in which the rate rises.
     double pct_start = 0.3;
     bool cycle_momentum = true;
     double base_momentum = 0.85;

@@ -1,4 +1,27 @@
-target_sources(argand PRIVATE autocast.cpp autograd.cpp backward.cpp creation.cpp impl.cpp print.cpp random.cpp
-                              tensor.cpp views.cpp write_log.cpp)
-target_sources(argand PRIVATE cuda_graph.cpp observed_pass.cpp record_stream.cpp step_trace.cpp)
-argand_install_headers(autocast.hpp autograd.hpp creation.hpp cuda_graph.hpp random.hpp record_stream.hpp tensor.hpp)
+target_sources(
+  argand
+  PRIVATE accumulation.cpp
+          apply.cpp
+          autocast.cpp
+          autograd.cpp
+          backward.cpp
+          creation.cpp
+          cuda_graph.cpp
+          fields.cpp
+          impl.cpp
+          narrowing.cpp
+          node.cpp
+          observed_pass.cpp
+          print.cpp
+          random.cpp
+          recomputation.cpp
+          record_op.cpp
+          record_stream.cpp
+          shards.cpp
+          slice.cpp
+          step_trace.cpp
+          tensor.cpp
+          views.cpp
+          write_log.cpp)
+argand_install_headers(autocast.hpp autograd.hpp creation.hpp cuda_graph.hpp operand.hpp random.hpp record_stream.hpp
+                       reduce_options.hpp tensor.hpp)

@@ -6,17 +6,17 @@
 
 namespace argand {
 
-/// While it lives, this thread's convolutions and matrix products compute on operands cast to a 16-bit precision, real
-/// or complex as they were, and operations that need the range give 32 bits. 64-bit operands are left alone.
-/// The innermost scope decides. `backward` ignores it.
+/// Autocast turns on mixed precision for this thread while it lives. Convolutions and matrix products cast their
+/// operands to a 16-bit precision, real or complex as they were, and operations that need the range return 32 bits.
+/// 64-bit operands are left alone. The innermost scope decides, and `backward` ignores it.
 class [[nodiscard]] Autocast {
  public:
   struct Options {
-    /// If false, the scope is a NoAutocast and takes any dtype.
+    /// If false, the scope acts as a NoAutocast, and accepts any dtype.
     bool enabled = true;
   };
 
-  /// Only the precision matters: f16 and cf16 mean the same.
+  /// Only the precision of `dtype` matters: f16 and cf16 mean the same.
   Autocast(DType dtype, const Options& options);
   explicit Autocast(DType dtype) : Autocast(dtype, Options()) {}
   Autocast(const Autocast&) = delete;
@@ -27,7 +27,7 @@ class [[nodiscard]] Autocast {
   std::optional<DType> outer_;
 };
 
-/// While it lives, this thread's operations keep their usual dtypes.
+/// NoAutocast suspends mixed precision while it lives, so that this thread's operations keep their usual dtypes.
 class [[nodiscard]] NoAutocast {
  private:
   Autocast scope_{f32, {.enabled = false}};
@@ -35,10 +35,10 @@ class [[nodiscard]] NoAutocast {
 
 namespace detail {
 
-/// f16 or bf16 inside a scope.
+/// Returns f16 or bf16 inside an Autocast scope, and nothing outside.
 std::optional<DType> autocast_precision();
 
-/// Inside a scope, 16 bits become 32. Anything else is unchanged, an undefined tensor included.
+/// Widens 16 bits to 32 inside an Autocast scope. Anything else is unchanged, an undefined tensor included.
 DType autocast_wide(DType dtype);
 Tensor autocast_wide(const Tensor& x);
 

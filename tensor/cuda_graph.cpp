@@ -1,5 +1,5 @@
 #include <argand/kernels/copy.hpp>
-#include <argand/kernels/cuda/graph.hpp>
+#include <argand/kernels/cuda/runtime/graph.hpp>
 #include <argand/kernels/gpu.hpp>
 #include <argand/kernels/measure.hpp>
 #include <argand/kernels/runtime.hpp>
@@ -204,8 +204,13 @@ class Graph::State {
   Tensors warm_up(Patience& patience, const Tensors& arguments) {
     const std::vector<int64_t> versions = mapped(arguments, version_of);
     const WriteLog::Scope logging(warm_up_writes_);
+    const int64_t earlier_requests = eager_requests().count;
     Tensors results = run_eagerly(arguments);
     ++patience.eager_calls;
+    if (eager_requests().count != earlier_requests) {
+      patience.eager_calls = 0;
+      stats_.obstacle = fmt::format("the step {}", eager_requests().last_reason);
+    }
     if (mapped(arguments, version_of) != versions) {
       patience.eager_calls = 0;
       stats_.obstacle = "the step writes to an argument; return the new value instead";
@@ -217,18 +222,29 @@ class Graph::State {
     std::list<Variant> made(1);
     Variant& variant =
         made.front() = {.signature = signature, .inputs = mapped(arguments, copied), .last_call = calls_};
-    std::exception_ptr failure = record(variant);
+    std::exception_ptr late_failure;
+    bool has_ended = false;
+    const auto end_and_launch = [&] {
+      if (std::exchange(has_ended, true)) return;
+      try {
+        variant.trace->stop();
+        variant.trace->finish();
+        variant.graph->end_capture();
+        late_failure = variant.graph->launch();
+      } catch (...) {
+        variant.trace->discard();
+        throw;
+      }
+    };
+    std::exception_ptr failure = record(variant, end_and_launch);
     try {
-      variant.trace->finish();
-      variant.graph->end_capture();
       // Also after a failure: the host's state is as if the work up to there had run.
-      const std::exception_ptr late_failure = variant.graph->launch();
-      if (!failure) failure = late_failure;
+      end_and_launch();
     } catch (...) {
-      variant.trace->discard();
       if (!failure) throw;
       std::rethrow_exception(failure);
     }
+    if (!failure) failure = late_failure;
     ++stats_.captures;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (version_of(variant.inputs[i]) == 0) continue;
@@ -243,10 +259,10 @@ class Graph::State {
   }
 
   /// Begins the capture and calls the step. Returns what the step threw.
-  std::exception_ptr record(Variant& variant) {
+  std::exception_ptr record(Variant& variant, std::function<void()> end_early) {
     const Signature before = switches();
     variant.graph = kernels::cuda::begin_capture(device_);
-    variant.trace = std::make_unique<StepTrace>(variant.graph->capture());
+    variant.trace = std::make_unique<StepTrace>(variant.graph->capture(), std::move(end_early));
     try {
       const Tensors results = call_step(mapped(variant.inputs, detached));
       for (const Tensor& result : results) TensorImpl::of(result);  // an older tensor may be returned unseen

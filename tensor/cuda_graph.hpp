@@ -22,20 +22,21 @@ class Graph {
 
   struct Options {
     detail::ByName by_name{};
-    /// The eager calls before a capture, for each set of shapes. They make lazy state and plans.
+    /// The number of eager calls before a capture, for each set of shapes. They create lazy state and plans.
     int warmup = 2;
-    /// Other shapes, dtypes, layouts or modes need a graph of their own, with its own memory.
+    /// The most graphs to keep. Each set of shapes, dtypes, layouts and modes needs a graph with its own memory.
     int max_graphs = 4;
   };
 
+  /// Counts how the calls have run so far.
   struct Stats {
     int64_t eager_calls = 0;
     int64_t captures = 0;
-    /// Not counting the launch that ends a capture.
+    /// The launch that ends a capture does not count as a replay.
     int64_t replays = 0;
-    /// Those that exist now.
+    /// The number of graphs that exist now.
     int64_t graphs = 0;
-    /// Why a graph was last given up; empty if none was.
+    /// The reason why a graph was last abandoned, or empty if none was.
     std::string obstacle{};
   };
 
@@ -45,11 +46,11 @@ class Graph {
   Graph& operator=(Graph&&) noexcept;
   ~Graph();
 
-  /// The arguments are on the device, or undefined. Later calls leave the results as they are. On a GPU no gradient
-  /// passes through them, so call `backward` inside the step.
+  /// Runs one step. Each argument must be on the device, or undefined. Later calls do not overwrite the results. On a
+  /// GPU no gradient passes through them, so call `backward` inside the step.
   std::vector<Tensor> operator()(const std::vector<Tensor>& arguments = {});
 
-  /// Drops the graphs and returns their memory, as is needed when a host value that the step reads has changed.
+  /// Drops the graphs and frees their memory. Call it when a host value that the step reads has changed.
   void reset();
   Stats stats() const;
 

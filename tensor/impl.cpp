@@ -1,5 +1,6 @@
 #include <argand/kernels/copy.hpp>
 #include <argand/tensor/impl.hpp>
+#include <argand/tensor/recomputation.hpp>
 #include <argand/tensor/step_trace.hpp>
 #include <argand/tensor/write_log.hpp>
 
@@ -16,6 +17,7 @@ void note_captured_write(const std::shared_ptr<Storage>& storage, Device device)
 Tensor allocate(std::string_view op, const Shape& shape, DType dtype, Device device, const Shape& order) {
   auto storage = make_recycled<Storage>(checked_count(op, shape) * element_size(dtype), device);
   if (StepTrace* const trace = StepTrace::current()) trace->note_allocated(storage);
+  if (Recomputation* const recomputation = Recomputation::current()) recomputation->note_allocated(storage);
   note_captured_write(storage, device);
   const View view = dense_view(storage->data(), dtype, device, shape, order);
   return TensorImpl::wrap(std::move(storage), view);
@@ -82,6 +84,7 @@ const View& begin_write(std::string_view op, const Tensor& target) {
     }
     reach += (view.shape[dim] - 1) * view.strides[dim];
   }
+  if (Recomputation* const recomputation = Recomputation::current()) recomputation->note_write(target);
   note_captured_write(impl.storage, view.device);
   if (!view.device.is_cpu()) WriteLog::note(impl.storage);
   impl.storage->note_write();

@@ -40,8 +40,9 @@ struct TensorImpl {
   std::shared_ptr<Storage> storage;
   View view;
   bool requires_grad = false;
-  /// The operation that made it; null for a leaf.
+  /// The operation that made it, or null for a leaf, and which of that operation's results it is.
   std::shared_ptr<Node> node;
+  std::size_t output = 0;
   Tensor grad;
   /// How many backward passes have added to `grad`, and how many had when it was last undefined.
   int64_t grad_additions = 0;

@@ -18,8 +18,9 @@ BackwardMark::~BackwardMark() { --live_marks; }
 
 Tensor marked(std::string_view op, const Tensor& x, std::unique_ptr<const BackwardMark> mark) {
   if (!needs_record(x)) return x;
-  Tensor result = record_op(op, x, {x}, {}, [](const Backward& back) { return Gradients{back.grad()}; });
-  TensorImpl::of(result)->node->mark = std::move(mark);
+  Tensor result = x;
+  const auto identity = [](const GradientContext& back) { return Gradients{back.grad()}; };
+  record_aliases(op, {&result, 1}, {Edge(x)}, identity)->mark = std::move(mark);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <argand/tensor/generator_position.hpp>
 #include <argand/tensor/impl.hpp>
 #include <argand/tensor/random.hpp>
+#include <argand/tensor/recomputation.hpp>
 #include <argand/tensor/step_trace.hpp>
 
 #include <array>
@@ -45,6 +46,13 @@ struct detail::GeneratorAccess {
   static Generator unseeded() { return {}; }
 
   static void draw(std::string_view op, const Generator& generator, kernels::RandomProblem problem) {
+    Recomputation* const recomputation = Recomputation::current();
+    if (recomputation == nullptr || !recomputation->repeat_draw(problem)) choose_stream(op, generator, problem);
+    if (recomputation != nullptr) recomputation->note_draw(problem);
+    kernels::random(problem);
+  }
+
+  static void choose_stream(std::string_view op, const Generator& generator, kernels::RandomProblem& problem) {
     Generator::State& state = *generator.state_;
     // Branches lie further apart than a program gets in its draws.
     const auto branch = static_cast<std::uint64_t>(&state == &state_of(default_generator()) ? current_branch : 0) << 44;
@@ -60,12 +68,11 @@ struct detail::GeneratorAccess {
     } else if (capture != nullptr) {
       problem.device_seed = replayed_position(op, *capture, generator, branch);
       problem.device_stream = problem.device_seed + 1;
-      return kernels::random(problem);
+      return;
     }
     const GeneratorPosition position = state.advance();
     problem.seed = position.seed;
     problem.stream = position.draws + branch;
-    kernels::random(problem);
   }
 
   /// The seed and the stream, on the GPU. The first position is taken now, in order with the step's draws on the CPU.
@@ -99,6 +106,8 @@ GeneratorPosition detail::position_of(const Generator& generator) {
 }
 
 void detail::set_position(const Generator& generator, const GeneratorPosition& position) {
+  // A checkpoint's second run repeats its draws without the generator, so it must not move the generator back.
+  if (const Recomputation* const again = Recomputation::current(); again != nullptr && again->is_repeating()) return;
   if (StepTrace* const trace = StepTrace::current()) trace->repeat([=] { set_position(generator, position); });
   auto& state = GeneratorAccess::state_of(generator);
   const std::lock_guard lock(state.mutex);

@@ -1,5 +1,6 @@
-#include <argand/kernels/cuda/graph.hpp>
+#include <argand/kernels/cuda/runtime/graph.hpp>
 #include <argand/tensor/autograd.hpp>
+#include <argand/tensor/recomputation.hpp>
 #include <argand/tensor/step_trace.hpp>
 
 #include <mutex>
@@ -8,6 +9,7 @@ namespace argand::detail {
 namespace {
 
 thread_local StepTrace* current_trace = nullptr;
+thread_local EagerRequests requests;
 
 /// Its mutex also guards what each of them has made.
 struct OpenTraces {
@@ -51,12 +53,23 @@ void TensorImpl::report_use(const std::shared_ptr<TensorImpl>& tensor) {
 }
 
 void forbid_replay_of(std::string_view op, Device device) {
+  if (Recomputation::current() != nullptr) {
+    fail<GradientError>(op, "inside checkpoint it would run twice, on different data; pass its result as an argument");
+  }
   if (StepTrace* const trace = StepTrace::current())
     return trace->forbid_replay(fmt::format("moves on through data with {}", op));
   refuse_capture(op, device, "moving on through the data");
 }
 
-StepTrace::StepTrace(Capture& capture) : capture_(capture) {
+void require_eager_step(std::string reason) {
+  if (StepTrace* const trace = StepTrace::current()) trace->interrupt(reason);
+  requests = {requests.count + 1, std::move(reason)};
+}
+
+const EagerRequests& eager_requests() { return requests; }
+
+StepTrace::StepTrace(Capture& capture, std::function<void()> end_early)
+    : capture_(capture), end_early_(std::move(end_early)) {
   const std::lock_guard lock(open_list().mutex);
   open_list().all.push_back(this);
   current_trace = this;
@@ -119,6 +132,11 @@ void StepTrace::repeat(std::function<void()> change) {
 
 void StepTrace::forbid_replay(std::string_view reason) {
   if (obstacle_.empty()) obstacle_ = fmt::format("the step {}", reason);
+}
+
+void StepTrace::interrupt(std::string_view reason) {
+  forbid_replay(reason);
+  end_early_();
 }
 
 void StepTrace::finish() {

@@ -16,8 +16,8 @@ namespace argand::detail {
 /// `TensorImpl` reports each tensor that the thread makes or looks at. Those that it did not make are called older.
 class StepTrace {
  public:
-  /// Follows this thread until `stop`.
-  explicit StepTrace(Capture& capture);
+  /// Follows this thread until `stop`. Up to then, `end_early` can end the capture and launch what it has recorded.
+  StepTrace(Capture& capture, std::function<void()> end_early);
   StepTrace(const StepTrace&) = delete;
   StepTrace& operator=(const StepTrace&) = delete;
   ~StepTrace() { stop(); }
@@ -40,6 +40,9 @@ class StepTrace {
   void repeat(std::function<void()> change);
   /// The first reason is kept. It completes "the step ...".
   void forbid_replay(std::string_view reason);
+
+  /// Lets the rest of the step run eagerly. The step will not be replayed.
+  void interrupt(std::string_view reason);
 
   void stop();
   /// After `stop`, and once the step's own results are dropped.
@@ -104,6 +107,7 @@ class StepTrace {
   static bool fits(const OlderTensor& older);
 
   Capture& capture_;
+  std::function<void()> end_early_;
   // A weak pointer keeps an address from being used again.
   std::map<const TensorImpl*, std::weak_ptr<TensorImpl>> made_tensors_;
   std::map<const Storage*, std::weak_ptr<Storage>> made_storages_;
@@ -118,5 +122,17 @@ class StepTrace {
 /// For an operation that moves on through data by a position on the host, which no replay can do. It keeps a Graph's
 /// step eager, and throws DeviceError in a capture that another library began.
 void forbid_replay_of(std::string_view op, Device device);
+
+/// Says that this thread's step needs the host in a way that even a single capture cannot serve, for example to read a
+/// tensor. A Graph then starts its warm-up again, or ends the capture that it has begun. `reason` completes "the step
+/// ...".
+void require_eager_step(std::string reason);
+
+/// The calls of `require_eager_step` on this thread.
+struct EagerRequests {
+  int64_t count = 0;
+  std::string last_reason;
+};
+const EagerRequests& eager_requests();
 
 }  // namespace argand::detail

@@ -1,7 +1,7 @@
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/transfer.hpp>
-#include <argand/tensor/autograd.hpp>
-#include <argand/tensor/impl.hpp>
+#include <argand/tensor/apply.hpp>
+#include <argand/tensor/recomputation.hpp>
 
 namespace argand {
 
@@ -9,10 +9,36 @@ using namespace detail;
 
 namespace {
 
-Tensor record_copy(const char* op, Tensor copy, const Tensor& source) {
-  if (!needs_record(source)) return copy;
-  return record_op(op, std::move(copy), {source}, {}, [](const Backward& back) { return Gradients{back.grad()}; });
-}
+/// A copy in another dtype or memory order.
+struct Copy {
+  static constexpr std::string_view name = "copy";
+  DType dtype = f32;
+  bool row_major = false;
+  Fields fields() { return {{"dtype", dtype}, {"row_major", row_major}}; }
+
+  TensorSpec infer(const Inputs& in) const {
+    const View& x = in.view(0);
+    require_convertible(in.op(), x.dtype, dtype);
+    return {x.shape, dtype, x.device, row_major ? Shape() : x.order()};
+  }
+  static void run(const Inputs& in, const Tensor& out) { kernels::copy(in.view(0), view_of(out)); }
+  /// The backward pass converts every gradient to its input's dtype.
+  static Gradients gradient(const GradientContext& back) { return {back.grad()}; }
+};
+
+/// A copy on another device.
+struct Transfer {
+  static constexpr std::string_view name = "transfer";
+  Device device;
+  Fields fields() { return {{"device", device}}; }
+
+  TensorSpec infer(const Inputs& in) const {
+    const View& x = in.view(0);
+    return {x.shape, x.dtype, device, x.order()};
+  }
+  static void run(const Inputs& in, const Tensor& out) { kernels::transfer(in.view(0), view_of(out)); }
+  static Gradients gradient(const GradientContext& back) { return {back.grad().to(back.input_spec(0).device)}; }
+};
 
 void require_unrecorded(std::string_view op, const Tensor& target, const Tensor& source) {
   if (needs_record(target, source)) {
@@ -43,34 +69,19 @@ DType Tensor::dtype() const { return view_of("dtype", *this).dtype; }
 Device Tensor::device() const { return view_of("device", *this).device; }
 bool Tensor::is_contiguous() const { return view_of("is_contiguous", *this).is_dense(row_major_order(dim())); }
 
-Tensor Tensor::clone() const {
-  const View& view = view_of("clone", *this);
-  return record_copy("clone", converted(view, view.dtype), *this);
-}
+Tensor Tensor::clone() const { return apply("clone", Copy{view_of("clone", *this).dtype}, *this); }
 
 Tensor Tensor::contiguous() const {
-  const View& view = view_of("contiguous", *this);
-  if (is_contiguous()) return *this;
-  Tensor result = allocate("contiguous", view.shape, view.dtype, view.device);
-  kernels::copy(view, view_of(result));
-  return record_copy("contiguous", std::move(result), *this);
+  const DType dtype = view_of("contiguous", *this).dtype;
+  return is_contiguous() ? *this : apply("contiguous", Copy{.dtype = dtype, .row_major = true}, *this);
 }
 
 Tensor Tensor::to(DType dtype) const {
-  const View& view = view_of("to", *this);
-  if (view.dtype == dtype) return *this;
-  require_convertible("to", view.dtype, dtype);
-  return record_copy("to", converted(view, dtype), *this);
+  return view_of("to", *this).dtype == dtype ? *this : apply("to", Copy{dtype}, *this);
 }
 
 Tensor Tensor::to(Device device) const {
-  const View& view = view_of("to", *this);
-  if (view.device == device) return *this;
-  Tensor result = allocate("to", view.shape, view.dtype, device, view.order());
-  kernels::transfer(view, view_of(result));
-  if (!needs_record(*this)) return result;
-  return record_op("to", std::move(result), {*this}, {},
-                   [home = view.device](const Backward& back) { return Gradients{back.grad().to(home)}; });
+  return view_of("to", *this).device == device ? *this : apply("to", Transfer{device}, *this);
 }
 
 const Tensor& Tensor::copy_(const Tensor& source) const {
@@ -81,6 +92,7 @@ const Tensor& Tensor::copy_(const Tensor& source) const {
   if (!broadcasts_to(from.shape, to.shape)) {
     fail("copy_", "the source's shape {} does not broadcast to the target's {}", from.shape, to.shape);
   }
+  if (Recomputation* const recomputation = Recomputation::current()) recomputation->note_read(source);
   const Tensor separate =
       Extent(from).overlaps(Extent(to)) ? converted(from, from.dtype).to(to.device) : source.to(to.device);
   kernels::copy(view_of(separate), begin_write("copy_", *this));

@@ -1,6 +1,6 @@
+// Views that rearrange all the elements of a tensor, or take one plane. Slices are in slice.cpp.
 #include <argand/kernels/copy.hpp>
-#include <argand/tensor/autograd.hpp>
-#include <argand/tensor/impl.hpp>
+#include <argand/tensor/apply.hpp>
 
 #include <optional>
 
@@ -9,29 +9,6 @@ namespace argand {
 using namespace detail;
 
 namespace {
-
-/// A view of all of `base`, whose gradient `undo` rearranges.
-template <class Undo>
-Tensor rearranged(const char* op, const Tensor& base, const View& view, Undo undo) {
-  Tensor result = alias(base, view);
-  if (!needs_record(base)) return result;
-  return record_op(op, std::move(result), {base}, {},
-                   [undo](const Backward& back) { return Gradients{undo(back.grad())}; });
-}
-
-/// The elements of `base` that `pick` chooses; the others get a zero gradient.
-template <class Pick>
-Tensor picked(const char* op, const Tensor& base, Pick pick) {
-  const View& whole = view_of(base);
-  Tensor result = alias(base, pick(whole));
-  if (!needs_record(base)) return result;
-  return record_op(op, std::move(result), {base}, {},
-                   [pick, shape = whole.shape, order = whole.order(), dtype = whole.dtype](const Backward& back) {
-                     const Tensor gradient = allocate_zeros(shape, dtype, back.grad().device(), order);
-                     kernels::copy(view_of(back.grad()), pick(view_of(gradient)));
-                     return Gradients{gradient};
-                   });
-}
 
 Shape resolve_sizes(const View& view, Shape shape) {
   int64_t* unknown = std::ranges::find(shape, -1);
@@ -70,15 +47,150 @@ std::optional<Shape> reshaped_strides(const View& view, const Shape& shape) {
   return strides;
 }
 
+/// The strides that view real pairs as complex numbers, if the pairs are adjacent and aligned.
+std::optional<Shape> paired_strides(const View& view) {
+  Shape strides = erased(view.strides, view.rank() - 1);
+  bool paired = view.strides.back() == 1;
+  for (int dim = 0; dim < strides.size(); ++dim) {
+    paired = paired && (strides[dim] % 2 == 0 || view.shape[dim] == 1);
+    strides[dim] /= 2;
+  }
+  return paired || view.count() == 0 ? std::optional(strides) : std::nullopt;
+}
+
+struct Reshape {
+  static constexpr std::string_view name = "reshape";
+  Shape shape;
+  Fields fields() { return {{"shape", shape}}; }
+
+  View view(const Inputs& in) const {
+    const View& x = in.view(0);
+    const std::optional<Shape> strides = product(shape) == x.count() ? reshaped_strides(x, shape) : std::nullopt;
+    if (!strides) fail(in.op(), "the shape {} with strides {} has no view of shape {}", x.shape, x.strides, shape);
+    return {x.data, x.dtype, x.device, shape, *strides};
+  }
+  static Gradients gradient(const GradientContext& back) { return {back.grad().reshape(back.input_shape(0))}; }
+};
+
+struct Permute {
+  static constexpr std::string_view name = "permute";
+  Shape dims;
+  Fields fields() { return {{"dims", dims}}; }
+
+  View view(const Inputs& in) const {
+    const View& x = in.view(0);
+    Shape order;
+    unsigned named = 0;
+    for (const int64_t dim : dims) {
+      order.push_back(checked_dim(in.op(), dim, x.rank()));
+      named |= 1U << order.back();
+    }
+    if (dims.size() != x.rank() || named + 1 != 1U << x.rank()) {
+      fail(in.op(), "{} must name each dimension of the shape {} once", dims, x.shape);
+    }
+    return x.permute(order);
+  }
+  Gradients gradient(const GradientContext& back) const {
+    Shape inverse = dims;
+    for (int i = 0; i < dims.size(); ++i) inverse[dims[i]] = i;
+    return {back.grad().permute(inverse)};
+  }
+};
+
+struct Expand {
+  static constexpr std::string_view name = "expand";
+  Shape shape;
+  Fields fields() { return {{"shape", shape}}; }
+
+  View view(const Inputs& in) const {
+    const View& x = in.view(0);
+    Shape sizes = shape;
+    for (int i = 1; i <= std::min(x.rank(), sizes.size()); ++i) {
+      if (sizes[-i] == -1) sizes[-i] = x.shape[-i];
+    }
+    checked_count(in.op(), sizes);
+    if (!broadcasts_to(x.shape, sizes)) fail(in.op(), "the shape {} does not broadcast to {}", x.shape, shape);
+    return x.broadcast_to(sizes);
+  }
+  /// The backward pass sums every gradient down to its input's shape.
+  static Gradients gradient(const GradientContext& back) { return {back.grad()}; }
+};
+
+/// The real (0) or imaginary (1) parts of a complex tensor.
+struct Plane {
+  static constexpr std::string_view name = "plane";
+  int index = 0;
+  Fields fields() { return {{"index", index}}; }
+
+  View view(const Inputs& in) const {
+    const View& z = in.view(0);
+    if (!is_complex(z.dtype))
+      fail<TypeError>(in.op(), "a {} tensor has no imaginary part to view; use zeros_like", z.dtype);
+    return z.plane(index);
+  }
+  Gradients gradient(const GradientContext& back) const;
+};
+
+/// The adjoint of Plane: a complex tensor whose other plane is zero.
+struct FromPlane {
+  static constexpr std::string_view name = "from_plane";
+  int index = 0;
+  Shape order;
+  Fields fields() { return {{"index", index}, {"order", order}}; }
+
+  TensorSpec infer(const Inputs& in) const {
+    const View& x = in.view(0);
+    return {x.shape, complex_dtype(x.dtype), x.device, order};
+  }
+  void run(const Inputs& in, const Tensor& out) const {
+    kernels::fill(view_of(out), 0);
+    kernels::copy(in.view(0), view_of(out).plane(index));
+  }
+  Gradients gradient(const GradientContext& back) const { return {apply(back.op(), Plane{index}, back.grad())}; }
+};
+
+Gradients Plane::gradient(const GradientContext& back) const {
+  return {apply(back.op(), FromPlane{index, back.input_spec(0).order}, back.grad())};
+}
+
+struct ViewAsReal {
+  static constexpr std::string_view name = "view_as_real";
+
+  static View view(const Inputs& in) {
+    const View& z = in.view(0);
+    if (!is_complex(z.dtype)) fail<TypeError>(in.op(), "a complex dtype is needed, not {}", z.dtype);
+    return z.as_real();
+  }
+  static Gradients gradient(const GradientContext& back) { return {view_as_complex(back.grad())}; }
+};
+
+struct ViewAsComplex {
+  static constexpr std::string_view name = "view_as_complex";
+
+  static const View& checked(std::string_view op, const Tensor& pairs) {
+    const View& x = view_of(op, pairs);
+    if (is_complex(x.dtype) || !is_floating(x.dtype))
+      fail<TypeError>(op, "a real floating dtype is needed, not {}", x.dtype);
+    if (x.rank() == 0 || x.shape.back() != 2)
+      fail(op, "the last dimension must have size 2, but the shape is {}", x.shape);
+    return x;
+  }
+  static View view(const Inputs& in) {
+    const View& x = checked(in.op(), in[0]);
+    const std::optional<Shape> strides = paired_strides(x);
+    if (!strides) fail(in.op(), "the strides {} allow no complex view", x.strides);
+    return {x.data, complex_dtype(x.dtype), x.device, erased(x.shape, x.rank() - 1), *strides};
+  }
+  static Gradients gradient(const GradientContext& back) { return {view_as_real(back.grad())}; }
+};
+
 }  // namespace
 
 Tensor Tensor::reshape(const Shape& shape) const {
   const View& view = view_of("reshape", *this);
-  const Shape sizes = resolve_sizes(view, shape);
-  const std::optional<Shape> strides = reshaped_strides(view, sizes);
-  if (!strides) return contiguous().reshape(sizes);
-  return rearranged("reshape", *this, {view.data, view.dtype, view.device, sizes, *strides},
-                    [original = view.shape](const Tensor& grad) { return grad.reshape(original); });
+  const Reshape reshape{resolve_sizes(view, shape)};
+  return reshaped_strides(view, reshape.shape) ? apply("reshape", reshape, *this)
+                                               : apply("reshape", reshape, contiguous());
 }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
@@ -91,50 +203,13 @@ Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   return reshape(inserted(outside, first, product(part(sizes, first, last + 1))));
 }
 
-Tensor Tensor::permute(const Shape& dims) const {
-  const View& view = view_of("permute", *this);
-  Shape order;
-  Shape inverse = repeated(view.rank(), -1);
-  for (const int64_t dim : dims) {
-    order.push_back(checked_dim("permute", dim, view.rank()));
-    inverse[order.back()] = order.size() - 1;
-  }
-  if (dims.size() != view.rank() || std::ranges::count(inverse, -1) > 0) {
-    fail("permute", "{} must name each dimension of the shape {} once", dims, view.shape);
-  }
-  return rearranged("permute", *this, view.permute(order),
-                    [inverse](const Tensor& grad) { return grad.permute(inverse); });
-}
+Tensor Tensor::permute(const Shape& dims) const { return apply("permute", Permute{dims}, *this); }
 
 Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
   const int rank = view_of("transpose", *this).rank();
   Shape order = row_major_order(rank);
   std::swap(order[checked_dim("transpose", dim0, rank)], order[checked_dim("transpose", dim1, rank)]);
   return permute(order);
-}
-
-Tensor Tensor::slice(int64_t dim, int64_t start, int64_t end, int64_t step) const {
-  const View& view = view_of("slice", *this);
-  const int axis = checked_dim("slice", dim, view.rank());
-  if (step < 1) fail("slice", "the step must be positive, but is {}", step);
-  const int64_t size = view.shape[axis];
-  const auto clamped = [size](int64_t position) {
-    return std::clamp<int64_t>(position < 0 ? position + size : position, 0, size);
-  };
-  const int64_t first = clamped(start);
-  const int64_t length = ceil_div(std::max<int64_t>(clamped(end) - first, 0), step);
-  return picked("slice", *this, [=](const View& whole) { return whole.slice(axis, first, length, step); });
-}
-
-Tensor Tensor::select(int64_t dim, int64_t index) const {
-  const View& view = view_of("select", *this);
-  const int axis = checked_dim("select", dim, view.rank());
-  const int64_t size = view.shape[axis];
-  if (index < -size || index >= size) {
-    fail("select", "the index {} is out of range for dimension {} of the shape {}", index, dim, view.shape);
-  }
-  const int64_t position = index < 0 ? index + size : index;
-  return picked("select", *this, [=](const View& whole) { return whole.select(axis, position); });
 }
 
 Tensor Tensor::unsqueeze(int64_t dim) const {
@@ -148,51 +223,19 @@ Tensor Tensor::squeeze(int64_t dim) const {
   return sizes[axis] == 1 ? reshape(erased(sizes, axis)) : *this;
 }
 
-Tensor Tensor::expand(const Shape& shape) const {
-  const View& view = view_of("expand", *this);
-  Shape sizes = shape;
-  for (int i = 1; i <= std::min(view.rank(), sizes.size()); ++i) {
-    if (sizes[sizes.size() - i] == -1) sizes[sizes.size() - i] = view.shape[view.rank() - i];
-  }
-  checked_count("expand", sizes);
-  if (!broadcasts_to(view.shape, sizes)) fail("expand", "the shape {} does not broadcast to {}", view.shape, shape);
-  return rearranged("expand", *this, view.broadcast_to(sizes), [](const Tensor& grad) { return grad; });
-}
+Tensor Tensor::expand(const Shape& shape) const { return apply("expand", Expand{shape}, *this); }
 
 Tensor Tensor::real() const {
-  if (!is_complex(view_of("real", *this).dtype)) return *this;
-  return picked("real", *this, [](const View& whole) { return whole.plane(0); });
+  return is_complex(view_of("real", *this).dtype) ? apply("real", Plane{0}, *this) : *this;
 }
+Tensor Tensor::imag() const { return apply("imag", Plane{1}, *this); }
 
-Tensor Tensor::imag() const {
-  if (!is_complex(view_of("imag", *this).dtype)) {
-    fail<TypeError>("imag", "a {} tensor has no imaginary part to view; use zeros_like", dtype());
-  }
-  return picked("imag", *this, [](const View& whole) { return whole.plane(1); });
-}
-
-Tensor view_as_real(const Tensor& x) {
-  const View& view = view_of("view_as_real", x);
-  if (!is_complex(view.dtype)) fail<TypeError>("view_as_real", "a complex dtype is needed, not {}", view.dtype);
-  return rearranged("view_as_real", x, view.as_real(), view_as_complex);
-}
+Tensor view_as_real(const Tensor& x) { return apply("view_as_real", ViewAsReal(), x); }
 
 Tensor view_as_complex(const Tensor& x) {
-  const View& view = view_of("view_as_complex", x);
-  if (is_complex(view.dtype) || !is_floating(view.dtype)) {
-    fail<TypeError>("view_as_complex", "a real floating dtype is needed, not {}", view.dtype);
-  }
-  if (view.rank() == 0 || view.shape.back() != 2) {
-    fail("view_as_complex", "the last dimension must have size 2, but the shape is {}", view.shape);
-  }
-  View pairs = view.select(view.rank() - 1, 0);
-  pairs.dtype = complex_dtype(view.dtype);
-  bool paired = view.strides.back() == 1 || view.count() == 0;
-  for (int dim = 0; dim < pairs.rank(); ++dim) {
-    paired = paired && (pairs.strides[dim] % 2 == 0 || pairs.shape[dim] == 1 || view.count() == 0);
-    pairs.strides[dim] /= 2;
-  }
-  return paired ? rearranged("view_as_complex", x, pairs, view_as_real) : view_as_complex(x.contiguous());
+  constexpr std::string_view op = "view_as_complex";
+  return paired_strides(ViewAsComplex::checked(op, x)) ? apply(op, ViewAsComplex(), x)
+                                                       : apply(op, ViewAsComplex(), x.contiguous());
 }
 
 }  // namespace argand

@@ -4,8 +4,8 @@ if(NOT GTest_FOUND)
   return()
 endif()
 
-add_library(argand_test_support STATIC support/guarded_memory.cpp support/machines.cpp support/parallel_work.cpp
-                                       support/testing.cpp)
+add_library(argand_test_support STATIC support/declarations.cpp support/guarded_memory.cpp support/machines.cpp
+                                       support/parallel_work.cpp support/testing.cpp)
 argand_configure(argand_test_support)
 target_link_libraries(argand_test_support PUBLIC argand_models fmt::fmt GTest::gtest_main)
 target_compile_definitions(argand_test_support PRIVATE ARGAND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -40,6 +40,7 @@ argand_add_test_objects(
   conformance/conv_rows.cpp
   conformance/expectation.cpp
   conformance/fft_rows.cpp
+  conformance/gate_test.cpp
   conformance/index_rows.cpp
   conformance/loss_rows.cpp
   conformance/matmul_rows.cpp
@@ -48,8 +49,10 @@ argand_add_test_objects(
   conformance/pool_rows.cpp
   conformance/random_test.cpp
   conformance/reduction_rows.cpp
+  conformance/replay.cpp
   conformance/resampling_rows.cpp
   conformance/runner.cpp
+  conformance/second_order.cpp
   conformance/sequence_rows.cpp
   conformance/shape_rows.cpp
   conformance/spectral_conv_rows.cpp
@@ -68,6 +71,7 @@ argand_add_test_objects(
   kernels/profile_test.cpp
   layers/attention_masks_test.cpp
   layers/attention_test.cpp
+  layers/module_members_test.cpp
   layers/norm_test.cpp
   layers/pointwise_layers_test.cpp
   layers/recurrent_cells_test.cpp
@@ -79,6 +83,7 @@ argand_add_test_objects(
   ops/own_sums.cpp
   ops/wide_range_test.cpp
   ops/activation_test.cpp
+  ops/elementwise_second_order_test.cpp
   ops/extremes_test.cpp
   ops/hard_cases_test.cpp
   ops/index_test.cpp
@@ -86,6 +91,8 @@ argand_add_test_objects(
   ops/lp_pool_test.cpp
   ops/mask_as_index_test.cpp
   ops/norm_test.cpp
+  ops/products_second_order_test.cpp
+  ops/signals_second_order_test.cpp
   ops/softmax_test.cpp
   ops/spectral_conv_test.cpp
   ops/spectral_test.cpp
@@ -94,12 +101,18 @@ argand_add_test_objects(
   ops/zero_cotangent_test.cpp
   optim/autocast_test.cpp
   optim/clipping_test.cpp
+  optim/custom_optimizer_test.cpp
   optim/many_parameters_test.cpp
   optim/optimizer_test.cpp
   optim/parameter_group_test.cpp
   optim/scaling_test.cpp
   optim/schedule_test.cpp
-  tensor/overlapping_views_test.cpp)
+  tensor/checkpointing_test.cpp
+  tensor/grad_test.cpp
+  tensor/overlapping_views_test.cpp
+  tensor/ranges_test.cpp
+  tensor/shorthand_test.cpp
+  tensor/slice_gradient_test.cpp)
 
 argand_add_test_program(argand_conformance $<TARGET_OBJECTS:argand_conformance_table>)
 
@@ -125,6 +138,7 @@ argand_add_test_program(
   kernels/conv_direct_test.cpp
   kernels/conv_long_sums_test.cpp
   kernels/bandwidth_test.cpp
+  kernels/plan_test.cpp
   kernels/product_test.cpp
   kernels/scale_test.cpp
   kernels/fork_test.cpp
@@ -133,7 +147,9 @@ argand_add_test_program(
   layers/clone_test.cpp
   layers/layers_test.cpp
   layers/module_test.cpp
+  layers/signatures_test.cpp
   ops/promise_sweep_test.cpp
+  ops/table_test.cpp
   ops/weight_cache_test.cpp
   tensor/autograd_test.cpp
   tensor/tensor_test.cpp)

@@ -33,7 +33,8 @@ if(ARGAND_SANITIZERS)
   endforeach()
 else()
   # One process, since the last check needs to know what all rows have reached.
-  argand_add_cpu_test(conformance argand_conformance FILTER * COST 40 LABELS onednn sanitize)
+  argand_add_cpu_test(conformance argand_conformance FILTER * COST 40 LABELS onednn sanitize
+                      ENVIRONMENT ARGAND_WHOLE_TABLE=1)
 
   add_dependencies(argand_onednn_tests argand_allocation_tests)
   argand_add_cpu_test(AllocationFailure argand_allocation_tests FILTER AllocationFailure.* COST 10 LABELS onednn)

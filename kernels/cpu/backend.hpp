@@ -12,7 +12,7 @@ Backend make_backend();
 /// The libraries that the CPU kernels use, with their versions.
 std::vector<std::string> libraries();
 
-// Its implementations.
+// The kernels of the families that have only one.
 void copy_elements(const CopyProblem& problem);
 void fill_elements(const FillProblem& problem);
 void apply_formula(const ElementwiseProblem& problem);
@@ -30,19 +30,26 @@ void step_blocks(const StepProblem& problem);
 void total_norm_chunks(const TotalNormProblem& problem);
 void rescale_arrays(const RescaleProblem& problem);
 void update_scale(const LossScaleProblem& problem);
-void gemm_packed(const GemmProblem& problem);
-Implementation<GemmProblem> packed3m_gemm();
-void conv_im2col(const ConvProblem& problem);
-Implementation<ConvProblem> im2col3m_conv();
-bool is_depthwise(const ConvProblem& problem);
-Implementation<ConvProblem> fourier_conv();
-Implementation<ConvProblem> depthwise_conv();
-Implementation<ConvProblem> direct_conv();
-Implementation<ConvProblem> implicit_conv();
-Family<FftProblem> fft_family();
 void spectrum_blocks(const SpectrumProblem& problem);
 
-// Defined only in a build with oneDNN.
+Implementation<GemmProblem> packed_gemm();
+Implementation<GemmProblem> packed3m_gemm();
+Family<FftProblem> fft_family();
+Implementation<ConvProblem> direct_conv();
+Implementation<ConvProblem> depthwise_conv();
+Implementation<ConvProblem> implicit_conv();
+Implementation<ConvProblem> im2col_conv();
+Implementation<ConvProblem> im2col3m_conv();
+Implementation<ConvProblem> fourier_conv();
+
+/// Whether there are several groups, each with one input and one output channel.
+bool is_depthwise(const ConvProblem& problem);
+/// The general convolution, for a kernel that meets data which it cannot handle.
+void conv_im2col(const ConvProblem& problem);
+/// The cost of falling back on direct sums, for Fourier tiles that fail their accuracy check.
+double direct_sum_cycles(const ConvProblem& problem);
+
+// These are defined only in a build with oneDNN.
 Implementation<GemmProblem> onednn_gemm();
 Implementation<ConvProblem> onednn_conv();
 Implementation<ConvProblem> doubled_conv();

@@ -1,5 +1,5 @@
 if(NOT ARGAND_HAS_NCCL)
-  target_sources(argand PRIVATE nccl_absent.cpp)
+  target_sources(argand PRIVATE vendor/nccl_absent.cpp)
 endif()
 if(NOT ARGAND_HAS_CUDA)
   target_sources(argand PRIVATE absent.cpp)
@@ -7,62 +7,62 @@ if(NOT ARGAND_HAS_CUDA)
 endif()
 
 set(host_sources
-    axes.cpp
+    support/axes.cpp
     backend.cpp
-    capture.cpp
-    capture_memory.cpp
-    context.cpp
-    conv_cost.cpp
-    conv_im2col.cpp
-    conv_pieces.cpp
-    conv_timing.cpp
-    copy_batch.cpp
-    cublas.cpp
-    cufft.cpp
-    fft.cpp
-    gemm.cpp
-    graph.cpp
-    index_faults.cpp
-    launch.cpp
-    loans.cpp
-    memory.cpp
-    product.cpp
-    streams.cpp
-    tf32.cpp
-    tile_plan.cpp
-    transfer.cpp
-    vendor_library.cpp)
+    runtime/capture.cpp
+    runtime/capture_memory.cpp
+    runtime/context.cpp
+    conv/conv_cost.cpp
+    conv/conv_im2col.cpp
+    conv/conv_timing.cpp
+    elementwise/copy_batch.cpp
+    vendor/cublas.cpp
+    vendor/cufft.cpp
+    vendor/fft.cpp
+    vendor/gemm.cpp
+    runtime/graph.cpp
+    index/index_faults.cpp
+    runtime/launch.cpp
+    runtime/borrowed_memory.cpp
+    runtime/memory.cpp
+    vendor/product.cpp
+    runtime/streams.cpp
+    vendor/tf32.cpp
+    conv/fourier/tile_plan.cpp
+    runtime/transfer.cpp
+    vendor/vendor_library.cpp)
 set(device_sources
     # The slowest to compile come first.
-    formulas_f32.cu
-    formulas_f64.cu
-    network_formulas.cu
-    box_copy.cu
-    cell.cu
-    columns.cu
-    conv_depthwise.cu
-    conv_fourier.cu
-    conv_small.cu
-    elementwise.cu
-    formulas_i64.cu
-    gradient_check.cu
-    index.cu
-    index_sorted.cu
-    norm.cu
-    pool.cu
-    positions.cu
-    random.cu
-    reduce.cu
-    rescale.cu
-    softmax.cu
-    spectrum.cu
-    step.cu
-    tile_check.cu
-    tile_repair.cu
-    tile_transform.cu
-    total_norm.cu
-    transpose.cu
-    weight_profile.cu)
+    elementwise/formulas_f32.cu
+    elementwise/formulas_f64.cu
+    elementwise/network_formulas.cu
+    elementwise/box_copy.cu
+    elementwise/cell.cu
+    conv/columns.cu
+    conv/conv_depthwise.cu
+    conv/fourier/conv_fourier.cu
+    conv/conv_small.cu
+    elementwise/elementwise.cu
+    elementwise/formulas_i64.cu
+    conv/fourier/gradient_check.cu
+    index/index.cu
+    index/index_sorted.cu
+    reduce/norm.cu
+    reduce/pool.cu
+    index/positions.cu
+    elementwise/random.cu
+    reduce/reduce.cu
+    elementwise/rescale.cu
+    reduce/softmax.cu
+    elementwise/spectrum.cu
+    elementwise/step.cu
+    conv/fourier/tile_check.cu
+    conv/fourier/tile_repair.cu
+    conv/fourier/tile_transform.cu
+    conv/fourier/tile_transform_job.cu
+    reduce/total_norm.cu
+    elementwise/transpose.cu
+    conv/fourier/weight_profile.cu)
 
 # Properties of these files alone, so that builds with and without CUDA share the other objects through ccache.
 get_filename_component(cublas_folder ${CUDA_cublas_LIBRARY} DIRECTORY)
@@ -70,16 +70,16 @@ set(definitions ARGAND_CUBLAS_FOLDER="${cublas_folder}")
 if(ARGAND_HAS_CUDNN)
   get_filename_component(cudnn_folder ${ARGAND_CUDNN_LIBRARY} DIRECTORY)
   list(APPEND definitions ARGAND_HAS_CUDNN ARGAND_CUDNN_FOLDER="${cudnn_folder}")
-  list(APPEND host_sources conv_cudnn.cpp cudnn.cpp pool_cudnn.cpp)
+  list(APPEND host_sources vendor/conv_cudnn.cpp vendor/cudnn.cpp vendor/pool_cudnn.cpp)
 endif()
 target_sources(argand PRIVATE ${host_sources})
 set_source_files_properties(${host_sources} TARGET_DIRECTORY argand
                             PROPERTIES COMPILE_DEFINITIONS "${definitions}" COMPILE_OPTIONS "${ARGAND_CUDA_INCLUDE_FLAGS}")
 if(ARGAND_HAS_NCCL)
   get_filename_component(nccl_folder ${ARGAND_NCCL_LIBRARY} DIRECTORY)
-  target_sources(argand PRIVATE nccl.cpp)
+  target_sources(argand PRIVATE vendor/nccl.cpp)
   set_source_files_properties(
-    nccl.cpp TARGET_DIRECTORY argand PROPERTIES COMPILE_DEFINITIONS ARGAND_NCCL_FOLDER="${nccl_folder}"
+    vendor/nccl.cpp TARGET_DIRECTORY argand PROPERTIES COMPILE_DEFINITIONS ARGAND_NCCL_FOLDER="${nccl_folder}"
                                                 COMPILE_OPTIONS "${ARGAND_CUDA_INCLUDE_FLAGS}")
 endif()
 target_link_libraries(argand PRIVATE $<LINK_ONLY:CUDA::cudart_static> ${CMAKE_DL_LIBS})

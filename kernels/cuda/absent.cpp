@@ -1,10 +1,10 @@
-// The back end of a build without CUDA: there is no GPU.
+// This is the back end of a build without CUDA, in which there is no GPU.
 #include <argand/core/capture.hpp>
 #include <argand/core/check.hpp>
 #include <argand/core/gpu.hpp>
 #include <argand/kernels/cuda/backend.hpp>
-#include <argand/kernels/cuda/graph.hpp>
-#include <argand/kernels/cuda/home.hpp>
+#include <argand/kernels/cuda/runtime/default_device.hpp>
+#include <argand/kernels/cuda/runtime/graph.hpp>
 #include <argand/kernels/index_faults.hpp>
 
 namespace argand {
@@ -44,7 +44,7 @@ std::unique_ptr<CapturedGraph> begin_capture(Device device) { refuse(device); }
 bool may_have_fault_elsewhere(Device device) { refuse(device); }
 bool has_recorded_stream(Device device, void* /*block*/) { refuse(device); }
 void replace_stream(Device device, Stream /*stream*/) { refuse(device); }
-void make_home(Device device) { refuse(device); }
+void set_default_device(Device device) { refuse(device); }
 void synchronize(Device device) { refuse(device); }
 
 void move_bytes(const std::byte* /*from*/, Device source, std::byte* /*to*/, Device target, int64_t /*bytes*/) {

@@ -1,19 +1,16 @@
 #include <argand/core/gpu.hpp>
-#include <argand/kernels/cuda/capture.hpp>
-#include <argand/kernels/cuda/context.hpp>
-#include <argand/kernels/cuda/conv_cost.hpp>
-#include <argand/kernels/cuda/conv_fourier.hpp>
-#include <argand/kernels/cuda/conv_small.hpp>
-#include <argand/kernels/cuda/cublas.hpp>
-#include <argand/kernels/cuda/cufft.hpp>
-#include <argand/kernels/cuda/fused.hpp>
+#include <argand/kernels/cuda/conv/conv_cost.hpp>
+#include <argand/kernels/cuda/elementwise/rescale.hpp>
 #include <argand/kernels/cuda/implementations.hpp>
-#include <argand/kernels/cuda/positions.hpp>
-#include <argand/kernels/cuda/rescale.hpp>
+#include <argand/kernels/cuda/index/positions.hpp>
+#include <argand/kernels/cuda/runtime/capture.hpp>
+#include <argand/kernels/cuda/runtime/context.hpp>
+#include <argand/kernels/cuda/vendor/cublas.hpp>
+#include <argand/kernels/cuda/vendor/cufft.hpp>
 #include <argand/kernels/runtime.hpp>
 
 #ifdef ARGAND_HAS_CUDNN
-#include <argand/kernels/cuda/cudnn.hpp>
+#include <argand/kernels/cuda/vendor/cudnn.hpp>
 #endif
 
 #include <fmt/core.h>
@@ -25,39 +22,40 @@ bool adds_in_any_order(const ScatterProblem& problem) {
   return problem.is_addition() && (!deterministic() || !is_floating(problem.table.dtype));
 }
 
+/// A fixed cost counts passes over the memory. A transposition without tiles wastes most of each sector on one side,
+/// and an ordered scatter first sorts its indices. Both kinds of pooling take one pass, and cuDNN wins that tie.
 Backend make_backend() {
   Backend kernels{
-      .copy = {{"tiles", copy_transposed, is_transposition}, {"packs", copy_elements}},
-      .fill = {{"packs", fill_elements}},
-      .elementwise = {{"packs", apply_formula}},
-      .reduce = {{"tree", reduce_tree}},
-      .distance = {{"tree", distance_tree}},
-      .softmax = {{"teams", softmax_teams}},
-      .cell = {{"units", cell_units}},
-      .gather = {{"direct", gather_elements}},
-      .scatter = {{"atomic", scatter_atomic, adds_in_any_order}, {"ordered", scatter_ordered}},
+      .copy = {{"tiles", plan_of<copy_transposed, 1, is_transposition>}, {"packs", plan_of<copy_elements, 2>}},
+      .fill = {{"packs", plan_of<fill_elements>}},
+      .elementwise = {{"packs", plan_of<apply_formula>}},
+      .reduce = {{"tree", plan_of<reduce_tree>}},
+      .distance = {{"tree", plan_of<distance_tree>}},
+      .softmax = {{"teams", plan_of<softmax_teams>}},
+      .cell = {{"units", plan_of<cell_units>}},
+      .gather = {{"direct", plan_of<gather_elements>}},
+      .scatter = {{"atomic", plan_of<scatter_atomic, 1, adds_in_any_order>}, {"ordered", plan_of<scatter_ordered, 2>}},
       .gemm = gemm_family(),
-      .conv = {{"depthwise", conv_depthwise, is_depthwise, depthwise_pays},
-               {"fourier", conv_fourier, fits_tiles, tiles_pay, Accuracy::checked},
-               {"im2col", conv_im2col}},
-      .pool = {{"direct", pool_direct}},
-      .positions = {{"direct", write_positions}},
-      .norm = {{"lines", norm_lines}},
-      .random = {{"philox", draw_random}},
-      .fft = {{"cufft", fft_cufft}},
-      .spectrum = {{"bands", spectrum_bands}},
-      .step = {{"packs", step_packs}},
-      .total_norm = {{"tree", total_norm_tree}},
-      .rescale = {{"packs", rescale_packs}},
-      .loss_scale = {{"direct", update_scale}},
+      .conv = {small_conv(),
+               {"im2col", plan_of<conv_im2col, im2col_seconds>},
+               {"depthwise", plan_of<conv_depthwise, depthwise_seconds, is_depthwise>},
+               fourier_conv()},
+      .pool = {{"direct", plan_of<pool_direct>}},
+      .positions = {{"direct", plan_of<write_positions>}},
+      .norm = {{"lines", plan_of<norm_lines>}},
+      .random = {{"philox", plan_of<draw_random>}},
+      .fft = {{"cufft", plan_of<fft_cufft>}},
+      .spectrum = {{"bands", plan_of<spectrum_bands>}},
+      .step = {{"packs", plan_of<step_packs>}},
+      .total_norm = {{"tree", plan_of<total_norm_tree>}},
+      .rescale = {{"packs", plan_of<rescale_packs>}},
+      .loss_scale = {{"direct", plan_of<update_scale>}},
       .timed_conv = fastest_conv,
   };
 #ifdef ARGAND_HAS_CUDNN
-  kernels.conv.insert(kernels.conv.begin() + 1, doubled_conv());
-  kernels.conv.insert(kernels.conv.begin(), cudnn_conv());
-  kernels.pool.insert(kernels.pool.begin(), cudnn_pool());
+  kernels.conv.insert(kernels.conv.end(), {doubled_conv(), cudnn_conv()});
+  kernels.pool.push_back(cudnn_pool());
 #endif
-  kernels.conv.insert(kernels.conv.begin(), small_conv());
   return kernels;
 }
 

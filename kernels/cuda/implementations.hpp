@@ -2,10 +2,12 @@
 
 #include <vector>
 
-// Only declared, so that a change to one family's contract does not recompile the kernels of all others.
+// These are only declared, so that a change to one family's contract does not recompile the kernels of all others.
 namespace argand::kernels {
+struct CellProblem;
 struct ConvProblem;
 struct CopyProblem;
+struct DistanceProblem;
 struct ElementwiseProblem;
 struct FftProblem;
 struct FillProblem;
@@ -16,6 +18,7 @@ struct PoolProblem;
 struct RandomProblem;
 struct ReduceProblem;
 struct ScatterProblem;
+struct SoftmaxProblem;
 struct SpectrumProblem;
 struct StepProblem;
 struct TotalNormProblem;
@@ -23,7 +26,7 @@ template <class Problem>
 struct Implementation;
 }  // namespace argand::kernels
 
-// The CUDA back end's ways to solve each family. backend.cpp puts them in order.
+// The CUDA back end's ways to solve each family. backend.cpp lists them with their names and costs.
 namespace argand::kernels::cuda {
 
 void copy_elements(const CopyProblem& problem);
@@ -32,6 +35,9 @@ void copy_transposed(const CopyProblem& problem);
 void fill_elements(const FillProblem& problem);
 void apply_formula(const ElementwiseProblem& problem);
 void reduce_tree(const ReduceProblem& problem);
+void distance_tree(const DistanceProblem& problem);
+void softmax_teams(const SoftmaxProblem& problem);
+void cell_units(const CellProblem& problem);
 void gather_elements(const IndexProblem& problem);
 void scatter_atomic(const ScatterProblem& problem);
 void scatter_ordered(const ScatterProblem& problem);
@@ -48,10 +54,13 @@ std::vector<Implementation<GemmProblem>> gemm_family();
 void conv_im2col(const ConvProblem& problem);
 bool is_depthwise(const ConvProblem& problem);
 void conv_depthwise(const ConvProblem& problem);
+Implementation<ConvProblem> small_conv();
+Implementation<ConvProblem> fourier_conv();
+/// The winner of autotuning, or null if that is off.
 const Implementation<ConvProblem>* fastest_conv(const std::vector<Implementation<ConvProblem>>& family,
                                                 const ConvProblem& problem);
 
-// Defined only in a build with cuDNN.
+// These are defined only in a build with cuDNN.
 Implementation<ConvProblem> cudnn_conv();
 Implementation<ConvProblem> doubled_conv();
 Implementation<PoolProblem> cudnn_pool();

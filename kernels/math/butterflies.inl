@@ -1,13 +1,13 @@
-// Forward Fourier transforms of 2, 4, 8 and 16 points. A back end includes this file where it has its lanes, and
-// `fnma(a, b, c)` for c - a b.
+// These are the FFT's butterflies: forward transforms of 2, 4, 8 and 16 points, by radix-2 decimation in time. A back
+// end includes this file after it has defined its lanes, and `fnma(a, b, c)` for c - a b.
 
-/// z w, fused.
+/// Multiplies z by the twiddle factor w, with fused multiply-adds.
 template <class L>
 ARGAND_LANE Complex<L> turned(Complex<L> z, Complex<L> w) {
   return {fnma(z.im, w.im, z.re * w.re), fma(z.re, w.im, z.im * w.re)};
 }
 
-/// sum = a + w b and difference = a - w b, where w is so many sixteenths of a turn clockwise.
+/// The radix-2 butterfly computes sum = a + w b and difference = a - w b, where w = exp(-2 pi i Sixteenths / 16).
 template <int Sixteenths, class L>
 ARGAND_LANE void join(Complex<L> a, Complex<L> b, Complex<L>& sum, Complex<L>& difference) {
   if constexpr (Sixteenths == 0) {
@@ -34,7 +34,7 @@ ARGAND_LANE void join_halves(const Complex<L>* even, const Complex<L>* odd, Comp
   (join<16 / Radix * K>(even[K], odd[K], bins[K], bins[K + Radix / 2]), ...);
 }
 
-/// The transform of x[0], x[step], ..., for a power of two up to 16.
+/// Transforms x[0], x[step], ... into `bins`. The radix is a power of two up to 16.
 template <int Radix, class L>
 ARGAND_LANE void even_butterfly(const Complex<L>* x, int64_t step, Complex<L>* bins) {
   if constexpr (Radix == 1) {

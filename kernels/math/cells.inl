@@ -1,4 +1,5 @@
-// The cells of kernels/cell.hpp, written once for every back end. Included after network_formulas.inl.
+// These are the GRU and LSTM cells of kernels/cell.hpp, written once for every back end. Include this file after
+// network_formulas.inl.
 //
 // Z is a lane or a complex pair of lanes. A back end supplies a Unit, which stands for one position [n, h] in each lane
 // and has `load(operand, block)` and `store(operand, block, z)`. Each pass loads all that it needs before its first
@@ -16,7 +17,7 @@ enum class CellOperand : std::uint8_t {
   through_weight,
 };
 
-/// Where the operands of a CellProblem lie. Each is some blocks of [N, H].
+/// Holds the addresses and strides of a CellProblem's operands. Each operand consists of some blocks of [N, H].
 struct CellLayout {
   /// Steps are in bytes.
   struct Blocks {
@@ -27,7 +28,7 @@ struct CellLayout {
 
   explicit CellLayout(const CellProblem& problem) : keeps_sums(problem.keeps_sums) {
     const int64_t bytes = element_size(problem.after.dtype);
-    // In the order of CellOperand.
+    // The order is that of CellOperand.
     const std::array views = {&problem.sums,       &problem.before,    &problem.after,
                               &problem.projected,  &problem.bias,      &problem.for_sums,
                               &problem.for_before, &problem.for_after, &problem.through_weight};
@@ -48,7 +49,7 @@ struct CellLayout {
   bool keeps_sums;
 };
 
-/// What both cells are made of. A gate is the sigmoid of a real part, and tanh acts on each part.
+/// Holds what both cells are made of. A gate is the sigmoid of a real part, and tanh acts on each part.
 template <class L, class Z>
 struct CellParts {
   using Lane = L;
@@ -59,14 +60,14 @@ struct CellParts {
   static ARGAND_LANE L real_part(Complex<L> z) { return z.re; }
   static ARGAND_LANE Logistic<L> gate(Z sum) { return Logistic<L>(real_part(sum)); }
 
-  static ARGAND_LANE L squash(L x) { return Tanh<L>().value(x); }
-  static ARGAND_LANE Complex<L> squash(Complex<L> z) { return {squash(z.re), squash(z.im)}; }
-  static ARGAND_LANE L squash_gradient(L g, L x) { return pull_back(Tanh<L>(), g, x); }
-  static ARGAND_LANE Complex<L> squash_gradient(Complex<L> g, Complex<L> z) {
-    return {squash_gradient(g.re, z.re), squash_gradient(g.im, z.im)};
+  static ARGAND_LANE L split_tanh(L x) { return Tanh<L>().value(x); }
+  static ARGAND_LANE Complex<L> split_tanh(Complex<L> z) { return {split_tanh(z.re), split_tanh(z.im)}; }
+  static ARGAND_LANE L split_tanh_gradient(L g, L x) { return pull_back(Tanh<L>(), g, x); }
+  static ARGAND_LANE Complex<L> split_tanh_gradient(Complex<L> g, Complex<L> z) {
+    return {split_tanh_gradient(g.re, z.re), split_tanh_gradient(g.im, z.im)};
   }
 
-  /// The cotangent of a gate's sum, from that of the gate's product with `gated`.
+  /// Returns the cotangent of a gate's sum, given that of the gate's product with `gated`.
   static ARGAND_LANE Z gate_gradient(Z g, Z gated, Logistic<L> opening) {
     const L for_gate = real_part(MultiplyConjugate<L>().value(g, gated));
     const L for_sum = zero_where(for_gate == L(0), for_gate * opening.slope());
@@ -77,7 +78,7 @@ struct CellParts {
     }
   }
 
-  /// A block of W_hh h + b_hh.
+  /// Returns one block of W_hh h + b_hh.
   template <class Unit>
   static ARGAND_LANE Z from_hidden(const Unit& unit, int block) {
     Z product = unit.load(At::sums, block);
@@ -107,14 +108,14 @@ struct GruStep : CellParts<L, Z> {
   ARGAND_LANE void apply(const Unit& unit) const {
     Z reset = this->whole_sum(unit, 0);
     Z update = this->whole_sum(unit, 1);
-    Z recalled = this->from_hidden(unit, 2);
+    Z hidden_term = this->from_hidden(unit, 2);
     Z fresh = unit.load(CellOperand::projected, 2);
     Z earlier = unit.load(CellOperand::before, 0);
 
-    Z mixed = this->gate(reset).value * recalled + fresh;
-    Z candidate = this->squash(mixed);
+    Z mixed = this->gate(reset).value * hidden_term + fresh;
+    Z candidate = this->split_tanh(mixed);
     unit.store(CellOperand::after, 0, candidate + this->gate(update).value * (earlier - candidate));
-    if (unit.layout.keeps_sums) this->store_blocks(unit, CellOperand::sums, reset, update, recalled, mixed);
+    if (unit.layout.keeps_sums) this->store_blocks(unit, CellOperand::sums, reset, update, hidden_term, mixed);
   }
 };
 
@@ -124,7 +125,7 @@ struct GruGradient : CellParts<L, Z> {
   ARGAND_LANE void apply(const Unit& unit) const {
     Z reset_sum = unit.load(CellOperand::sums, 0);
     Z update_sum = unit.load(CellOperand::sums, 1);
-    Z recalled = unit.load(CellOperand::sums, 2);
+    Z hidden_term = unit.load(CellOperand::sums, 2);
     Z mixed = unit.load(CellOperand::sums, 3);
     Z earlier = unit.load(CellOperand::before, 0);
     Z for_earlier = unit.load(CellOperand::for_before, 0);
@@ -133,11 +134,11 @@ struct GruGradient : CellParts<L, Z> {
     Logistic<L> reset = this->gate(reset_sum);
     Logistic<L> update = this->gate(update_sum);
     Z carried = update.value * for_hidden;
-    Z for_mixed = this->squash_gradient(for_hidden - carried, mixed);
+    Z for_mixed = this->split_tanh_gradient(for_hidden - carried, mixed);
     unit.store(CellOperand::for_before, 0, for_earlier + carried);
-    this->store_blocks(unit, CellOperand::for_sums, this->gate_gradient(for_mixed, recalled, reset),
-                       this->gate_gradient(for_hidden, earlier - this->squash(mixed), update), reset.value * for_mixed,
-                       for_mixed);
+    this->store_blocks(unit, CellOperand::for_sums, this->gate_gradient(for_mixed, hidden_term, reset),
+                       this->gate_gradient(for_hidden, earlier - this->split_tanh(mixed), update),
+                       reset.value * for_mixed, for_mixed);
   }
 };
 
@@ -151,8 +152,8 @@ struct LstmStep : CellParts<L, Z> {
     Z output = this->whole_sum(unit, 3);
     Z earlier = unit.load(CellOperand::before, 1);
 
-    Z memory = this->gate(forget).value * earlier + this->gate(input).value * this->squash(candidate);
-    unit.store(CellOperand::after, 0, this->gate(output).value * this->squash(memory));
+    Z memory = this->gate(forget).value * earlier + this->gate(input).value * this->split_tanh(candidate);
+    unit.store(CellOperand::after, 0, this->gate(output).value * this->split_tanh(memory));
     unit.store(CellOperand::after, 1, memory);
     if (unit.layout.keeps_sums) this->store_blocks(unit, CellOperand::sums, input, forget, candidate, output);
   }
@@ -175,12 +176,13 @@ struct LstmGradient : CellParts<L, Z> {
     Logistic<L> input = this->gate(input_sum);
     Logistic<L> forget = this->gate(forget_sum);
     Logistic<L> output = this->gate(output_sum);
-    Z for_memory = from_later + this->squash_gradient(output.value * for_hidden, memory);
+    Z for_memory = from_later + this->split_tanh_gradient(output.value * for_hidden, memory);
     unit.store(CellOperand::for_before, 1, for_earlier + forget.value * for_memory);
-    this->store_blocks(unit, CellOperand::for_sums, this->gate_gradient(for_memory, this->squash(candidate_sum), input),
+    this->store_blocks(unit, CellOperand::for_sums,
+                       this->gate_gradient(for_memory, this->split_tanh(candidate_sum), input),
                        this->gate_gradient(for_memory, earlier, forget),
-                       this->squash_gradient(input.value * for_memory, candidate_sum),
-                       this->gate_gradient(for_hidden, this->squash(memory), output));
+                       this->split_tanh_gradient(input.value * for_memory, candidate_sum),
+                       this->gate_gradient(for_hidden, this->split_tanh(memory), output));
   }
 };
 

@@ -1,5 +1,5 @@
-// Complex numbers as pairs of lanes, and the arithmetic that must neither overflow nor underflow on the way.
-// Local structs of lanes are not const, because g++ 12 would then keep them in memory.
+// This file defines complex numbers as pairs of lanes, and the arithmetic that must neither overflow nor underflow on
+// the way. Local structs of lanes are not const, because g++ 12 would then keep them in memory.
 
 template <class L>
 struct Complex {
@@ -10,7 +10,7 @@ struct Complex {
 template <class Z, class L>
 concept RealOrComplex = std::is_same_v<Z, L> || std::is_same_v<Z, Complex<L>>;
 
-/// The result of comparing lanes: a bool, or a vector's mask.
+/// The result of comparing lanes is a bool, or a vector's mask.
 template <class L>
 using Comparison = decltype(L() == L());  // NOLINT(misc-redundant-expression)
 
@@ -26,7 +26,7 @@ template <class L>
 ARGAND_LANE Complex<L> operator-(Complex<L> a) {
   return {-a.re, -a.im};
 }
-// Not fused, so that z conj(z) is exactly real.
+// The product is not fused, so that z conj(z) is exactly real.
 template <class L>
 ARGAND_LANE Complex<L> operator*(Complex<L> a, Complex<L> b) {
   return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
@@ -106,7 +106,8 @@ ARGAND_LANE L smaller_of(L a, L b) {
   return select(a < b, a, b);
 }
 
-/// Whether a whole vector may skip the care that rare values need. Single numbers never do: GPU threads would diverge.
+/// Returns whether a whole vector may skip the handling of rare values. A single number never does, since GPU threads
+/// would diverge.
 template <class Condition>
 ARGAND_LANE bool in_all_lanes([[maybe_unused]] Condition condition) {
   if constexpr (std::is_same_v<Condition, bool>) {
@@ -116,18 +117,18 @@ ARGAND_LANE bool in_all_lanes([[maybe_unused]] Condition condition) {
   }
 }
 
-/// The root of a sum of squares, which is 0 or far from both ends of the range. A back end may specialise this.
+/// The square root of a sum of squares that is 0 or far from both ends of the range. A back end may specialise this.
 template <class L>
 struct Root {
   ARGAND_LANE explicit Root(L square) : value(sqrt(square)) {}
 
-  /// For an x that is no larger than the root.
+  /// Divides an x that is no larger than the root by it.
   ARGAND_LANE L divide(L x) const { return x / value; }
 
   L value;
 };
 
-/// z times a power of two, chosen so that its parts can be squared.
+/// Holds z times a power of two, which is chosen so that the parts can be squared without overflow or underflow.
 template <class L>
 struct Scaled {
   static constexpr bool single = sizeof(Real<L>) == 4;
@@ -152,7 +153,7 @@ struct Scaled {
     minor = minor * scale;
   }
 
-  /// The scaled value's modulus. Swapping the parts cannot change it, so equal moduli tie.
+  /// Returns the scaled value's modulus. Swapping the parts cannot change it, so equal moduli tie.
   ARGAND_LANE Root<L> root() const {
     Root<L> result(fma(major, major, minor * minor));
     if (!ordinary) result.value = select(major == infinity<L>() || minor == infinity<L>(), infinity<L>(), result.value);
@@ -163,7 +164,7 @@ struct Scaled {
 
   Complex<L> value;
   L major, minor, scale, unscale;
-  /// No lane needed scaling. This only saves work: a lane's results are the same either way.
+  /// Whether no lane needed scaling. This only saves work: a lane's results are the same either way.
   bool ordinary;
 };
 
@@ -177,18 +178,18 @@ ARGAND_LANE L modulus(Complex<L> z) {
   return scaled.unscaled(scaled.modulus());
 }
 
-/// The modulus and direction of z.
+/// Holds z in polar form, as its modulus and its direction z / |z|.
 template <class L>
 struct Ray {
   ARGAND_LANE explicit Ray(Complex<L> z) : scaled(z), scaled_length(scaled.root()) {}
 
   ARGAND_LANE Comparison<L> is_zero() const { return scaled_length.value == L(0); }
   ARGAND_LANE L length() const { return scaled.unscaled(scaled_length.value); }
-  /// Means nothing at zero.
+  /// The direction is undefined at zero.
   ARGAND_LANE Complex<L> direction() const {
     return {scaled_length.divide(scaled.value.re), scaled_length.divide(scaled.value.im)};
   }
-  /// x / |z|, even where |z| itself overflows or is subnormal.
+  /// Returns x / |z|, even where |z| itself overflows or is subnormal.
   ARGAND_LANE L divide(L x) const {
     if (scaled.ordinary) return x / scaled_length.value;
     const auto inexact = length() == infinity<L>() || length() < L(std::numeric_limits<Real<L>>::min());
@@ -199,7 +200,7 @@ struct Ray {
   Root<L> scaled_length;
 };
 
-/// z / |z|, and 0 at 0.
+/// Returns z / |z|, and 0 at 0.
 template <class L>
 ARGAND_LANE L sgn(L a) {
   return select(a > L(0), L(1), select(a < L(0), L(-1), zero_where(a == L(0), a)));

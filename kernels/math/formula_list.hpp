@@ -12,7 +12,7 @@
   X(ClipToNorm) X(ClipModulus)
 
 #define ARGAND_FOR_EACH_NETWORK_FORMULA(X) \
-  X(LeakyRelu) X(ZRelu) X(Cardioid) \
+  X(LeakyRelu) X(Elu) X(ZRelu) X(Cardioid) \
   X(Gelu) X(GeluTanh) X(Silu) X(Softplus) \
   X(Sigmoid) X(Tanh) X(Sin) X(Cos) \
   X(Huber) X(Dropout) X(AddMask) X(ScaledSquaredDistance)

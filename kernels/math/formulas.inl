@@ -1,4 +1,5 @@
-// The element-wise formulas, written once for every back end.
+// These are the element-wise formulas, written once for every back end. A *lane* type is what a formula computes on: a
+// SIMD vector of numbers on the CPU, and one number on a GPU.
 //
 // A back end includes this file inside a namespace of its own (on the CPU, one for each instruction set), after it
 // has defined ARGAND_LANE, the qualifier of a function on lanes, and a lane type L with: arithmetic and comparison
@@ -12,13 +13,13 @@
 
 #include <argand/kernels/math/complex.inl>
 
-/// The defaults that a formula may override.
+/// The base of every formula gives its number of operands, and defaults that it may override.
 template <int Operands>
 struct Takes {
   static constexpr int operands = Operands;
-  /// How many data members the formula has.
+  /// The number of data members that the formula has.
   static constexpr int coefficients = 0;
-  /// Whether it also works on integer lanes.
+  /// Whether the formula also works on integer lanes.
   static constexpr bool integers = false;
   /// Whether a real operand is usually boolean.
   static constexpr bool masks = false;
@@ -34,7 +35,7 @@ struct TakesMasks : TakesIntegers<Operands> {
   static constexpr bool masks = true;
 };
 
-/// Several results of one formula.
+/// A tuple that holds several results of one formula.
 template <class First, class... Rest>
 struct Results {
   First first;

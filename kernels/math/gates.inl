@@ -1,7 +1,7 @@
-// Smooth relatives of relu, on real values. Each keeps its digits in both tails, has its limits at the infinities, and
-// passes NaN on.
+// These are the smooth relatives of relu, on real values. Each keeps its digits in both tails, has its limits at the
+// infinities, and propagates NaN.
 
-/// 1 / (1 + e^-x) and 1 minus that, neither by a subtraction.
+/// Holds the sigmoid 1 / (1 + e^-x) and its complement to 1. Neither is computed by a subtraction.
 template <class L>
 struct Logistic {
   ARGAND_LANE explicit Logistic(L x) {
@@ -16,13 +16,13 @@ struct Logistic {
   L value, complement;
 };
 
-/// Keeps an infinity from meeting a factor that has underflowed to 0. NaN stays.
+/// Clamps x to [-limit, limit], which keeps an infinity from meeting a factor that has underflowed to 0. NaN stays.
 template <class L>
 ARGAND_LANE L held_within(L limit, L x) {
   return smaller_of(limit, larger_of(-limit, x));
 }
 
-/// first + rest[0] x + rest[1] x^2 + ...
+/// Evaluates first + rest[0] x + rest[1] x^2 + ... by Horner's rule.
 template <class L, class... Rest>
 ARGAND_LANE L horner([[maybe_unused]] L x, double first, Rest... rest) {
   if constexpr (sizeof...(Rest) == 0) {
@@ -35,13 +35,13 @@ ARGAND_LANE L horner([[maybe_unused]] L x, double first, Rest... rest) {
 /// The standard normal distribution has the mass `ratio * bell` beyond a, where bell = exp(-a^2 / 2).
 template <class L>
 struct NormalTail {
-  /// From here on, the bell is 0.
+  /// Beyond this limit the bell underflows to 0.
   static constexpr double limit = sizeof(Real<L>) == 4 ? 15 : 39;
 
   L ratio, bell;
 };
 
-/// For a in [0, limit].
+/// The argument must lie in [0, limit].
 template <class L>
 ARGAND_CALLED NormalTail<L> normal_tail(L a) {
   constexpr bool single = sizeof(Real<L>) == 4;
@@ -52,7 +52,7 @@ ARGAND_CALLED NormalTail<L> normal_tail(L a) {
   const L lost = fma(a - head, a + head, head * head - square);
   const L bell = exp(L(-0.5) * square) * fma(L(-0.5), lost, L(1));
 
-  // The Chebyshev interpolant of (a + 4) ratio over [0, limit], in powers of t.
+  // The polynomial is the Chebyshev interpolant of (a + 4) ratio over [0, limit], in powers of t.
   const L reciprocal = L(1) / (a + L(4));
   const L t = (a - L(4)) * reciprocal;
   if constexpr (single) {
@@ -94,14 +94,14 @@ struct SigmoidGate {
       : first(select(x < L(-80), L(0.5) * x, x)), second(select(x < L(-80), first.value, L(1))) {}
 
   ARGAND_LANE L times(L factor) const { return factor * first.value * second; }
-  /// The derivative of t sigmoid(x(t)), given t x'(t).
+  /// Returns the derivative of t sigmoid(x(t)), given `stretch` = t x'(t).
   ARGAND_LANE L product_slope(L stretch) const { return times(fma(stretch, first.complement, L(1))); }
 
   Logistic<L> first;
   L second;
 };
 
-/// x (1 + tanh u) / 2, computed as x sigmoid(2u), which does not cancel.
+/// Computes x (1 + tanh u) / 2 as x sigmoid(2u), which does not cancel.
 template <class L>
 struct GeluTanh : Takes<1> {
   static constexpr double limit = 30;
@@ -131,7 +131,7 @@ struct Softplus : Takes<3> {
     const L scaled = beta * x;
     return select(scaled > threshold, x, select(scaled > L(0), x, L(0)) + log1p(exp(-abs(scaled))) / beta);
   }
-  /// For x alone.
+  /// Only x has a gradient.
   ARGAND_LANE L gradient(L g, L x, L beta, L threshold) const {
     return select(beta * x > threshold, g, g * Logistic<L>(beta * x).value);
   }

@@ -1,7 +1,7 @@
-// sigmoid, tanh, sin and cos of real and complex values. Nothing overflows on the way to a finite result.
+// These are sigmoid, tanh, sin and cos of real and complex values. Nothing overflows on the way to a finite result.
 
-/// What tanh(x + iy) and its derivative are made of, with only the decaying one of the two exponentials. Their sums
-/// have terms of one sign, so no digits are lost near the poles.
+/// Holds the terms of tanh(x + iy) and of its derivative, using only the decaying one of the two exponentials. Their
+/// sums have terms of one sign, so no digits are lost near the poles.
 template <class L>
 struct TanhTerms {
   /// The angle has no bearing on the limit at an infinite x, so it may then be anything.
@@ -11,17 +11,17 @@ struct TanhTerms {
         sine(sin(zero_where(abs(twice_x) == infinity<L>() && !(abs(y) < infinity<L>()), y))),
         cosine(cos(zero_where(abs(twice_x) == infinity<L>() && !(abs(y) < infinity<L>()), y))) {}
 
-  /// 4 decay |cosh z|^2.
+  /// Returns 4 decay |cosh z|^2.
   ARGAND_LANE L denominator() const { return fma(rise, rise, L(4) * decay * (cosine * cosine)); }
 
-  /// A quarter of the conjugate of 1 / cosh^2 z.
+  /// Returns a quarter of the conjugate of 1 / cosh^2 z.
   ARGAND_LANE Complex<L> quarter_slope() const {
     Complex<L> scaled_cosh{(L(1) + decay) * cosine, rise * sine};
     Complex<L> inverse = scaled_cosh / squared_modulus(scaled_cosh);
     return inverse * inverse * decay;
   }
 
-  /// e^-2|x|, and 1 minus that with the sign of x.
+  /// `decay` is e^-2|x|, and `rise` is 1 - decay with the sign of x.
   L decay, rise;
   L sine, cosine;
 };
@@ -33,7 +33,7 @@ ARGAND_CALLED Complex<L> tanh_value(Complex<L> z) {
          terms.denominator();
 }
 
-/// (1 + tanh(z / 2)) / 2, with the sum worked out so that it does not cancel on the left.
+/// Computes (1 + tanh(z / 2)) / 2, with the sum worked out so that it does not cancel for Re z < 0.
 template <class L>
 ARGAND_CALLED Complex<L> sigmoid_value(Complex<L> z) {
   TanhTerms<L> terms(z.re, L(0.5) * z.im);
@@ -72,8 +72,8 @@ struct Tanh : Takes<1> {
   }
 };
 
-/// a cosh y + i b sinh y. Where e^|y| alone could overflow it is applied as four finite factors, so that a tiny a or b
-/// gives a finite part, and a zero one gives 0.
+/// Computes a cosh y + i b sinh y. Where e^|y| alone could overflow it is applied as four finite factors, so that a
+/// tiny a or b gives a finite part, and a zero one gives 0.
 template <class L>
 ARGAND_CALLED Complex<L> hyperbolic_mix(L a, L b, L y) {
   constexpr bool single = sizeof(Real<L>) == 4;

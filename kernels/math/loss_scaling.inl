@@ -1,8 +1,8 @@
-// Dynamic loss scaling on single numbers, written once for every back end. Included inside a back end's namespace,
-// after it has defined ARGAND_LANE.
+// This is dynamic loss scaling on single numbers, written once for every back end. Include it inside a back end's
+// namespace, after ARGAND_LANE is defined.
 
-/// The largest scaled gradient, from the largest unscaled one. It is infinite just if that is not finite, and is never
-/// NaN, so that peaks are ordered as their bits are.
+/// Returns the largest scaled gradient, given the largest unscaled one. The result is infinite exactly if that is not
+/// finite. It is never NaN, so peaks are ordered as their bits are.
 template <class T>
 ARGAND_LANE float scaled_peak(T largest, T scale) {
   constexpr float most = std::numeric_limits<float>::max();
@@ -10,6 +10,7 @@ ARGAND_LANE float scaled_peak(T largest, T scale) {
   return largest * scale < most ? static_cast<float>(largest * scale) : most;
 }
 
+/// Updates the loss scale from the peaks of one iteration, and resets them.
 ARGAND_LANE void end_iteration(const LossScaleRule& rule, float& scale, std::int64_t& clean_iterations, float* peaks,
                                std::int64_t peak_count) {
   constexpr float most = std::numeric_limits<float>::max();

@@ -1,5 +1,6 @@
-// What the steps of kernels/norm.hpp do with one element, written once for every back end. Included after complex.inl.
-// Z is a lane or a complex pair of lanes. Nothing in a matrix product is fused, so that equal terms cancel exactly.
+// This file holds what the steps of kernels/norm.hpp do with one element, written once for every back end. Include it
+// after complex.inl. Z is a lane or a complex pair of lanes. Nothing in a matrix product is fused, so that equal terms
+// cancel exactly.
 
 template <class Z, class L>
 ARGAND_LANE Z vector_at(const L* numbers) {
@@ -20,7 +21,7 @@ ARGAND_LANE void put_vector(L* numbers, Complex<L> z) {
   numbers[1] = z.im;
 }
 
-// Products with the matrix of a record.
+// These multiply by the matrix of a record, or by its transpose.
 
 template <class L>
 ARGAND_LANE L times(const L* record, L x) {
@@ -67,7 +68,7 @@ ARGAND_LANE void add_products(L* record, Complex<L> a, Complex<L> b) {
   record[5] = fma(a.im, b.im, record[5]);
 }
 
-/// An element's entries in the tables, and the formulas that use them.
+/// Holds an element's entries in the tables, and the formulas that use them.
 template <class L, class Z>
 struct NormEntries {
   static constexpr int parts = std::is_same_v<Z, L> ? 1 : 2;
@@ -84,7 +85,7 @@ struct NormEntries {
     for (int i = 0; i < size; ++i) whitener[i] = frame[i] * pivot[parts];
     return transposed_times(whitener, weighted(g) - vector_at<Z>(slope) - times(slope, standardized(x)));
   }
-  /// With constant statistics, whose scale is 1.
+  /// This is the gradient under constant statistics, whose scale is 1.
   ARGAND_LANE Z gradient(Z g) const { return transposed_times(frame, weighted(g)); }
 
   /// The pivot is followed by the scale.

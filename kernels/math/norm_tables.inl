@@ -1,17 +1,18 @@
-// The steps of kernels/norm.hpp that make tables from sums, on plain numbers. Included after norm_passes.inl.
+// These are the steps of kernels/norm.hpp that make tables from sums, on plain numbers. Include this file after
+// norm_passes.inl.
 //
-// A covariance is taken apart as Q diag(variances) Q^T. The whitener is diag(variances + eps)^(-1/2) Q^T, and the
-// rotation Q back goes into the gain. Unlike the closed form of V^(-1/2), this never subtracts two large products to
-// get the component along the major axis, however correlated the parts are.
+// A covariance has the eigendecomposition Q diag(variances) Q^T. The whitener is diag(variances + eps)^(-1/2) Q^T, and
+// the rotation Q back goes into the gain. Unlike the closed form of V^(-1/2), this never subtracts two large products
+// to get the component along the major axis, however correlated the parts are.
 
-/// Of a symmetric 2x2 matrix without negative eigenvalues.
+/// The eigendecomposition of a symmetric 2x2 matrix that has no negative eigenvalue.
 template <class T>
 struct PrincipalAxes {
   ARGAND_LANE PrincipalAxes(T rr, T ri, T ii) {
     const T half = (rr - ii) / 2;
     const T radius = modulus(Complex<T>{half, ri});
     major = rr / 2 + ii / 2 + radius;
-    // The determinant over the major variance, before eps is added: a large variance would swallow it.
+    // This is the determinant over the major variance. eps is added later, since a large variance would swallow it.
     minor = larger_of(rr * (ii / major) - ri * (ri / major), T(0));
     axis =
         radius == 0 ? Complex<T>{1, 0} : sgn(half >= 0 ? Complex<T>{half + radius, ri} : Complex<T>{ri, radius - half});
@@ -22,7 +23,7 @@ struct PrincipalAxes {
   Complex<T> axis;
 };
 
-/// Item i does the work of set i and of channel i, where there are such.
+/// Makes the tables in independent items of work. Item i handles set i and channel i, where those exist.
 template <class T, class Z>
 class NormTables {
  public:
@@ -97,8 +98,8 @@ class NormTables {
 
   ARGAND_LANE T* pivot_of(int64_t set) const { return pivots_ + set * (parts + 1); }
 
-  /// A power of two that brings a set's mean magnitude into a range where, for up to 2^38 elements, the sum of squares
-  /// cannot overflow, and the variance that one last place makes cannot underflow.
+  /// Returns a power of two that brings a set's mean magnitude into a safe range. There, for up to 2^38 elements, the
+  /// sum of squares cannot overflow, and the variance that one unit in the last place makes cannot underflow.
   static ARGAND_LANE T scale_for(T magnitude) {
     constexpr auto top = static_cast<T>(sizeof(T) == 4 ? 0x1p20 : 0x1p400);
     constexpr T least = std::numeric_limits<T>::min();
@@ -109,7 +110,7 @@ class NormTables {
     return scale;
   }
 
-  /// The root of variance + eps, in scaled units. Beside huge values eps underflows, yet a constant set needs it.
+  /// Returns sqrt(variance + eps) in scaled units. Beside huge values eps underflows, yet a constant set needs it.
   ARGAND_LANE T deviation_of(T variance, T scale) const {
     if (variance != 0) return sqrt(variance + eps_ * scale * scale);
     return root_eps_ == 0 ? 0 : larger_of(root_eps_ * scale, std::numeric_limits<T>::min());
@@ -120,7 +121,7 @@ class NormTables {
   /// Rounding may leave a variance below 0.
   static ARGAND_LANE T checked(T variance) { return variance < 0 ? 0 : nan_if_infinite(variance); }
 
-  /// `x` times the identity, as the matrix of a record.
+  /// Sets the matrix of a record to `x` times the identity.
   static ARGAND_LANE void put_scale(T* record, T x) {
     if constexpr (parts == 2) record[3] = record[4] = 0;
     record[parts] = record[size - 1] = x;
@@ -139,7 +140,7 @@ class NormTables {
     }
   }
 
-  /// Also makes the running mean the pivot.
+  /// Reads the running statistics, and makes the running mean the pivot.
   ARGAND_LANE Statistics given(int64_t channel) const {
     put_vector(pivot_of(channel), vector_at<Z>(running_mean_ + channel * parts));
     pivot_of(channel)[parts] = 1;
@@ -148,7 +149,7 @@ class NormTables {
     return {Z{}, nan_if_infinite(matrix[0]), matrix[1], nan_if_infinite(matrix[3])};
   }
 
-  /// Returns the first column of Q.
+  /// Writes a set's residual and whitener, and returns the first column of Q.
   ARGAND_LANE Complex<T> make_frame(int64_t set) const {
     const Statistics found = moments_ != nullptr ? measured(set) : given(set);
     const T scale = pivot_of(set)[parts];
@@ -186,7 +187,7 @@ class NormTables {
     }
   }
 
-  /// Towards the unbiased statistics, averaged over the samples if each has its own.
+  /// Moves the running statistics towards the unbiased ones, which are averaged over the samples if each has its own.
   ARGAND_LANE void track(int64_t channel) const {
     Statistics total{};
     const int64_t samples = sets_ / channels_;
@@ -214,7 +215,7 @@ class NormTables {
   }
 
   ARGAND_LANE void make_slope(int64_t set) const {
-    // The sum of h, and the columns of the sum of h u^T.
+    // These are the sum of h, and the columns of the sum of h u^T.
     Z sum{};
     Z left{};
     [[maybe_unused]] Z right{};

@@ -1,6 +1,6 @@
-// Running norms, written once for every back end. Included after formulas.inl, in the same way.
-// The norm of partial norms is the norm of the whole, which is how back ends combine their shares.
-// `reduced` is the norm times `norm_reduction`, and is accurate only where the norm is near overflow or beyond it.
+// These accumulate vector norms, and are written once for every back end. Include this file after formulas.inl, in the
+// same way. The norm of partial norms is the norm of the whole, which is how back ends combine their shares. `reduced`
+// is the norm times `norm_reduction`, and is accurate only where the norm is near overflow or beyond it.
 
 /// Squares are summed in three ranges, each at a scale where they can neither overflow nor underflow (Blue, 1978).
 template <class L>
@@ -38,7 +38,7 @@ struct EuclideanNorm {
   L small, medium, large;
 };
 
-/// NaN wins.
+/// Accumulates the maximum norm, in which NaN wins.
 template <class L>
 struct LargestNorm {
   static ARGAND_LANE LargestNorm none() { return {L(0), L(0)}; }
@@ -62,7 +62,7 @@ struct LargestNorm {
   L largest, half;
 };
 
-/// The norm times `norm_reduction`, over the whole range.
+/// Returns the norm times `norm_reduction`, accurately over the whole range.
 template <class L>
 ARGAND_LANE L reduced_norm(L norm, L reduced_if_large) {
   return select(norm < infinity<L>(), norm * L(norm_reduction), reduced_if_large);

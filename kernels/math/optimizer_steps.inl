@@ -1,21 +1,23 @@
-// The optimizers' rules, written once for every back end. Included after formulas.inl, in the same way.
+// These are the update rules of SGD, Adam and RMSprop, written once for every back end. Include this file after
+// formulas.inl, in the same way.
 //
 // The state holds the root of the second moment, since the square of a gradient leaves f32's range beyond 1e19 and
 // below 1e-19, where the step itself is as ordinary as anywhere.
 
-/// A weight and its state. Z is complex only where the parts share a root.
+/// Holds a weight and its optimizer state. Z is complex only where the parts share a root.
 template <class L, class Z>
-struct Trained {
+struct WeightState {
   Z weight, average, velocity;
   L root;
 };
 
-/// Which of the optional state a step has.
-struct Kept {
+/// Says which of the optional state arrays a step has.
+struct OptionalState {
   bool average, velocity, root;
 };
 
-/// 1 - beta^steps from 1 - beta, by squaring. Nothing is subtracted from 1, so it keeps its digits for a beta near 1.
+/// Computes 1 - beta^steps from 1 - beta, by repeated squaring. Nothing is subtracted from 1, so it keeps its digits
+/// for a beta near 1.
 template <class L>
 ARGAND_LANE L bias_correction(L share, std::int64_t steps) {
   L total(0);
@@ -26,16 +28,16 @@ ARGAND_LANE L bias_correction(L share, std::int64_t steps) {
   return total;
 }
 
-/// What the rules share.
+/// The base of the rules holds the settings and the formulas that they share.
 template <class L>
-struct Stepping {
+struct StepBase {
   /// Without decay, an infinite weight does not spoil its gradient.
   template <class Z>
   ARGAND_LANE Z decayed(Z g, Z weight) const {
     return settings.weight_decay == 0 ? g : g + L(settings.weight_decay) * weight;
   }
 
-  /// The difference of the two could overflow.
+  /// Updates a moving average without forming g - average, which could overflow.
   template <class Z>
   ARGAND_LANE Z averaged(Z average, Z g) const {
     return average - L(settings.first_share) * average + L(settings.first_share) * g;
@@ -52,16 +54,16 @@ struct Stepping {
   }
 
   StepSettings<Real<L>> settings;
-  Kept kept;
+  OptionalState kept;
 };
 
 template <class L>
-struct SgdStep : Stepping<L> {
+struct SgdStep : StepBase<L> {
   /// The first gradient starts the velocity undamped.
-  ARGAND_LANE SgdStep(const Stepping<L>& common, std::int64_t steps_before)
-      : Stepping<L>(common), share(steps_before == 0 ? 1 : common.settings.first_share) {}
+  ARGAND_LANE SgdStep(const StepBase<L>& common, std::int64_t steps_before)
+      : StepBase<L>(common), share(steps_before == 0 ? 1 : common.settings.first_share) {}
 
-  ARGAND_LANE void apply(Trained<L, L>& x, L g) const {
+  ARGAND_LANE void apply(WeightState<L, L>& x, L g) const {
     const L momentum(this->settings.momentum);
     g = this->decayed(g, x.weight);
     if (this->kept.velocity) {
@@ -75,8 +77,8 @@ struct SgdStep : Stepping<L> {
 };
 
 template <class L>
-struct AdamStep : Stepping<L> {
-  ARGAND_LANE AdamStep(const Stepping<L>& common, std::int64_t steps_before) : Stepping<L>(common) {
+struct AdamStep : StepBase<L> {
+  ARGAND_LANE AdamStep(const StepBase<L>& common, std::int64_t steps_before) : StepBase<L>(common) {
     const L root_correction = sqrt(bias_correction(L(common.settings.second_share), steps_before + 1));
     rate =
         L(common.settings.rate) * root_correction / bias_correction(L(common.settings.first_share), steps_before + 1);
@@ -84,7 +86,7 @@ struct AdamStep : Stepping<L> {
   }
 
   template <class Z>
-  ARGAND_LANE void apply(Trained<L, Z>& x, Z g) const {
+  ARGAND_LANE void apply(WeightState<L, Z>& x, Z g) const {
     g = this->decayed(g, x.weight);
     x.average = this->averaged(x.average, g);
     x.root = this->next_root(x.root, modulus(L(this->settings.root_gain) * g));
@@ -95,14 +97,14 @@ struct AdamStep : Stepping<L> {
   L rate, epsilon;
 };
 
-/// When centered, the root is of the variance itself, which follows v' = alpha (v + (1 - alpha) |g - average|^2). The
-/// mean square less the squared mean is the same, but rounds to a negative number under a steady gradient.
+/// Centered RMSprop keeps the root of the variance itself, which follows v' = alpha (v + (1 - alpha) |g - average|^2).
+/// The mean square less the squared mean is the same, but rounds to a negative number under a steady gradient.
 template <class L>
-struct RmspropStep : Stepping<L> {
-  ARGAND_LANE RmspropStep(const Stepping<L>& common, std::int64_t /*steps_before*/) : Stepping<L>(common) {}
+struct RmspropStep : StepBase<L> {
+  ARGAND_LANE RmspropStep(const StepBase<L>& common, std::int64_t /*steps_before*/) : StepBase<L>(common) {}
 
   template <class Z>
-  ARGAND_LANE void apply(Trained<L, Z>& x, Z g) const {
+  ARGAND_LANE void apply(WeightState<L, Z>& x, Z g) const {
     const L gain(this->settings.root_gain);
     g = this->decayed(g, x.weight);
     Z gained = gain * g;

@@ -1,4 +1,4 @@
-// Finds the overload of a formula that a problem needs. Included after formulas.inl, in the same way.
+// This file finds the overload of a formula that a problem needs. Include it after formulas.inl, in the same way.
 
 template <class Z>
 struct OutputsOf {
@@ -38,7 +38,8 @@ ARGAND_LANE Results<First, Rest...> zero_where(Condition condition, Results<Firs
   }
 }
 
-/// A cotangent of 0 stays 0, even where the derivative is infinite or NaN: nothing depends on that element.
+/// Evaluates a formula's gradient. A cotangent of 0 stays 0, even where the derivative is infinite or NaN, since
+/// nothing depends on that element.
 template <class F, class G, class... Operands>
 ARGAND_LANE auto pull_back(const F& formula, G g, Operands... operands) -> decltype(formula.gradient(g, operands...)) {
   return zero_where(g == zero_like(g), formula.gradient(g, operands...));
@@ -47,7 +48,7 @@ ARGAND_LANE auto pull_back(const F& formula, G g, Operands... operands) -> declt
 template <class L, bool IsComplex>
 using InDomain = std::conditional_t<IsComplex, Complex<L>, L>;
 
-/// The value or the gradient of F, with complex inputs where the mask `Complexes` has a bit.
+/// Describes the value or the gradient of F, with complex inputs where the mask `Complexes` has a bit.
 template <class F, class L, bool Gradient, unsigned Complexes, class... Operands>
 struct Overload {
   using Lane = L;
@@ -82,7 +83,7 @@ template <bool Gradient, class F, class... Operands>
 concept Accepts =
     requires(F formula, Operands... operands) { evaluate(std::bool_constant<Gradient>(), formula, operands...); };
 
-/// The first overload, from the mask `Complexes` on, that is complex wherever the problem's inputs are.
+/// Finds the first overload, from the mask `Complexes` on, that is complex wherever the problem's inputs are.
 template <class Maker, class F, class L, bool Gradient, unsigned Complexes, std::size_t... I>
 typename Maker::Kernel find_overload(const ElementwiseProblem& problem, std::index_sequence<I...> operands) {
   if constexpr (Accepts<Gradient, F, InDomain<L, (Complexes >> I & 1) != 0>...>) {
@@ -112,7 +113,7 @@ typename Maker::Kernel find_pass(const ElementwiseProblem& problem) {
   }
 }
 
-/// Gives `Maker::make<Overload>()`, a `Maker::Kernel`, for the problem's basic formula on lanes of type L.
+/// Returns `Maker::make<Overload>()`, a `Maker::Kernel`, for the problem's basic formula on lanes of type L.
 template <class Maker, class L>
 typename Maker::Kernel find_kernel(const ElementwiseProblem& problem) {
   switch (problem.formula) {

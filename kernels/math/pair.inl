@@ -1,16 +1,17 @@
-// Arithmetic in twice the precision, on plain numbers. Included after complex.inl.
+// This is double-word (double-double) arithmetic on plain numbers. Include it after complex.inl.
 
 template <class T>
 ARGAND_LANE bool is_finite(T x) {
   return abs(x) < infinity<T>();
 }
 
-/// high + low: nearly twice the digits of T.
+/// The unevaluated sum high + low has nearly twice the digits of T.
 template <class T>
 struct Pair {
   T high;
   T low = 0;
 
+  /// This is Knuth's TwoSum.
   static ARGAND_LANE Pair exact_sum(T a, T b) {
     const T sum = a + b;
     const T from_b = sum - a;

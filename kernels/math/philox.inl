@@ -1,5 +1,5 @@
-// Philox 4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3", 2011).
-// Included as formulas.inl is.
+// This is the counter-based generator Philox 4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy
+// as 1, 2, 3", 2011). Include it in the same way as formulas.inl.
 
 struct PhiloxWords {
   std::uint32_t a, b, c, d;
@@ -18,7 +18,7 @@ ARGAND_LANE PhiloxWords philox(std::uint64_t seed, std::uint64_t stream, std::ui
   return words;
 }
 
-/// Two independent standard normal numbers from two uniform ones in [0, 1).
+/// The Box-Muller transform makes two independent standard normal numbers from two uniform ones in [0, 1).
 template <class L>
 ARGAND_LANE Complex<L> box_muller(Complex<L> uniform) {
   return Polar<L>().value(sqrt(L(-2) * log(L(1) - uniform.re)), L(2 * std::numbers::pi) * uniform.im);

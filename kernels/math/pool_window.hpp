@@ -15,16 +15,17 @@ struct BasicPoolWindow {
   Index divisor = 1;
 };
 
-/// A `Step` is an `Index` that others are divided by. A GPU has no instruction for that, and keeps a reciprocal in it.
+/// The geometry of pooling along one axis. A `Step` is an `Index` that others are divided by. A GPU has no instruction
+/// for that, so its `Step` also holds a reciprocal.
 template <class Index, class Step = Index>
 struct BasicPoolAxis {
   using Window = BasicPoolWindow<Index>;
 
-  /// 0 for adaptive pooling.
+  /// A kernel size of 0 means adaptive pooling.
   Index kernel = 1;
   Step stride{1};
   Step dilation{1};
-  /// At each end.
+  /// The padding is added at each end.
   Index padding = 0;
   bool count_padding = true;
 
@@ -40,7 +41,7 @@ struct BasicPoolAxis {
     return {start + skipped * dilation, count, count_padding ? std::min(kernel, input_size + padding - start) : count};
   }
 
-  /// The outputs, perhaps none, whose windows span an input position.
+  /// Returns the outputs, perhaps none, whose windows span an input position.
   constexpr Window covering(Index position, Step input_size, Step output_size) const {
     // Adaptive windows are their own transpose.
     if (kernel == 0) return window(position, output_size, input_size);
@@ -50,7 +51,7 @@ struct BasicPoolAxis {
   }
 
  private:
-  /// The quotient rounded up, or 0 for a negative length. Most steps are 1, and need no division.
+  /// Returns the quotient rounded up, or 0 for a negative length. Most steps are 1, and need no division.
   static constexpr Index steps_across(Index length, Step step) {
     if (length <= 0) return 0;
     return step > 1 ? (length - 1) / step + 1 : length;

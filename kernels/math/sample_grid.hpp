@@ -1,5 +1,5 @@
-// Where the outputs of a resampling lie among its inputs. Positions are exact fractions, so weights are as precise at
-// the far end as at the start. The kernels need neither a division nor, for float weights, a double.
+// This file finds where the outputs of a resampling lie among its inputs. Positions are exact fractions, so weights are
+// as precise at the far end as at the start. The kernels need neither a division nor, for float weights, a double.
 #pragma once
 
 #include <algorithm>
@@ -10,11 +10,11 @@ namespace argand::kernels {
 enum class Sampling : std::uint8_t {
   /// Output i reads input i.
   counting,
-  /// The last input that is not beyond the output.
+  /// An output reads the last input that is not beyond it.
   nearest,
-  /// The same, with the position as a product of two floats.
+  /// This is like `nearest`, but computes the position as a product of two floats.
   nearest_in_floats,
-  /// The inputs on both sides, weighted by their nearness.
+  /// An output reads the inputs on both sides, weighted by their nearness.
   linear,
 };
 
@@ -22,7 +22,7 @@ class SampleGrid {
  public:
   using Long = __int128_t;
 
-  /// The position below + past / unit.
+  /// A Place is the position below + past / unit.
   struct Place {
     std::int64_t below;
     std::uint64_t past;
@@ -57,7 +57,7 @@ class SampleGrid {
     return at.below < last_ ? at : Place{last_, 0};
   }
 
-  /// The weight of the input below (side 0) or above (side 1) a place that lies between two.
+  /// Returns the weight of the input below (side 0) or above (side 1) a place that lies between two.
   template <class T>
   constexpr T weight(Place at, int side) const {
     const std::uint64_t nearness = side == 0 ? unit_ - at.past : at.past;
@@ -72,7 +72,7 @@ class SampleGrid {
   static constexpr std::uint64_t high_product(std::uint64_t a, std::uint64_t b) {
     return static_cast<std::uint64_t>(Product{a} * b >> 64);
   }
-  /// The first 64 binary digits of part / unit, which is below 1.
+  /// Returns the first 64 binary digits of part / unit, which is below 1.
   constexpr std::uint64_t fraction(std::uint64_t part) const {
     return part * reciprocal_high_ + high_product(part, reciprocal_low_);
   }
@@ -81,13 +81,13 @@ class SampleGrid {
   Place step_{};
   std::uint64_t unit_ = 1;
   std::int64_t last_ = 0;
-  /// step_.past / unit in 64 binary digits, and 1 / unit in 128.
+  /// These hold step_.past / unit in 64 binary digits, and 1 / unit in 128.
   std::uint64_t step_fraction_ = 0;
   std::uint64_t reciprocal_high_ = 0;
   std::uint64_t reciprocal_low_ = 0;
 };
 
-/// The tables of a PositionsProblem, with weights of type T.
+/// Writes the tables of a PositionsProblem, with weights of type T.
 template <class T>
 struct SampleTable {
   template <class Problem>

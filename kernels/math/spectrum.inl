@@ -1,4 +1,5 @@
-// From a spectrum to the levels of its bands, and back for the gradient. Included after formulas.inl, in the same way.
+// These formulas turn a spectrum into the levels of its bands, and go back for the gradient. Include this file after
+// formulas.inl, in the same way.
 
 /// The part of a filter bank's row or column outside which it is zero.
 struct Span {
@@ -14,15 +15,16 @@ ARGAND_LANE Span nonzero_span(std::int64_t count, const Weights& weight) {
   return span;
 }
 
-/// What a band passes back to its bins.
+/// Holds what a band passes back to its bins in the backward pass.
 template <class L>
-struct Pull {
+struct BandGradient {
   L strength;
-  /// What its moduli are multiplied by before they are raised.
+  /// The moduli of the bins are multiplied by this before they are raised to a power.
   L factor;
 };
 
-/// The numbers of a SpectrumProblem. `weight(i)` gives a number, and `bin(k)` and `pull(b)` give lanes.
+/// Holds the constants and formulas of a SpectrumProblem. `weight(i)` gives a number, and `bin(k)` and
+/// `band_gradient(b)` give lanes.
 template <class L>
 struct Levels {
   using T = Real<L>;
@@ -47,20 +49,21 @@ struct Levels {
   }
 
   template <class Weights, class Bins>
-  ARGAND_LANE Pull<L> pull_of(L cotangent, Span span, const Weights& weight, const Bins& bin) const {
+  ARGAND_LANE BandGradient<L> band_gradient_of(L cotangent, Span span, const Weights& weight, const Bins& bin) const {
     if (log_factor == 0) return {cotangent * L(power), L(headroom)};
     const Band band = measure(span, weight, bin);
     const auto is_idle = cotangent == L(0) || logarithm(band) < L(log_least);
     return {zero_where(is_idle, cotangent * L(power * log_factor) / band.sum), band.shrink};
   }
 
-  /// Of one bin, from the bands in `span`. It is 0 at 0, whatever the power.
-  template <class Weights, class Pulls>
-  ARGAND_LANE Complex<L> gradient(Complex<L> z, Span span, const Weights& weight, const Pulls& pull) const {
+  /// Returns the gradient of one bin, from the bands in `span`. It is 0 at 0, whatever the power.
+  template <class Weights, class BandGradients>
+  ARGAND_LANE Complex<L> gradient(Complex<L> z, Span span, const Weights& weight,
+                                  const BandGradients& band_gradient) const {
     const Ray<L> ray(z);
     L total(0);
     for (std::int64_t b = span.begin; b < span.end; ++b) {
-      const Pull<L> band = pull(b);
+      const BandGradient<L> band = band_gradient(b);
       const L slope = raised(ray.length() * band.factor, power - 1) * band.factor;
       total = total + zero_where(band.strength == L(0), L(weight(b)) * band.strength * slope);
     }

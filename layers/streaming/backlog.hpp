@@ -4,8 +4,8 @@
 
 namespace argand::detail {
 
-/// The steps of a signal from `begin` up to `end`, in one piece of memory. On average a step is copied a few times,
-/// however long it is kept.
+/// Keeps the time steps of a signal from `begin` up to `end` in one piece of memory. On average a step is copied a few
+/// times, however long it is kept.
 class Backlog {
  public:
   explicit Backlog(const BlockFormat& format) : format_(format), memory_(format.zeros(0)) {}
@@ -14,12 +14,12 @@ class Backlog {
   int64_t end() const { return end_; }
   int64_t size() const { return end_ - begin_; }
 
-  /// Starts a signal, with so many zeros before its step 0.
+  /// Starts a signal, with this many zeros before its step 0.
   void restart(int64_t zeros = 0);
   /// The block may be undefined.
   void append(const Tensor& block);
   void drop_before(int64_t step) { begin_ = std::clamp(step, begin_, end_); }
-  /// A view, which holds until the next `append` or `restart`.
+  /// Returns a view that is valid until the next `append` or `restart`.
   Tensor between(int64_t first, int64_t stop) const { return alias(memory_, place(first, stop - first)); }
   bool shares_memory_with(const Tensor& tensor) const {
     return TensorImpl::of(tensor)->storage == TensorImpl::of(memory_)->storage;
@@ -34,7 +34,7 @@ class Backlog {
 
   BlockFormat format_;
   Tensor memory_;
-  /// The step at the start of the memory.
+  /// The time step at the start of the memory.
   int64_t origin_ = 0;
   int64_t begin_ = 0;
   int64_t end_ = 0;

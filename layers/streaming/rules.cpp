@@ -21,20 +21,21 @@
 #include <argand/layers/streaming/window_stage.hpp>
 #include <argand/layers/upsample.hpp>
 #include <argand/ops/arithmetic.hpp>
-#include <argand/ops/conv_settings.hpp>
-#include <argand/ops/pool_settings.hpp>
-#include <argand/ops/short_time.hpp>
-#include <argand/ops/spatial.hpp>
+#include <argand/ops/detail/borders.hpp>
+#include <argand/ops/detail/conv_settings.hpp>
+#include <argand/ops/detail/pool_settings.hpp>
+#include <argand/ops/detail/short_time.hpp>
+#include <argand/ops/detail/spatial.hpp>
 
 #include <cmath>
 
 namespace argand::detail {
 namespace {
 
-/// Which of the last `axes` dimensions is time; negative if an earlier one is.
+/// Returns which of the last `axes` dimensions is time. The result is negative if an earlier dimension is.
 int time_axis(const LayerSite& site, int axes) { return site.input.time_dim - (site.input.shape.size() - axes); }
 
-/// For a layer that combines the entries of some dimensions, and treats those of the others one by one.
+/// A layer that combines the entries of some dimensions is point-wise in time, unless time is one of them.
 StagePointer pointwise_unless(bool combines_time, const LayerSite& site, std::string_view action) {
   if (combines_time) site.refuse(fmt::format("it {} across time, in an input {}", action, to_string(site.input)));
   return pointwise_stage(site);
@@ -48,15 +49,15 @@ bool is_time(const LayerSite& site, int64_t dim) {
   return dim == site.input.time_dim || dim + site.input.shape.size() == site.input.time_dim;
 }
 
-/// False too for a rank that the layer does not take, of which its probe complains.
+/// Whether time is a spatial dimension. It is false for a rank that the layer does not take; the probe reports that.
 bool has_spatial_time(const LayerSite& site, int axes) {
   return site.input.shape.size() > axes && time_axis(site, axes) >= 0;
 }
 
-/// The fewest samples that can be padded by `amount`.
+/// Returns the fewest samples that can be padded by `amount`.
 int64_t least_to_pad(const LayerSite& site, PadMode mode, int64_t amount) {
   if (mode == PadMode::circular && amount > 0) site.refuse("circular padding joins the signal's end to its start");
-  return mode == PadMode::reflect ? amount + 1 : 1;
+  return std::max<int64_t>(fewest_to_pad(mode, amount), 1);
 }
 
 StagePointer chain_of_children(const LayerSite& site) {
@@ -65,7 +66,7 @@ StagePointer chain_of_children(const LayerSite& site) {
   const std::vector<NamedLayer> children = site.children();
   for (int64_t i = 0; i < std::ssize(children);) {
     const DType dtype = format().dtype;
-    const std::optional<int64_t> last = end_of_decibel_chain(static_cast<const ModuleList&>(*site.module), i, dtype);
+    const std::optional<int64_t> last = end_of_decibel_chain(static_cast<const Container&>(*site.module), i, dtype);
     if (last) stages.push_back(cast_stage(format(), f32));
     for (const int64_t end = last.value_or(i); i <= end; ++i) stages.push_back(make_stage({children[i], format()}));
     if (last) stages.push_back(cast_stage(format(), dtype));
@@ -100,8 +101,13 @@ StagePointer framing_stage(const LayerSite& site, std::string_view op, const Spe
 
 }  // namespace
 
-/// The layers' friend.
+/// The rule for each type of layer. The layers are its friends, so that it can read their options.
 struct StreamRules {
+  static bool is_pointwise_layer(const Module& module) {
+    const auto* layer = dynamic_cast<const PointwiseLayer*>(&module);
+    return layer != nullptr && *layer->layer_ == typeid(module);
+  }
+
   static StagePointer stage(const Sequential& /*layer*/, const LayerSite& site) { return chain_of_children(site); }
 
   static StagePointer stage(const Residual& /*layer*/, const LayerSite& site) {
@@ -273,7 +279,7 @@ bool is_one_of(const Module& layer) {
   return ((typeid(layer) == typeid(Layers)) || ...);
 }
 
-/// Null if the layer is none of these.
+/// Returns null if the layer has none of these types.
 template <class Layer, class... Others>
 StagePointer by_rule(const LayerSite& site) {
   if (is_one_of<Layer>(*site.module)) return StreamRules::stage(static_cast<const Layer&>(*site.module), site);
@@ -288,10 +294,9 @@ StagePointer by_rule_with_any_axes(const LayerSite& site) {
 
 bool is_dropout(const Module& layer) { return is_one_of<Dropout, Dropout1d, Dropout2d, Dropout3d>(layer); }
 
-/// The probe refuses those that would merge time with another dimension, or take it for the channels.
+/// The probe still refuses such a layer if it merges time with another dimension, or takes it for the channels.
 bool is_pointwise(const Module& layer) {
-  return is_one_of<ReLU, LeakyReLU, PReLU, GELU, SiLU, Softplus, Sigmoid, Tanh, Sin, Cos, CReLU, CLeakyReLU, CPReLU,
-                   CGELU, CSiLU, CSoftplus, CSigmoid, CTanh, ModReLU, ZReLU, Cardioid, Abs>(layer) ||
+  return StreamRules::is_pointwise_layer(layer) ||
          is_one_of<Identity, Transpose, Flatten, Real, Imag, Angle, ComplexToChannels, ChannelsToComplex>(layer) ||
          is_one_of<Embedding>(layer) || is_dropout(layer);
 }

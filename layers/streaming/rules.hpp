@@ -5,7 +5,7 @@
 // How each layer streams.
 namespace argand::detail {
 
-/// The stage still has to be reset. Throws if the layer cannot stream.
+/// Returns the stage of a layer, which must be reset before its first use. Throws if the layer cannot stream.
 StagePointer make_stage(const LayerSite& site);
 
 /// Whether the layer itself, whatever its children do, streams only in eval mode.

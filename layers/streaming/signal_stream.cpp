@@ -57,14 +57,6 @@ class Assumptions {
   std::vector<Placed> tensors_;
 };
 
-/// A module that is known only by a base class can still be copied if it is a child, as `net[0]` is.
-std::shared_ptr<Module> handle_to(const Module& model, ModuleCopier copier) {
-  const ModuleState& state = ModuleState::of(model);
-  if (copier == nullptr && state.type != nullptr && *state.type == typeid(model)) copier = state.copier;
-  if (copier == nullptr) fail_wrong_type("SignalStream", model);
-  return copier(model);
-}
-
 BlockFormat format_of(const View& example, int64_t time_dim) {
   return {example.shape, example.order(), example.dtype, example.device,
           checked_dim(op_name, time_dim, example.rank())};
@@ -122,9 +114,9 @@ struct SignalStream::State {
   bool interrupted = false;
 };
 
-SignalStream::SignalStream(const Module& model, ModuleCopier copier, const Tensor& example, const Options& options)
-    : state_(std::make_unique<State>(handle_to(model, copier), format_of(view_of(op_name, example), options.time_dim),
-                                     options.real_time)) {}
+SignalStream::SignalStream(const Module& model, const ModuleType* type, const Tensor& example, const Options& options)
+    : state_(std::make_unique<State>(known_type("SignalStream", model, type).copy(model),
+                                     format_of(view_of(op_name, example), options.time_dim), options.real_time)) {}
 
 SignalStream::SignalStream(SignalStream&& other) noexcept = default;
 SignalStream& SignalStream::operator=(SignalStream&& other) noexcept = default;

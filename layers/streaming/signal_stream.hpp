@@ -6,7 +6,7 @@ namespace argand {
 
 struct SignalStreamOptions {
   detail::ByName by_name{};
-  /// Of the input. The stream follows it through the layers.
+  /// The dimension of the input that is time. The stream follows it through the layers.
   int64_t time_dim = -1;
   /// Keeps the CPU's work on the calling thread, and away from the system's allocator. Without it, large blocks use all
   /// threads and oneDNN.
@@ -22,30 +22,30 @@ class SignalStream {
  public:
   using Options = SignalStreamOptions;
 
-  /// `example` gives the dtype and the device of the blocks, and their shape but for the length. Throws ValueError,
+  /// `example` gives the dtype and the device of the blocks, and their shape apart from the length. Throws ValueError,
   /// with the layer's name and the reason, if a layer cannot stream.
   template <std::derived_from<Module> M>
   SignalStream(const M& model, const Tensor& example, const Options& options = {})
-      : SignalStream(model, typeid(model) == typeid(M) ? detail::copy_module<M> : nullptr, example, options) {}
+      : SignalStream(model, detail::exact_type(model), example, options) {}
   SignalStream(SignalStream&& other) noexcept;
   SignalStream& operator=(SignalStream&& other) noexcept;
   ~SignalStream();
 
-  /// Takes a block of any length, and gives the outputs that it completes: perhaps none.
+  /// Takes a block of any length, and returns the outputs that it completes. There may be none.
   Tensor process(const Tensor& block);
-  /// Ends the signal, gives the outputs that are left, and resets the stream.
+  /// Ends the signal, returns the outputs that are left, and resets the stream.
   Tensor flush();
   /// Forgets the signal, but keeps the memory.
   void reset();
 
-  /// The most input samples that an output waits for after its own time. Output j of a model that gives r outputs for
-  /// each input belongs to the time floor(j / r).
+  /// Returns the most input samples that an output waits for after its own time. Output j of a model that gives r
+  /// outputs for each input belongs to the time floor(j / r).
   int64_t latency() const;
 
  private:
   struct State;
 
-  SignalStream(const Module& model, detail::ModuleCopier copier, const Tensor& example, const Options& options);
+  SignalStream(const Module& model, const detail::ModuleType* type, const Tensor& example, const Options& options);
   State& state() const;
 
   std::unique_ptr<State> state_;

@@ -10,7 +10,7 @@ namespace argand::detail {
 struct BlockFormat {
   Shape shape_with(int64_t length) const { return inserted(erased(shape, time_dim), time_dim, length); }
   Tensor zeros(int64_t length) const { return allocate_zeros(shape_with(length), dtype, device, order); }
-  /// An undefined block has none.
+  /// An undefined block has the length 0.
   int64_t length_of(const Tensor& block) const { return block.defined() ? block.size(time_dim) : 0; }
 
   /// The size along time has no meaning.
@@ -24,10 +24,10 @@ struct BlockFormat {
   int64_t steps = 1;
 };
 
-/// Such as "[1, 8, time]".
+/// Returns a text such as "[1, 8, time]".
 std::string to_string(const BlockFormat& format);
 
-/// A layer with what it remembers of one signal.
+/// One layer of a stream, together with what it remembers of the signal.
 class StreamStage {
  public:
   explicit StreamStage(const BlockFormat& output) : output_(output) {}
@@ -35,11 +35,11 @@ class StreamStage {
   StreamStage& operator=(const StreamStage&) = delete;
   virtual ~StreamStage() = default;
 
-  /// The outputs that `block` completes, or if the signal `ends` with it all that are left. Both are undefined rather
-  /// than empty. The result shares no memory with the stage.
+  /// Returns the outputs that `block` completes, or all remaining outputs if the signal `ends` with it. An empty block
+  /// or result is an undefined tensor. The result shares no memory with the stage.
   virtual Tensor push(const Tensor& block, bool ends) = 0;
   virtual void reset() = 0;
-  /// How many inputs it takes until a positive number of outputs have been given.
+  /// Returns how many inputs the stage needs to give this many outputs, which must be at least one.
   virtual int64_t inputs_for(int64_t outputs) const = 0;
 
   const BlockFormat& output() const { return output_; }

@@ -2,6 +2,7 @@
 // saw an edge which the signal does not have. So the signal's real edges get whatever padding the layer gives them.
 #include <argand/layers/streaming/backlog.hpp>
 #include <argand/layers/streaming/window_stage.hpp>
+#include <argand/ops/detail/spatial.hpp>
 
 #include <numeric>
 
@@ -67,7 +68,7 @@ class OverlapStage : public StreamStage {
 };
 
 int64_t inputs_needed(const SlidingWindow& window, int64_t outputs) {
-  return std::max((outputs - 1) * window.stride + window.extent - window.before, window.least);
+  return std::max(windows_span("SignalStream", outputs, window.extent, window.stride) - window.before, window.least);
 }
 
 class SlidingStage final : public OverlapStage {
@@ -85,7 +86,7 @@ class SlidingStage final : public OverlapStage {
   int64_t first_input_of(int64_t step) const { return step * window_.stride - window_.before; }
 
   int64_t outputs_from(int64_t inputs) const override {
-    return inputs < window_.least ? 0 : floor_div(inputs + window_.before - window_.extent, window_.stride) + 1;
+    return inputs < window_.least ? 0 : windows_in(inputs + window_.before, window_.extent, window_.stride);
   }
 
   Origin origin() const override {

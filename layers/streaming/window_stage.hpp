@@ -7,7 +7,7 @@
 // Stages for the layers whose outputs depend on a bounded stretch of the input.
 namespace argand::detail {
 
-/// Output j reads `extent` inputs from j x stride - before on.
+/// The window of a convolution or a pooling. Output j reads `extent` inputs, starting at j * stride - before.
 struct SlidingWindow {
   int64_t extent = 1;
   int64_t stride = 1;
@@ -15,11 +15,12 @@ struct SlidingWindow {
   /// The fewest inputs that the layer can pad.
   int64_t least = 1;
   bool pads_zeros = false;
-  /// Optional: the layer without its padding in time, which spares the outputs at the edges of each block.
+  /// If set, this runs the layer without its padding in time, which avoids computing outputs at each block's edges.
   std::function<Tensor(const Tensor&)> unpadded{};
 };
 
-/// Input i adds to `extent` outputs from i x stride - before on. The result ends `after` short of the last of them.
+/// The window of a transposed convolution or an overlap-add. Input i adds to `extent` outputs, starting at
+/// i * stride - before. The last `after` outputs are cropped.
 struct SpreadingWindow {
   int64_t extent = 1;
   int64_t stride = 1;

@@ -9,9 +9,11 @@
 #include <argand/tensor/autocast.hpp>
 
 #include <nanobind/stl/complex.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 
 namespace argand::python {
 
@@ -46,18 +48,18 @@ Operand operand_from(std::string_view op, nb::handle source) {
   fail(op, "an integer must fit in 64 bits, but one is {}", nb::str(source).c_str());
 }
 
-/// Undefined for a number.
-std::vector<Tensor> tensors_among(const Operands& operands) {
+/// A number gives an undefined tensor.
+std::vector<Tensor> tensors_among(const std::vector<Operand>& operands) {
   std::vector<Tensor> tensors;
-  tensors.reserve(operands.all.size());
-  for (const Operand& operand : operands.all) tensors.push_back(operand.tensor());
+  tensors.reserve(operands.size());
+  for (const Operand& operand : operands) tensors.push_back(operand.tensor());
   return tensors;
 }
 
-Operands operands_from(std::string_view op, const List& sources) {
-  Operands operands{op};
-  operands.all.reserve(sources.size());
-  for (const nb::handle source : sources) operands.all.push_back(operand_from(op, source));
+std::vector<Operand> operands_from(std::string_view op, const List& sources) {
+  std::vector<Operand> operands;
+  operands.reserve(sources.size());
+  for (const nb::handle source : sources) operands.push_back(operand_from(op, source));
   return operands;
 }
 
@@ -78,26 +80,43 @@ bool needs_own_memory(const Tensor& output, const std::vector<Tensor>& inputs) {
   });
 }
 
-std::vector<Tensor> outputs_of(const Operation& operation, const Operands& operands, const std::vector<Tensor>& inputs,
-                               const Settings& settings, std::optional<std::string_view> autocast) {
+/// An integer tensor that the function writes to is a counter, and not an index.
+bool may_have_indices(const table::Function& function, const std::vector<Tensor>& inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto writes_it = [i](const table::Parameter& parameter) {
+      return parameter.is_written && parameter.index == i;
+    };
+    const DType dtype = view_of(inputs[i]).dtype;
+    if ((dtype == i32 || dtype == i64) && std::ranges::none_of(function.parameters, writes_it)) return true;
+  }
+  return false;
+}
+
+std::vector<Tensor> outputs_of(const Operation& operation, const std::vector<Operand>& operands,
+                               const std::vector<Tensor>& inputs, const Settings& settings,
+                               std::optional<std::string_view> autocast) {
   const Device device = device_of(inputs);
   const CallScope call_scope(settings, device);
   const Autocast scope(autocast ? parse_dtype(*autocast) : f32, {.enabled = autocast.has_value()});
-  std::vector<Tensor> outputs = operation.run(operands).tensors;
+  const Generator* generator = operation.generator ? &*operation.generator : nullptr;
+  std::vector<Tensor> outputs = (*operation.function)({operands, operation.options, generator});
+  // A last result that was not asked for, such as attention's weights, is left out.
+  if (!outputs.back().defined()) outputs.pop_back();
   for (Tensor& output : outputs) {
     if (needs_own_memory(output, inputs)) output = output.clone();
   }
   // A GPU reports an index out of range at the library's next read, and PyTorch's reads are not the library's.
   // A capture allows no wait, so its replays leave the report to a later call.
-  const auto has_indices = [](const Tensor& x) { return view_of(x).dtype == i32 || view_of(x).dtype == i64; };
-  if (std::ranges::any_of(inputs, has_indices) && capture_on(device) == nullptr) synchronize(device);
+  if (!device.is_cpu() && may_have_indices(*operation.function, inputs) && capture_on(device) == nullptr) {
+    synchronize(device);
+  }
   return outputs;
 }
 
 List run(const Operation& operation, const List& sources, const Settings& settings,
          std::optional<std::string_view> autocast) {
   const Cleanup cleanup;
-  const Operands operands = operands_from(operation.name, sources);
+  const std::vector<Operand> operands = operands_from(operation.name(), sources);
   return results_of(outputs_of(operation, operands, tensors_among(operands), settings, autocast));
 }
 
@@ -105,14 +124,14 @@ std::tuple<List, std::unique_ptr<Tape>, List> record(const Operation& operation,
                                                      const Settings& settings, std::optional<std::string_view> autocast,
                                                      const std::vector<bool>& needs_gradient) {
   const Cleanup cleanup;
-  const Operands operands = operands_from(operation.name, sources);
+  const std::vector<Operand> operands = operands_from(operation.name(), sources);
   const std::vector<Tensor> inputs = tensors_among(operands);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (needs_gradient.at(i)) inputs[i].requires_grad_();
   }
   const std::vector<Tensor> outputs = outputs_of(operation, operands, inputs, settings, autocast);
   std::vector<Tape::Kept> kept;
-  auto tape = std::make_unique<Tape>(operation.name, inputs, outputs, kept);
+  auto tape = std::make_unique<Tape>(operation.name(), inputs, outputs, kept);
   List saved;
   for (const auto& [position, tensor] : kept) saved.append(position < 0 ? to_result(tensor) : nb::cast(position));
   return {results_of(outputs), std::move(tape), std::move(saved)};
@@ -120,8 +139,8 @@ std::tuple<List, std::unique_ptr<Tape>, List> record(const Operation& operation,
 
 List backward(Tape& tape, const List& saved, const List& output_gradients, const Settings& settings) {
   const Cleanup cleanup;
-  const std::vector<Tensor> kept = operands_from(tape.op(), saved).tensors();
-  const std::vector<Tensor> cotangents = operands_from(tape.op(), output_gradients).tensors();
+  const std::vector<Tensor> kept = tensors_among(operands_from(tape.op(), saved));
+  const std::vector<Tensor> cotangents = tensors_among(operands_from(tape.op(), output_gradients));
   std::vector<Tensor> gradients;
   {
     const CallScope call_scope(settings, device_of(cotangents, device_of(kept)));
@@ -166,8 +185,8 @@ void define_bridge(nb::module_& module) {
       .def("backward", backward, "saved"_a, "cotangents"_a, "settings"_a, "A result or None for each operand.");
 
   nb::class_<Operation>(module, "Operation")
-      .def_ro("name", &Operation::name)
-      .def("__repr__", [](const Operation& operation) { return operation.name; })  // a trace compares these
+      .def_prop_ro("name", &Operation::name)
+      .def("__repr__", &Operation::name)  // a trace compares these
       .def("run", run, "operands"_a, "settings"_a, "autocast"_a.none(),
            "From capsules, numbers and None to results: capsules, on a GPU paired with the owner of the memory.")
       .def("record", record, "operands"_a, "settings"_a, "autocast"_a.none(), "needs_gradient"_a,

@@ -1,64 +1,160 @@
+// Reads options from Python's objects, by PyTorch's conventions.
+#include <argand/python/extension/dlpack.hpp>
 #include <argand/python/extension/operation.hpp>
+#include <argand/tensor/generator_position.hpp>
 
-#include <fmt/ranges.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
 namespace argand::python {
 
 using detail::fail;
+using table::Kind;
+using table::Value;
 
-const Tensor& Operands::operator[](std::size_t index) const {
-  if (!operand(index).is_tensor()) fail<TypeError>(op, "operand {} must be a tensor, but is a number", index + 1);
-  return operand(index).tensor();
+namespace {
+
+/// Python converts a tensor of one element to a float, which would drop its gradient.
+bool requires_gradient(nb::handle source) {
+  if (nb::isinstance<nb::float_>(source) || nb::isinstance<nb::int_>(source)) return false;
+  return nb::getattr(source, "requires_grad", nb::none()).is(nb::bool_(true));
 }
 
-const Scalar& Operands::number(std::size_t index) const {
-  if (operand(index).is_tensor()) fail<TypeError>(op, "operand {} must be a number", index + 1);
-  return operand(index).number();
+/// Python's bool is an int, but PyTorch refuses it for a size, a dimension or a position, and so does this.
+template <class T>
+std::optional<T> single(nb::handle source) {
+  T value{};
+  if (std::is_same_v<T, int64_t> && nb::isinstance<nb::bool_>(source)) return std::nullopt;
+  if (std::is_same_v<T, double> && requires_gradient(source)) return std::nullopt;
+  return nb::try_cast(source, value) ? std::optional(std::move(value)) : std::nullopt;
 }
 
-std::vector<Tensor> Operands::tensors() const {
-  std::vector<Tensor> result;
-  result.reserve(all.size());
-  for (std::size_t i = 0; i < all.size(); ++i) result.push_back((*this)[i]);
-  return result;
+bool is_tuple_or_list(nb::handle source) {
+  return nb::isinstance<nb::tuple>(source) || nb::isinstance<nb::list>(source);
 }
 
-std::size_t position_among(std::string_view op, std::string_view option, std::string_view given,
-                           std::initializer_list<std::string_view> names) {
-  const auto* found = std::ranges::find(names, given);
-  if (found == names.end()) {
-    fail(op, "{} must be one of '{}', but is '{}'", option, fmt::format("{}", fmt::join(names, "', '")), given);
+/// From one number or a sequence of them. A tensor or an array without dimensions cannot be iterated over.
+template <class T>
+std::optional<std::vector<T>> several(nb::handle source) {
+  if (!is_tuple_or_list(source)) {
+    if (const std::optional<T> only = single<T>(source)) return std::vector{*only};
+    if (!nb::isinstance<nb::sequence>(source) || nb::isinstance<nb::str>(source)) return std::nullopt;
+    if (nb::getattr(source, "ndim", nb::none()).equal(nb::int_(0))) return std::nullopt;
   }
-  return found - names.begin();
+  std::vector<T> values;
+  for (const nb::handle item : source) {
+    const std::optional<T> value = single<T>(item);
+    if (!value) return std::nullopt;
+    values.push_back(*value);
+  }
+  return values;
 }
 
-PadMode parse_pad_mode(const Operands& in, std::string_view given) {
-  if (given == "constant") return PadMode::zeros;
-  return parse<PadMode>(in, "the padding mode", given, {"zeros", "reflect", "replicate", "circular"});
+/// From a name, from the amounts for both ends of each axis, or from a pair (before, after) for each axis.
+std::optional<Value> padding_from(std::string_view op, nb::handle source) {
+  if (nb::isinstance<nb::str>(source)) return single<std::string>(source);
+  std::vector<int64_t> amounts;
+  if (is_tuple_or_list(source) && nb::len(source) > 0 && is_tuple_or_list(nb::object(source[0]))) {
+    for (const nb::handle pair : source) {
+      if (!is_tuple_or_list(pair) || nb::len(pair) != 2) {
+        fail(op, "an asymmetric padding needs (before, after) for each axis, but is {}", nb::str(source).c_str());
+      }
+      const auto ends = several<int64_t>(pair);
+      if (!ends) return std::nullopt;
+      amounts.insert(amounts.end(), ends->begin(), ends->end());
+    }
+    return amounts;
+  }
+  const auto symmetric = several<int64_t>(source);
+  if (!symmetric) return std::nullopt;
+  for (const int64_t amount : *symmetric) amounts.insert(amounts.end(), 2, amount);
+  return amounts;
+}
+
+/// PyTorch says None where the library's default is an empty list.
+template <class T>
+bool defaults_to_empty(const table::Parameter& parameter) {
+  const auto* list = parameter.default_value ? std::get_if<std::vector<T>>(&*parameter.default_value) : nullptr;
+  return list != nullptr && list->empty();
+}
+
+/// Gives nothing for an object of the wrong type.
+std::optional<Value> value_from(std::string_view op, const table::Parameter& parameter, nb::handle source) {
+  const Kind kind = parameter.type.kind;
+  if (source.is_none()) {
+    if (parameter.type.is_optional) return Value();
+    return defaults_to_empty<int64_t>(parameter) || defaults_to_empty<double>(parameter) ? parameter.default_value
+                                                                                         : std::nullopt;
+  }
+  switch (kind) {
+    case Kind::flag: return single<bool>(source);
+    case Kind::integer: return single<int64_t>(source);
+    case Kind::real: return single<double>(source);
+    case Kind::integers: return several<int64_t>(source);
+    case Kind::reals: return several<double>(source);
+    case Kind::padding: return padding_from(op, source);
+    default: break;
+  }
+  const std::optional<std::string_view> name = single<std::string_view>(source);
+  if (!name) return std::nullopt;
+  // PyTorch has two names for padding with zeros.
+  const bool means_zeros = *name == "constant" && kind == Kind::choice && parameter.type.choices[0] == "zeros";
+  return std::string(means_zeros ? "zeros" : *name);
+}
+
+/// A Shape would refuse a longer list too, but without naming the function or the option.
+void require_room(std::string_view op, const table::Parameter& parameter, const Value& value) {
+  const auto* list = std::get_if<std::vector<int64_t>>(&value);
+  if (list == nullptr) return;
+  const std::size_t count = list->size() / (parameter.type.kind == Kind::padding ? 2 : 1);
+  if (count > Shape::max_rank) {
+    fail(op, "{} may have at most {} entries, but has {}", parameter.name, Shape::max_rank, count);
+  }
+}
+
+std::string_view wanted_for(Kind kind) {
+  switch (kind) {
+    case Kind::flag: return "True or False";
+    case Kind::integer: return "an integer";
+    case Kind::real: return "a real number";
+    case Kind::integers: return "an integer or a sequence of them";
+    case Kind::reals: return "a real number or a sequence of them";
+    case Kind::padding: return "a name, an integer, or a sequence of integers or of pairs";
+    default: return "a string";
+  }
+}
+
+/// The seed is an integer, or the capsule of an int64 tensor on the operands' GPU. The kernels read the latter, so the
+/// host does not wait, and a CUDA graph that rewrites it draws new numbers at each replay.
+Generator generator_from(std::string_view op, nb::handle seed) {
+  if (const auto number = single<std::uint64_t>(seed)) return Generator(*number);
+  return detail::generator_seeded_by(op, from_capsule(op, seed));
+}
+
+}  // namespace
+
+Operation operation_from(const table::Function& function, const nb::args& given) {
+  const std::string_view op = function.name;
+  Operation operation{&function};
+  operation.options.reserve(given.size());
+  std::size_t count = 0;
+  for (const table::Parameter& parameter : function.parameters) {
+    if (count == given.size()) break;
+    if (parameter.is_operand()) continue;
+    const nb::handle source = given[count++];
+    if (parameter.type.kind == Kind::generator) {
+      operation.generator = generator_from(op, source);
+    } else if (std::optional<Value> value = value_from(op, parameter, source)) {
+      require_room(op, parameter, *value);
+      operation.options.push_back(std::move(*value));
+    } else {
+      fail<TypeError>(op, "{} must be {}, but is the {} {}", parameter.name, wanted_for(parameter.type.kind),
+                      nb::inst_name(source).c_str(), nb::repr(source).c_str());
+    }
+  }
+  if (count < given.size())
+    fail<TypeError>(op, "at most {} options may be given, but there are {}", count, given.size());
+  return operation;
 }
 
 }  // namespace argand::python
-
-bool nanobind::detail::type_caster<argand::python::Integer>::from_python(handle source, std::uint32_t flags,
-                                                                         cleanup_list* cleanup) noexcept {
-  make_caster<std::int64_t> number;
-  if (PyBool_Check(source.ptr()) || !number.from_python(source, flags, cleanup)) return false;
-  value.value = number.value;
-  return true;
-}
-
-// NOLINTNEXTLINE(bugprone-exception-escape): the length is checked first
-bool nanobind::detail::type_caster<argand::Dims>::from_python(handle source, std::uint32_t flags,
-                                                              cleanup_list* cleanup) noexcept {
-  value = {};
-  if (source.is_none()) return true;
-  if (make_caster<argand::python::Integer> one;
-      !PyTuple_Check(source.ptr()) && one.from_python(source, flags, cleanup)) {
-    value = one.value.value;
-    return true;
-  }
-  make_caster<std::vector<argand::python::Integer>> many;
-  if (!many.from_python(source, flags, cleanup) || many.value.size() > argand::Shape::max_rank) return false;
-  value = argand::Shape(many.value.begin(), many.value.end());
-  return true;
-}

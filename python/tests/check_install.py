@@ -25,6 +25,7 @@ import argand
 package = Path(argand.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 assert (package / "py.typed").exists() and (package / "_core.pyi").exists()
+assert "def conv1d(stride" in (package / "_core.pyi").read_text()
 mapped = {Path(line.split()[-1]) for line in Path("/proc/self/maps").read_text().splitlines()}
 assert sum(path.name.startswith("libgomp") for path in mapped) == 1
 libraries = [path for path in mapped if path.name.startswith(("libhwy", "libfmt", "libdnnl"))]

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*Complex.*experimental")
 
 
 X = torch.ones(2, 3, 8, dtype=torch.complex64)
+LEARNT = torch.tensor(2.0, requires_grad=True)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +20,23 @@ X = torch.ones(2, 3, 8, dtype=torch.complex64)
         (lambda: AF.conv1d(X, X, padding="full"), ValueError, "conv1d: .*'valid', 'same', 'causal', but is 'full'"),
         (lambda: AF.conv1d(X, X, padding=[(1, 2, 3)]), ValueError, "conv1d: an asymmetric padding"),
         (lambda: AF.conv1d(X, X, stride=1.5), TypeError, "conv1d"),
+        (lambda: AF.conv1d(X, X, padding=None), TypeError, "conv1d: padding must be a name, .* None"),
+        (lambda: AF.conv1d(X, X, padding=[(1, 2.0)]), TypeError, r"conv1d: padding .*2\.0"),
+        (lambda: AF.conv1d(X, X, stride="1"), TypeError, "conv1d: stride must be an integer or a sequence"),
+        (lambda: AF.conv1d(X, X, stride=[1] * 13), ValueError, "conv1d: stride .*at most 12 entries, but has 13"),
+        (lambda: AF.conv1d(X, X, padding=[1] * 13), ValueError, "conv1d: padding .*at most 12 entries, but has 13"),
+        (lambda: AF.conv1d(X, X, stride=torch.tensor(1.5)), TypeError, "conv1d: stride must be an integer"),
+        (lambda: AF.conv1d(X, X, 1.0), TypeError, "conv1d: bias must be a tensor, but is a number"),
+        (lambda: AF.elu(X.real, LEARNT), TypeError, "elu: alpha must be a real number, .*requires_grad=True"),
+        (lambda: AF.scaled_dot_product_attention(X, X, X, scale=LEARNT), TypeError, "attention: scale must be a real"),
+        (lambda: AF.interpolate(X, scale_factor=LEARNT), TypeError, "interpolate: scale_factor must be a real"),
+        (lambda: AF.mse_loss(X, X, reduction=None), TypeError, "mse_loss: reduction must be a string"),
+        (lambda: AF.fft(X, norm="none"), ValueError, "fft: the norm must be one of .*, but is 'none'"),
+        (
+            lambda: AF.index_add(X, 0, torch.tensor([0, 1]), X, alpha=X[0, 0, 0]),
+            TypeError,
+            "index_add: alpha must be a",
+        ),
         (lambda: AF.conv1d(X, None), ValueError, "conv1d: a tensor is undefined"),
         (lambda: AF.index_select(X, 0, torch.tensor([2])), ValueError, "index_select: .*2"),
         (lambda: AF.add(X, 2**70), ValueError, "add: .*64 bits"),
@@ -44,7 +62,7 @@ X = torch.ones(2, 3, 8, dtype=torch.complex64)
         (lambda: AF.softmax(X.real, True), TypeError, "bool"),
         (lambda: AF.sum(X, (0, True)), TypeError, "sum"),
         (lambda: AF.relu(X), TypeError, "relu: not defined for complex"),
-        (lambda: AF.exp(2.0), TypeError, "exp: .*must be a tensor"),
+        (lambda: AF.exp(2.0), TypeError, "exp: input must be a tensor"),
         (lambda: AF.exp(X.numpy()), TypeError, "exp: .*ndarray"),
         (lambda: AF.exp(torch.ones(2, dtype=torch.uint32)), TypeError, "exp: .*uint32"),
         (lambda: AF.exp(X.to("meta")), TypeError, "exp: .*meta"),
@@ -59,3 +77,15 @@ def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
     assert_close(AF.exp(X), X.exp())
+
+
+@pytest.mark.parametrize(("function", "sign"), [(AF.add, 1), (AF.sub, -1)])
+@pytest.mark.parametrize("value", [1.0, 2.0])
+def test_a_tensor_for_alpha_gets_its_gradient_whatever_its_value(function, sign, value):
+    x, alpha = torch.tensor([1.0, 2.0], requires_grad=True), torch.tensor(value, requires_grad=True)
+    function(x, x, alpha=alpha).sum().backward()
+    assert_close(alpha.grad, torch.tensor(3.0 * sign))
+
+
+def test_a_tensor_without_a_gradient_stands_for_a_number():
+    assert_close(AF.leaky_relu(-X.real, LEARNT.detach()), -2 * X.real)

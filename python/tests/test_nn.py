@@ -182,6 +182,46 @@ def test_complex_attention_has_real_weights(dtype):
     torch.testing.assert_close(weights.double(), wanted, rtol=0, atol=16 * torch.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("need_weights", [False, True])
+@on_device
+def test_half_precision_attention_is_pytorchs_exact_result_rounded_once(dtype, need_weights):
+    ours, theirs = twins("MultiheadAttention", 16, 2, dtype=dtype)
+    x, cotangent = 3 * torch.randn(9, 2, 16, dtype=dtype), torch.randn(9, 2, 16, dtype=dtype)
+
+    def passes(layer, x):
+        leaf = x.detach().requires_grad_()
+        outputs = flat(layer(leaf, leaf, leaf, need_weights=need_weights))
+        return [*outputs, *torch.autograd.grad(outputs[0], [leaf, *layer.parameters()], cotangent.to(x.dtype))]
+
+    for got, exact in zip(passes(ours, x), passes(theirs.double(), x.double()), strict=True):
+        assert got.dtype == dtype
+        slack = 64 * torch.finfo(torch.float32).eps * exact.abs().max().item()
+        torch.testing.assert_close(got.double(), exact, rtol=torch.finfo(dtype).eps / 2, atol=slack)
+
+
+@on_device
+def test_half_precision_attention_survives_projections_beyond_its_range():
+    ours, theirs = twins("MultiheadAttention", 4, 1, bias=False, dtype=torch.float16)
+    state = {"in_proj_weight": torch.eye(4).repeat(3, 1) * 512, "out_proj.weight": torch.eye(4) / 512}
+    x = 256 * torch.eye(4, dtype=torch.float16)
+    for module in (ours, theirs.double()):
+        module.load_state_dict(state)
+    assert_same([y.double() for y in ours(x, x, x)], list(theirs(*[x.double()] * 3)))
+
+
+@on_device
+def test_attention_drops_weights_by_pytorchs_seed_and_only_in_training():
+    attention, x = nn.MultiheadAttention(4, 1, 0.5, dtype=C128), torch.randn(30, 4, dtype=C128)
+    drawn = []
+    for seed in (1, 1, 2):
+        torch.manual_seed(seed)
+        drawn.append(attention(x, x, x)[1])
+    assert torch.equal(drawn[0], drawn[1]) and not torch.equal(drawn[0], drawn[2])
+    assert_same(drawn[0], 2 * attention.eval()(x, x, x)[1] * (drawn[0] != 0))
+    assert 0.4 < (drawn[0] == 0).double().mean() < 0.6
+
+
 WITHOUT_A_TWIN = {
     "Abs": (nn.Abs(), torch.abs),
     "Angle": (nn.Angle(), torch.angle),
@@ -250,6 +290,35 @@ def test_batch_norm_may_have_no_bias_with_any_release_of_pytorch():
     assert list(state_of(nn.BatchNorm2d(3, track_running_stats=False, bias=False))) == ["weight"]
 
 
+@pytest.mark.parametrize("momentum", [0.3, None])
+@pytest.mark.parametrize(
+    "changed",
+    [{"track_running_stats": False}, {"num_batches_tracked": None}, {"running_mean": None, "running_var": None}],
+)
+@on_device
+def test_batch_norm_follows_changed_attributes_as_pytorchs_does(momentum, changed):
+    modules = twins("BatchNorm1d", 4, momentum=momentum, dtype=F64)
+    for module in modules:
+        for name, value in changed.items():
+            setattr(module, name, value)
+    for training in (True, True, False):
+        x = torch.randn(5, 4, dtype=F64)
+        assert_same(*(results(module.train(training), x) for module in modules))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+@on_device
+def test_a_plain_average_keeps_the_digits_of_a_small_variance(dtype):
+    norm, variances = nn.BatchNorm1d(1, momentum=None, dtype=dtype), []
+    for _ in range(3):
+        x = 1e-5 * torch.randn(50, 1, dtype=dtype)
+        norm(x)
+        variances.append(torch.cov((torch.view_as_real(x)[:, 0] if x.is_complex() else x).double().T))
+        wanted = torch.stack(variances).mean(0)
+        slack = 16 * torch.finfo(torch.float32).eps * wanted.max().item()
+        torch.testing.assert_close(norm.running_var[0].double(), wanted, rtol=0, atol=slack)
+
+
 @on_device
 def test_batch_norm_whitens_and_tracks():
     norm, x = nn.BatchNorm1d(2, eps=0, momentum=None, dtype=C128), torch.randn(2, 500, 2, dtype=F64)
@@ -284,6 +353,28 @@ def test_spectral_convolution(axes, dtype):
     assert conv(x).dtype == dtype
     assert_same(conv(x), getattr(functional, f"spectral_conv{axes}d")(x, conv.weight, conv.bias))
     assert conv.weight.detach().abs().square().mean().item() == pytest.approx(1 / 12, rel=0.1)
+
+
+def test_a_spectral_weight_follows_pytorchs_seed_and_lies_mode_by_mode():
+    def made(seed, **options):
+        torch.manual_seed(seed)
+        return nn.SpectralConv2d(2, 3, (4, 6), **options)
+
+    conv, late = made(1), made(2, device="meta")
+    assert conv.weight.permute(2, 3, 0, 1).is_contiguous()
+    assert len(conv.weight.real.unique()) == conv.weight.numel()
+    assert not torch.equal(made(2).weight, conv.weight)
+    assert late.weight.is_meta and late.bias.is_meta
+    torch.manual_seed(1)
+    late.to_empty(device="cpu").reset_parameters()
+    torch.testing.assert_close(late.state_dict(), conv.state_dict(), rtol=0, atol=0)
+
+
+def test_a_spectral_layer_on_the_meta_device_takes_no_memory():
+    with torch.device("meta"):
+        conv = nn.SpectralConv2d(1 << 20, 1 << 21, (1, 16))
+    assert conv.weight.is_meta and conv.weight.shape == (1 << 21, 1 << 20, 1, 9)
+    assert conv.weight.permute(2, 3, 0, 1).is_contiguous()
 
 
 @on_device
@@ -382,3 +473,7 @@ def test_refusals_name_the_layer_and_the_values():
         nn.MultiheadAttention(6, 2)(x, x, x, attn_mask=torch.zeros(1, 4))
     with pytest.raises(ValueError, match=r"MultiheadAttention: .* \[4, 1, 6\]"):
         nn.MultiheadAttention(6, 2)(x, x[:, :1], x[:, :1])
+    attention = nn.MultiheadAttention(6, 2)
+    attention.in_proj_weight = torch.nn.Parameter(torch.ones(20, 6))
+    with pytest.raises(ValueError, match=r"MultiheadAttention: .* \[18, 6\], but has \[20, 6\]"):
+        attention(x, x, x)

@@ -11,7 +11,13 @@ SOURCE = Path(__file__).resolve().parents[2]
 PROGRAMS = ("argand", "tests/cuda/argand_gpu_tests", "benchmarks/argand_bench_worker")
 MOST_BYTES = 40 << 20
 # These read other files of the source tree, and run nothing on a GPU.
-SOURCE_TESTS = ("test_bundle_adapter.py", "test_checkpoints.py", "test_interface.py", "test_simulated_device.py")
+SOURCE_TESTS = (
+    "test_bundle_adapter.py",
+    "test_checkpoints.py",
+    "test_interface.py",
+    "test_price_fit.py",
+    "test_simulated_device.py",
+)
 # Glibc, libstdc++ and NVIDIA's libraries are the machine's, which needs them for PyTorch too.
 PROVIDED = re.compile(r"ld-linux|lib(c|m|mvec|dl|rt|pthread|stdc\+\+)\.so|lib(cuda|cublas|cudnn|cufft|nv)")
 
@@ -34,9 +40,9 @@ def copy_scripts(bundle: Path) -> None:
     shutil.copy(SOURCE / "tests/bundle/run", bundle)
 
 
-def copy_python_sources(bundle: Path) -> None:
-    tests, no_caches = SOURCE / "python/tests", shutil.ignore_patterns("__pycache__")
-    shutil.copytree(SOURCE / "python/argand", bundle / "python/argand", ignore=no_caches)
+def copy_python_sources(build: Path, bundle: Path) -> None:
+    tests, no_caches = SOURCE / "python/tests", shutil.ignore_patterns("__pycache__", "*.so")
+    shutil.copytree(build / "package/argand", bundle / "python/argand", ignore=no_caches)
     shutil.copytree(tests / "differential", bundle / "python/tests/differential", ignore=no_caches)
     for script in (tests / "conftest.py", tests / "support.py", tests / "tf32_cases.py", *tests.glob("test_*.py")):
         if script.name not in SOURCE_TESTS:
@@ -78,7 +84,7 @@ def main() -> None:
     shutil.rmtree(bundle, ignore_errors=True)
     bundle.mkdir()
     copy_scripts(bundle)
-    copy_python_sources(bundle)
+    copy_python_sources(build, bundle)
     copy_binaries(build, bundle)
     (bundle / "commit").write_text(commit() + "\n")
     files = sorted(((path.stat().st_size, path.name) for path in bundle.rglob("*") if path.is_file()), reverse=True)

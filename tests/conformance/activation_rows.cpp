@@ -67,6 +67,17 @@ Row leaky_relu_row(const std::string& name, decltype(&leaky_relu) op) {
       {{[op] { op(ones({2}), {.negative_slope = NAN}); }, {"negative_slope", "nan"}}});
 }
 
+Row elu_row(const std::string& name, decltype(&elu) op, Domain domain) {
+  const auto variant = [op](double alpha) {
+    return Variant{[=](const Tensor& x) { return op(x, {.alpha = alpha}); },
+                   [=](double x) { return x > 0 ? x : alpha * std::expm1(x); }};
+  };
+  Row row =
+      part_by_part(name, {variant(1), variant(0.375)}, {{[op] { op(ones({2}), {.alpha = NAN}); }, {"alpha", "nan"}}});
+  row.domain = domain;
+  return row;
+}
+
 Row prelu_row(const std::string& name, decltype(&prelu) op) {
   const auto reference = [](const Arrays& in) {
     return Array::generate(in[0].shape, [&](const Index& index) {
@@ -150,6 +161,8 @@ Rows activation_rows() {
   return {
       real_only(leaky_relu_row("leaky_relu", leaky_relu)),
       leaky_relu_row("cleaky_relu", cleaky_relu),
+      elu_row("elu", elu, Domain::real_only),
+      elu_row("split_elu", split_elu, Domain::any),
       real_only(prelu_row("prelu", prelu)),
       prelu_row("cprelu", cprelu),
       real_only(gelu_row("gelu", gelu)),

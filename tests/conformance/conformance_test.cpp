@@ -1,9 +1,9 @@
-#include <argand/kernels/dispatch.hpp>
+#include <argand/tests/conformance/replay.hpp>
 #include <argand/tests/conformance/runner.hpp>
+#include <argand/tests/conformance/second_order.hpp>
 #include <argand/tests/support/testing.hpp>
 
 #include <fstream>
-#include <regex>
 
 namespace argand::conformance {
 
@@ -24,30 +24,32 @@ namespace {
 
 class Conformance : public ::testing::TestWithParam<std::size_t> {};
 
-std::size_t rows_checked = 0;
+CountedCheck whole_table;
+
+/// Each row has three tests.
+void count_test() {
+  static std::size_t count = 0;
+  if (++count == 3 * table().size()) whole_table.done();
+}
 
 TEST_P(Conformance, Holds) {
   check_row(table()[GetParam()]);
-  ++rows_checked;
+  count_test();
+}
+
+TEST_P(Conformance, HoldsToSecondOrder) {
+  if (has_gradient(table()[GetParam()])) check_second_order(table()[GetParam()]);
+  count_test();
+}
+
+TEST_P(Conformance, Replays) {
+  // Primitives do not depend on the device.
+  if (testing::device().is_cpu()) check_replay(table()[GetParam()]);
+  count_test();
 }
 
 INSTANTIATE_TEST_SUITE_P(Table, Conformance, ::testing::Range<std::size_t>(0, table().size()),
                          [](const auto& row) { return table()[row.param].name; });
-
-TEST(Table, HasARowForEveryPublicOperation) {
-  if (!testing::device().is_cpu()) GTEST_SKIP() << "the sources are read in the run on the CPU";
-  const std::string umbrella = testing::read_file(testing::source_folder() / "argand.hpp");
-  const std::regex header(R"(<argand/(ops/\w+\.hpp)>)");
-  const std::regex declaration(R"(\n(?:Tensor|ValuesAndIndices) (\w+)\()");
-  int declared = 0;
-  for (std::sregex_iterator file(umbrella.begin(), umbrella.end(), header), end; file != end; ++file) {
-    const std::string source = testing::read_file(testing::source_folder() / file->str(1));
-    for (std::sregex_iterator match(source.begin(), source.end(), declaration); match != end; ++match, ++declared) {
-      EXPECT_EQ(std::ranges::count(table(), match->str(1), &Row::name), 1) << match->str(1) << " needs a row";
-    }
-  }
-  EXPECT_GT(declared, 50);
-}
 
 std::string support_table() {
   std::string markdown = "| Operation |";
@@ -56,9 +58,9 @@ std::string support_table() {
   for (const Row& row : table()) {
     markdown += "| `" + row.name + "` |";
     for (const DType dtype : testing::floating_dtypes) {
-      markdown += row.domain == (is_complex(dtype) ? Domain::real_only : Domain::complex_only) ? " error |" : " ✓ |";
+      markdown += refuses(row, dtype) ? " error |" : " ✓ |";
     }
-    markdown += row.constant || row.result == Result::boolean || row.result == Result::index ? " none |\n" : " ✓ |\n";
+    markdown += has_gradient(row) ? " ✓ |\n" : " none |\n";
   }
   return markdown;
 }
@@ -71,18 +73,6 @@ TEST(Table, IsWhatTheDocsShow) {
   if (std::getenv("ARGAND_UPDATE_DOCS") != nullptr) std::ofstream(page) << wanted;
   EXPECT_EQ(testing::read_file(page), wanted) << "run this test with ARGAND_UPDATE_DOCS=1";
 }
-
-/// Runs last, and only after the whole table.
-class EveryImplementationIsReached : public ::testing::Environment {
-  void TearDown() override {
-    if (rows_checked < table().size() || !reached_implementations().contains("random/philox")) return;
-    for (const std::string& name : kernels::implementations(testing::device())) {
-      EXPECT_TRUE(reached_implementations().contains(name)) << "no sample reaches " << name;
-    }
-  }
-};
-
-const auto* const coverage = ::testing::AddGlobalTestEnvironment(new EveryImplementationIsReached);
 
 }  // namespace
 }  // namespace argand::conformance

@@ -143,6 +143,49 @@ Bounded bounded(DType dtype, Array exact, const Array& scale, double relative) {
 
 }  // namespace
 
+Dtypes uniform_dtypes(const Sample& sample, DType dtype) {
+  Dtypes dtypes;
+  for (const Input& input : sample.inputs) {
+    const DType fixed = input.values == Values::mask ? boolean : i64;
+    const DType floating = follows_dtype(input) ? dtype : real_dtype(dtype);
+    dtypes.push_back(follows_dtype(input) || input.values == Values::real ? floating : fixed);
+  }
+  return dtypes;
+}
+
+std::set<Dtypes> mixed_dtypes(const Sample& sample, DType dtype) {
+  std::set<Dtypes> mixes;
+  if (std::ranges::count_if(sample.inputs, follows_dtype) < 2) return mixes;
+  for (std::size_t i = 0; is_complex(dtype) && i < sample.inputs.size(); ++i) {
+    if (!follows_dtype(sample.inputs[i])) continue;
+    for (const bool alone_complex : {false, true}) {
+      Dtypes mix = uniform_dtypes(sample, alone_complex ? real_dtype(dtype) : dtype);
+      mix[i] = alone_complex ? dtype : real_dtype(dtype);
+      mixes.insert(mix);
+    }
+  }
+  const bool has_scalar = std::ranges::any_of(sample.inputs, [](const Input& input) { return input.shape.empty(); });
+  if (real_dtype(dtype) == f32 && !has_scalar && follows_dtype(sample.inputs[0])) {
+    Dtypes mix = uniform_dtypes(sample, dtype);
+    mix[0] = is_complex(dtype) ? cf16 : bf16;
+    mixes.insert(mix);
+  }
+  return mixes;
+}
+
+std::string text(const Dtypes& dtypes) {
+  std::string names;
+  for (const DType dtype : dtypes) names.append(" ").append(to_string(dtype));
+  return names;
+}
+
+double unit_roundoff(DType dtype) { return precision_of(dtype).unit_roundoff(); }
+
+Tensors as_leaves(Tensors tensors) {
+  for (Tensor& x : tensors) x = x.detach().requires_grad_(is_floating(x.dtype()));
+  return tensors;
+}
+
 Tensor to_tensor(const Array& array, DType dtype) {
   const Tensor exact = tensor(array.values, array.shape);
   return (is_complex(dtype) ? exact : exact.real()).to(dtype).contiguous();

@@ -4,8 +4,22 @@
 
 #include <gtest/gtest.h>
 
+#include <set>
+
 namespace argand::conformance {
 
+using Dtypes = std::vector<DType>;
+
+/// The dtype of each input when `dtype` is under test.
+Dtypes uniform_dtypes(const Sample& sample, DType dtype);
+/// Each input real among complex ones, and the reverse; and the first in 16 bits among 32-bit ones.
+std::set<Dtypes> mixed_dtypes(const Sample& sample, DType dtype);
+/// Each name with a space before it.
+std::string text(const Dtypes& dtypes);
+double unit_roundoff(DType dtype);
+
+/// The same elements without history. The floating ones require gradients.
+Tensors as_leaves(Tensors tensors);
 /// An array's values as a row-major tensor. A real dtype takes the real parts.
 Tensor to_tensor(const Array& array, DType dtype);
 Array random_array(const Input& input, DType dtype, Dice& dice);

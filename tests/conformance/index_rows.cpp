@@ -227,6 +227,7 @@ Row scatter_reduce_row() {
     };
   };
   Row row{"scatter_reduce", Accuracy::smooth, {}, bad_scatters(reducing(ScatterReduction::max, true))};
+  row.picks_by_modulus = true;
   row.bad_calls.push_back(
       {[=] { reducing(ScatterReduction::mean, true)(ones({1}, boolean), 0, longs({1}), ones({1}, boolean)); },
        {"boolean", "mean"}});

@@ -95,6 +95,12 @@ Row dense_row() {
   return row;
 }
 
+/// `linear` is PyTorch's name for `dense`.
+Row linear_row() {
+  const auto call = [](const Tensors& in) { return linear(in[0], in[1], in[2]); };
+  return {"linear", Accuracy::sums, {{"[2, 3, 5] to 4", {{{2, 3, 5}}, {{4, 5}}, {{4}}}, call, dense_of}}};
+}
+
 Array bilinear_of(const Arrays& in) {
   const Index& form = in[2].shape;
   Index shape = in[0].shape;
@@ -136,6 +142,6 @@ Row bilinear_row() {
 
 }  // namespace
 
-Rows matmul_rows() { return {matmul_row(), dense_row(), bilinear_row()}; }
+Rows matmul_rows() { return {matmul_row(), dense_row(), linear_row(), bilinear_row()}; }
 
 }  // namespace argand::conformance

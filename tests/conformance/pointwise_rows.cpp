@@ -92,6 +92,10 @@ Row pow_row() {
                            [exponent](const Tensors& in) { return pow(in[0], exponent); },
                            mapped([exponent](const auto& z) { return std::pow(z[0], exponent); })});
   }
+  row.samples.push_back({"to the 0.5",
+                         {{{53}, Values::positive}},
+                         [](const Tensors& in) { return pow(in[0], 0.5); },
+                         mapped([](const auto& z) { return std::sqrt(z[0]); })});
   return row;
 }
 
@@ -119,6 +123,10 @@ Row clamp_row() {
                          {{{4, 5, 6}}, {{5, 1}, Values::real, -0.9, -0.6}, {{6}, Values::real, 0.6, 0.9}},
                          [](const Tensors& in) { return clamp(in[0], in[1], in[2]); },
                          mapped([=](const auto& z) { return clamped(z[0], z[1], z[2]); })});
+  row.samples.push_back(
+      {"only a minimum", {{{41}}}, [](const Tensors& in) { return clamp(in[0], -0.75); }, mapped([=](const auto& z) {
+         return clamped(z[0], -0.75, 9);
+       })});
   row.samples.push_back({"only a maximum",
                          {{{41}}},
                          [](const Tensors& in) { return clamp(in[0], std::nullopt, 0); },

@@ -141,7 +141,7 @@ Rows pool_rows() {
   Rows rows;
   for (const auto make_row : {sliding_row, adaptive_row}) {
     for (const bool is_max : {false, true}) {
-      for (const int axes : {1, 2, 3}) rows.push_back(make_row(axes, is_max));
+      for (const int axes : {1, 2, 3}) rows.emplace_back(make_row(axes, is_max)).picks_by_modulus = is_max;
     }
   }
   return rows;

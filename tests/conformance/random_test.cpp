@@ -66,6 +66,8 @@ TEST(Random, IntegersAreTheWordsModuloTheRange) {
   }
 }
 
+conformance::CountedCheck draws;
+
 TEST(Random, DependsOnlyOnTheSeedTheStreamAndThePosition) {
   const GuardedMemory guarded;
   kernels::DispatchScope scope;
@@ -74,6 +76,7 @@ TEST(Random, DependsOnlyOnTheSeedTheStreamAndThePosition) {
     for_each_simd_target([] { std::ranges::for_each(floating_dtypes, check_draws); });
   }
   conformance::reached_implementations().insert(scope.ran().begin(), scope.ran().end());
+  draws.done();
 }
 
 }  // namespace

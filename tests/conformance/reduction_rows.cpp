@@ -100,6 +100,7 @@ Rows extreme_rows(const std::string& name, double sign, const Call& value, const
       Accuracy::exact,
       reductions({along_one}, value, [=](const Array& x, const Line& line) { return x.values[*winner(x, line)]; }),
       {{[value] { value(ones({2, 0}), {{}, {1}}); }, {"nothing", "[2, 0]"}}}};
+  values.picks_by_modulus = true;
   const auto overall = [=](const Array& x, const Line& line) {
     if (x.is_complex) return x.values[*winner(x, line)];
     return over_ties(line, [&](int64_t i) { return sign * x.key(i); }, [&](int64_t i) { return x.values[i]; });

@@ -166,6 +166,7 @@ Row indexed_pool_row(int axes) {
           {},
           {{[=] { pool(ones(cube), 5, {}); }, {"spans 5", "only 4"}},
            {[=] { pool(ones(cube, cf32), 2, {.part_by_part = true}); }, {"part_by_part", "real() and imag()"}}}};
+  row.picks_by_modulus = true;
   Dice dice(axes);
   for (int i = 0; i < 4; ++i) {
     const Geometry geometry(axes, i, true, dice);

@@ -1,4 +1,4 @@
-#include <argand/kernels/cuda/workspace.hpp>
+#include <argand/kernels/cuda/runtime/workspace.hpp>
 #include <argand/kernels/dispatch.hpp>
 #include <argand/tests/conformance/expectation.hpp>
 #include <argand/tests/conformance/runner.hpp>
@@ -7,8 +7,6 @@
 
 namespace argand::conformance {
 namespace {
-
-using Dtypes = std::vector<DType>;
 
 constexpr argand::Accuracy elementwise = argand::Accuracy::elementwise;
 
@@ -36,37 +34,6 @@ Tensor laid_out(const Array& array, DType dtype, Layout layout, Device device) {
   }
   stored.back() *= step;
   return empty(stored, dtype, device).slice(-1, step - 1, stored.back(), step).permute(inverse).copy_(values);
-}
-
-Dtypes uniform_dtypes(const Sample& sample, DType dtype) {
-  Dtypes dtypes;
-  for (const Input& input : sample.inputs) {
-    const DType fixed = input.values == Values::mask ? boolean : i64;
-    const DType floating = follows_dtype(input) ? dtype : real_dtype(dtype);
-    dtypes.push_back(follows_dtype(input) || input.values == Values::real ? floating : fixed);
-  }
-  return dtypes;
-}
-
-/// Each input real among complex ones, and the reverse; and the first in 16 bits among 32-bit ones.
-std::set<Dtypes> mixed_dtypes(const Sample& sample, DType dtype) {
-  std::set<Dtypes> mixes;
-  if (std::ranges::count_if(sample.inputs, follows_dtype) < 2) return mixes;
-  for (std::size_t i = 0; is_complex(dtype) && i < sample.inputs.size(); ++i) {
-    if (!follows_dtype(sample.inputs[i])) continue;
-    for (const bool alone_complex : {false, true}) {
-      Dtypes mix = uniform_dtypes(sample, alone_complex ? real_dtype(dtype) : dtype);
-      mix[i] = alone_complex ? dtype : real_dtype(dtype);
-      mixes.insert(mix);
-    }
-  }
-  const bool has_scalar = std::ranges::any_of(sample.inputs, [](const Input& input) { return input.shape.empty(); });
-  if (real_dtype(dtype) == f32 && !has_scalar && follows_dtype(sample.inputs[0])) {
-    Dtypes mix = uniform_dtypes(sample, dtype);
-    mix[0] = is_complex(dtype) ? cf16 : bf16;
-    mixes.insert(mix);
-  }
-  return mixes;
 }
 
 Tensors make_inputs(const Expectation& expected, Layout layout, Device device) {
@@ -153,9 +120,7 @@ void check_implementations(const Sample& sample, const Expectation& expected, La
 }
 
 void check_dtypes(const Row& row, const Sample& sample, const Dtypes& dtypes, bool every_layout, Dice& dice) {
-  std::string names;
-  for (const DType dtype : dtypes) names.append(" ").append(to_string(dtype));
-  SCOPED_TRACE(sample.label + " in" + names);
+  SCOPED_TRACE(sample.label + " in" + text(dtypes));
   const Device device = testing::device();
   const Expectation expected(row, sample, dtypes, device, dice);
   const Layout chosen = layouts[dice.between(0, layouts.size() - 1)];
@@ -202,16 +167,13 @@ void check_row(const Row& row) {
   const testing::GuardedMemory guarded;
   Dice dice(row.name.size());
   for (const DType dtype : testing::floating_dtypes) {
-    if (row.domain == (is_complex(dtype) ? Domain::real_only : Domain::complex_only)) {
+    if (refuses(row, dtype)) {
       check_refusal(row, dtype, dice);
       continue;
     }
     for (const Sample& sample : row.samples) {
-      // Large samples are there for the edges of tiles and tasks, and fading ones for their values. They take one
-      // layout, and mix only in 32 bits.
-      const bool small = !sample.fading && std::ranges::all_of(sample.inputs, [](const Input& input) {
-        return count_of(input.shape) < 3000;
-      });
+      // The others take one layout, and mix only in 32 bits.
+      const bool small = is_small(sample);
       check_dtypes(row, sample, uniform_dtypes(sample, dtype), small, dice);
       if (!small && real_dtype(dtype) != f32) continue;
       for (const Dtypes& mix : mixed_dtypes(sample, dtype)) check_dtypes(row, sample, mix, false, dice);

@@ -110,6 +110,24 @@ Row stack_row() {
           {{[] { stack({ones({2}), ones({3})}); }, {"[2]", "[3]"}}}};
 }
 
+/// The pieces of a [3, 7, 2] input along its middle dimension, which start at `starts`. They are joined in reverse and
+/// without the second, so that their order shows and one gets no gradient.
+Sample pieces(const Index& starts, const std::function<Tensors(const Tensor&)>& cut) {
+  Index sources;
+  for (std::size_t piece = starts.size(); piece-- > 0;) {
+    const int64_t end = piece + 1 < starts.size() ? starts[piece + 1] : 7;
+    for (int64_t i = starts[piece]; i < end && piece != 1; ++i) sources.push_back(i);
+  }
+  const auto rejoined = [cut](const Tensor& x) {
+    Tensors all = cut(x);
+    all.erase(all.begin() + 1);
+    std::ranges::reverse(all);
+    return all[0].dim() == 3 ? cat(all, 1) : stack(all, 1);
+  };
+  return by_element({3, 7, 2}, {3, std::ssize(sources), 2}, rejoined,
+                    [sources](const Array& x, const Index& i) { return x({i[0], sources[i[1]], i[2]}); });
+}
+
 }  // namespace
 
 Rows shape_rows() {
@@ -151,6 +169,22 @@ Rows shape_rows() {
            box, {3, 5}, [](const Tensor& x) { return x.select(1, -2); },
            [](const Array& x, const Index& i) { return x({i[0], 2, i[1]}); })},
        {{[] { ones({2})[2]; }, {"index 2", "[2]"}}}},
+      {"split",
+       exact,
+       {pieces({0, 3, 6}, [](const Tensor& x) { return split(x, 3, 1); }),
+        pieces({0, 1, 3, 3}, [](const Tensor& x) { return x.split({1, 2, 0, 4}, -2); })},
+       {{[] { split(ones({4}), 0); }, {"positive", "0", "[4]"}},
+        {[] { split(ones({4}), {1, 2}); }, {"[1, 2]", "add up to 4"}},
+        {[] { split(ones({4}), {5, -1}); }, {"[5, -1]", "0 or more"}}}},
+      {"chunk",
+       exact,
+       {pieces({0, 3, 6}, [](const Tensor& x) { return chunk(x, 3, 1); }),
+        pieces({0, 2, 4, 6}, [](const Tensor& x) { return x.chunk(6, 1); })},
+       {{[] { chunk(ones({4}), 0); }, {"positive", "0"}}}},
+      {"unbind",
+       exact,
+       {pieces({0, 1, 2, 3, 4, 5, 6}, [](const Tensor& x) { return unbind(x, 1); })},
+       {{[] { unbind(ones({4}), 1); }, {"1"}}}},
       {"expand",
        exact,
        {by_element(

@@ -55,6 +55,12 @@ struct Sample {
   Fading fading{};
 };
 
+/// Larger samples are there for the edges of tiles and tasks, and fading ones for their values.
+inline bool is_small(const Sample& sample) {
+  return !sample.fading &&
+         std::ranges::all_of(sample.inputs, [](const Input& input) { return count_of(input.shape) < 3000; });
+}
+
 /// What is allowed beyond the rounding of the result.
 enum class Accuracy : std::uint8_t {
   /// Elements are only moved or chosen, so values are exact. Gradients are as for `sums`.
@@ -97,7 +103,17 @@ struct Row {
   Domain domain = Domain::any;
   /// The result takes only its dtype and device from the inputs, and has no gradient.
   bool constant = false;
+  /// It picks among complex values by their modulus. Zeros then tie, and the value has a kink there that differences
+  /// cannot show, since it is straight along every line.
+  bool picks_by_modulus = false;
 };
+
+inline bool refuses(const Row& row, DType dtype) {
+  return row.domain == (is_complex(dtype) ? Domain::real_only : Domain::complex_only);
+}
+inline bool has_gradient(const Row& row) {
+  return !row.constant && row.result != Result::boolean && row.result != Result::index;
+}
 
 using Rows = std::vector<Row>;
 

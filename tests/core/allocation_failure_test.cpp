@@ -200,6 +200,21 @@ TEST_F(AllocationFailure, InEachKindOfLayer) {
   check_repeatable([&] { return both_passes(net, x); });
 }
 
+TEST_F(AllocationFailure, InACheckpointAndASecondDerivative) {
+  const Tensor x = randn({4, 3}).requires_grad_();
+  for_each_failure([&](Attempt& attempt) {
+    const Tensor calls = zeros({});
+    const auto block = [calls](const Tensor& h) { return sin(h[0] * h[1]) * (calls += 1).clone(); };
+    const Tensor loss = checkpoint(block, x).sum();
+    const auto curvature = [&](const Tensor& y) {
+      return grad(grad(y, x, {.create_graph = true})[0].sum(), x, {.retain_graph = true})[0];
+    };
+    attempt([&] { curvature(loss); });
+    EXPECT_TRUE(holds(calls, {1}));
+    EXPECT_TRUE(equal(curvature(loss), curvature(sin(x[0] * x[1]).sum())));
+  });
+}
+
 TEST_F(AllocationFailure, InEachConvolutionOnAllThreads) {
   for (const auto& [name, dtype, groups] : {std::tuple("fourier", cf32, 1),
                                             {"direct", cf16, 1},

@@ -1,6 +1,6 @@
 // Asks the C library what the process holds, so that no cache and no leak is left out.
 #include <argand/io/batches.hpp>
-#include <argand/kernels/cuda/plan_cache.hpp>
+#include <argand/kernels/cuda/vendor/plan_cache.hpp>
 #include <argand/kernels/dispatch.hpp>
 #include <argand/tests/support/testing.hpp>
 

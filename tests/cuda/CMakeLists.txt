@@ -96,7 +96,8 @@ function(argand_add_simulated_test name cost filter)
                FIXTURES_SETUP coverage)
 endfunction()
 
-argand_add_simulated_test(Simulated.Conformance 200 "Table/*:Random.*:Steps.*")
+argand_add_simulated_test(Simulated.Conformance 200 "Table*:Random.*:Steps.*")
+set_property(TEST Simulated.Conformance APPEND PROPERTY ENVIRONMENT ARGAND_WHOLE_TABLE=1)
 argand_add_simulated_test(Simulated.Others 100 "-Table*:Random.*:Steps.*:Slow.*:Training.*:Coverage.*")
 argand_add_simulated_test(Simulated.Training 100 "Training.*")
 # In a process of its own, so that the vendor libraries start inside a capture.

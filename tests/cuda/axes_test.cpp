@@ -1,4 +1,4 @@
-#include <argand/kernels/cuda/axes.hpp>
+#include <argand/kernels/cuda/support/axes.hpp>
 #include <argand/tests/support/testing.hpp>
 
 #include <random>

@@ -51,6 +51,15 @@ TEST(ConvChoice, TheTensorCoresLeaveOnlyLongKernelsToTiles) {
   EXPECT_EQ(choice_for(long_kernel, cf16), Names{"doubled"});
 }
 
+/// im2col would widen the weight, which moves as many bytes as doubling it.
+TEST(ConvChoice, ALargeWeightIn16BitsIsDoubled) {
+  if (!has_cudnn() || simulator::hardware().generation < 8) GTEST_SKIP() << "TF32 needs cuDNN and Ampere";
+  const ConvRow few_positions{{1, 256, 4, 8}, 512, 3, 2};
+  EXPECT_EQ(choice_for(few_positions, cf16), Names{"doubled"});
+  const SwitchedOn tf32(cuda::set_tf32);
+  EXPECT_EQ(choice_for(few_positions, cf16), Names{"doubled"});
+}
+
 TEST(ConvChoice, ElementwiseAccuracyNeverTakesTiles) {
   const AccuracySetting setting(Accuracy::elementwise);
   EXPECT_EQ(choice_for(long_kernel), Names{"im2col"});

@@ -1,8 +1,8 @@
 // The copies around vendor calls, against the CPU's element-wise operations.
 #include <argand/core/precision.hpp>
-#include <argand/kernels/cuda/copy_batch.hpp>
-#include <argand/kernels/cuda/workspace.hpp>
-#include <argand/kernels/doubled_weight.hpp>
+#include <argand/kernels/conv/doubled_weight.hpp>
+#include <argand/kernels/cuda/elementwise/copy_batch.hpp>
+#include <argand/kernels/cuda/runtime/launch.hpp>
 #include <argand/tensor/impl.hpp>
 #include <argand/tests/cuda/comparison.hpp>
 

@@ -1,6 +1,6 @@
 // How many instructions our kernels take, and how much of the memory that they touch they use. The shapes are the
 // benchmark's with fewer samples or rows, and some others. Each test prints what it has counted.
-#include <argand/kernels/cuda/columns.hpp>
+#include <argand/kernels/cuda/conv/columns.hpp>
 #include <argand/tensor/impl.hpp>
 #include <argand/tests/cuda/comparison.hpp>
 #include <argand/tests/cuda/counting.hpp>

@@ -1,6 +1,7 @@
 // Operations inside a stream capture that the user, or another library, has begun.
 #include <argand/tensor/generator_position.hpp>
 #include <argand/tests/cuda/graph_support.hpp>
+#include <argand/tests/optim/custom_optimizers.hpp>
 
 #include <thread>
 
@@ -208,9 +209,11 @@ TEST_F(GpuCapture, TrainingIsRefusedAndChangesNothing) {
   weight.set_grad(filled(1, 1));
   SGD optimizer({weight}, {.lr = 1, .momentum = 0.5});
   StepLR schedule(optimizer, 1);
+  PlainAdamW own({weight}, {});
   GradScaler scaler;
   const UsersGraph graph(theirs, scoped([&] {
                            EXPECT_TRUE(throws<DeviceError>([&] { optimizer.step(); }, {"SGD: ", "captured"}));
+                           EXPECT_TRUE(throws<DeviceError>([&] { own.step(); }, {"AdamW: ", "captured"}));
                            EXPECT_TRUE(throws<DeviceError>([&] { schedule.step(); }, {"use cuda::Graph"}));
                            EXPECT_TRUE(throws<DeviceError>([&] { scaler.scale(weight); }, {"GradScaler", "captured"}));
                          }));

@@ -1,7 +1,8 @@
 // Fourier tiles on a GPU: the plans that the cost model passes over, and the promise of Accuracy::checked.
 #include <argand/kernels/cpu/backend.hpp>
-#include <argand/kernels/cuda/conv_fourier.hpp>
-#include <argand/kernels/cuda/workspace.hpp>
+#include <argand/kernels/cuda/conv/fourier/conv_fourier.hpp>
+#include <argand/kernels/cuda/runtime/launch.hpp>
+#include <argand/kernels/cuda/runtime/workspace.hpp>
 #include <argand/tests/cuda/comparison.hpp>
 #include <argand/tests/kernels/tile_cases.hpp>
 #include <argand/tests/ops/hard_draw.hpp>
@@ -12,7 +13,7 @@ namespace {
 
 using kernels::cuda::TilePlan;
 
-/// Lowers one of the limits in workspace.hpp while it lives.
+/// Lowers one of the limits in workspace.hpp or launch.hpp while it lives.
 class Lowered {
  public:
   Lowered(std::atomic<int64_t>& limit, int64_t value) : limit_(limit), usual_(limit) {

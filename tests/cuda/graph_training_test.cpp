@@ -1,6 +1,7 @@
 // Optimizers, schedules and loss scaling in steps that are replayed from a CUDA graph.
 #include <argand/io/checkpoint.hpp>
 #include <argand/tests/cuda/graph_support.hpp>
+#include <argand/tests/optim/custom_optimizers.hpp>
 
 #include <memory>
 
@@ -62,7 +63,7 @@ Tensor batch() { return randn({300}, cf16, device()); }
 void append(Tensors& all, const Tensors& more) { all.insert(all.end(), more.begin(), more.end()); }
 
 template <class Method>
-void check_twenty_steps(const typename Method::Options& options) {
+void check_twenty_steps(const typename Method::Options& options, const std::string& obstacle = "") {
   for (const bool is_schedule_inside : {false, true}) {
     const TemporaryFolder folder;
     std::vector<std::string> files;
@@ -98,7 +99,8 @@ void check_twenty_steps(const typename Method::Options& options) {
       seen = graph.stats();
       return all;
     });
-    EXPECT_EQ(stats.replays, 17) << stats.obstacle;
+    EXPECT_EQ(stats.replays, obstacle.empty() ? 17 : 0) << stats.obstacle;
+    EXPECT_TRUE(mentions(stats.obstacle, {obstacle}));
     EXPECT_TRUE(files[0] == files[1]) << "the checkpoints differ";
   }
 }
@@ -109,6 +111,35 @@ TEST(GraphTraining, ReplaysEqualEagerStepsWithAdamW) {
   check_twenty_steps<AdamW>({.lr = 0.05, .second_moment = SecondMoment::modulus});
 }
 TEST(GraphTraining, ReplaysEqualEagerStepsWithRmsprop) { check_twenty_steps<RMSprop>({.lr = 0.05, .centered = true}); }
+TEST(GraphTraining, AUsersOptimizerKeepsTheStepEager) {
+  check_twenty_steps<PlainAdamW>({.lr = 0.05}, "the step calls the update() of AdamW");
+}
+
+TEST(GraphTraining, AUsersOptimizerThatFirstStepsInACaptureEndsIt) {
+  const Stats stats = expect_same_bits([&](const cuda::Graph::Options& how, Stats& seen) {
+    Training<PlainAdamW> run({.lr = 0.05});
+    int calls = 0;
+    const auto accumulate = [&](const Tensors& in) {
+      const Tensor loss = run.net(in[0]);
+      run.scaler.scale(loss).backward();
+      if (++calls % 3 == 0) {
+        run.scaler.step(run.optimizer);
+        run.scaler.update();
+        run.schedule->step();
+        run.optimizer.zero_grad();
+      }
+      return Tensors{loss.detach(), run.net(in[0]).detach()};
+    };
+    cuda::Graph graph(device(), accumulate, how);
+    Tensors all;
+    for (int i = 0; i < 7; ++i) append(all, graph({batch()}));
+    append(all, run.net.values());
+    seen = graph.stats();
+    return all;
+  });
+  EXPECT_EQ(stats.captures, 1);
+  EXPECT_EQ(stats.replays, 0);
+}
 
 /// Some steps of a graph. `between` is called before each, with its number.
 template <class Method>
@@ -274,6 +305,29 @@ TEST(GraphTraining, StateMayBeMadeInsideACapture) {
     EXPECT_TRUE(mentions(graph.stats().obstacle, {"new state", scales ? "GradScaler" : "Adam"}));
     EXPECT_EQ(graph.stats().replays, 2);
   }
+}
+
+TEST(GraphTraining, ActivationCheckpointingAndAGradientPenaltyAreReplayed) {
+  const Stats stats = expect_same_bits([](const cuda::Graph::Options& how, Stats& seen) {
+    Sequential net{BatchNorm1d(3), Dropout(0.25), Tanh()};
+    net.to(device());
+    SGD optimizer(net.parameters(), {.lr = 0.1});
+    const auto descend = [&](const Tensors& inputs) {
+      optimizer.zero_grad();
+      const Tensor x = inputs[0].detach().requires_grad_();
+      const Tensor slope = grad(checkpoint(net, x).sum(), x, {.create_graph = true})[0];
+      (slope * slope).mean().backward();
+      optimizer.step();
+      return Tensors{slope.detach()};
+    };
+    cuda::Graph graph(device(), descend, how);
+    Tensors results;
+    for (int i = 0; i < 6; ++i) append(results, graph({randn({4, 3}, f32, device())}));
+    for (const auto& [name, value] : net.state_dict()) results.push_back(value);
+    seen = graph.stats();
+    return results;
+  });
+  EXPECT_GT(stats.replays, 0) << stats.obstacle;
 }
 
 }  // namespace

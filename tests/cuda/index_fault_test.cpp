@@ -1,4 +1,5 @@
 // What optimizers do between an index that is out of range and the read that reports it.
+#include <argand/tests/optim/custom_optimizers.hpp>
 #include <argand/tests/support/testing.hpp>
 
 #include <thread>
@@ -34,6 +35,14 @@ void check_step_is_skipped(const typename Method::Options& options, DType dtype,
   const Tensor clean = train(false);
   EXPECT_GT(clean[1][0].real().item<double>(), 3);
   EXPECT_TRUE(equal(train(true), clean)) << dtype;
+}
+
+TEST(HardCase, AUsersOptimizerReportsAnIndexOutOfRangeInsteadOfStepping) {
+  const Tensor table = make_leaf({1, 2, 3, 4}, f32, {2, 2});
+  PlainAdamW optimizer({table}, {.lr = 0.1});
+  sum(embedding(placed(tensor({0, 5})), table)).backward();
+  EXPECT_TRUE(throws([&] { optimizer.step(); }, {"embedding: ", "index 5"}));
+  EXPECT_TRUE(holds(table, {1, 2, 3, 4}));
 }
 
 TEST(HardCase, AStepAfterAnIndexOutOfRangeChangesNothing) {

@@ -1,5 +1,6 @@
 // The paths of our kernels that the conformance table's small samples do not reach.
-#include <argand/kernels/cuda/workspace.hpp>
+#include <argand/kernels/cuda/runtime/launch.hpp>
+#include <argand/kernels/cuda/runtime/workspace.hpp>
 #include <argand/tests/cuda/comparison.hpp>
 #include <argand/tests/support/guarded_memory.hpp>
 

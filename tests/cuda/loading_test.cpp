@@ -1,7 +1,7 @@
 // Opening the vendor's real libraries, which needs no GPU.
-#include <argand/kernels/cuda/cublas.hpp>
-#include <argand/kernels/cuda/cudnn.hpp>
-#include <argand/kernels/cuda/vendor_library.hpp>
+#include <argand/kernels/cuda/vendor/cublas.hpp>
+#include <argand/kernels/cuda/vendor/cudnn.hpp>
+#include <argand/kernels/cuda/vendor/vendor_library.hpp>
 #include <argand/tests/support/testing.hpp>
 
 #include <cublas_v2.h>

@@ -44,9 +44,21 @@ Tensors value_and_gradients(const Sample& sample, const Tensors& inputs) {
   return results;
 }
 
-void check_replay(const Sample& sample, DType dtype, Dice& dice) {
+/// The gradients of a penalty on the gradients.
+Tensors second_derivatives(const Sample& sample, const Tensors& inputs) {
+  Tensors leaves;
+  for (const Tensor& input : inputs) leaves.push_back(input.detach().requires_grad_(is_floating(input.dtype())));
+  const Tensor value = sample.call(leaves);
+  std::erase_if(leaves, [](const Tensor& x) { return !x.requires_grad(); });
+  const Tensors first = grad(value, leaves, {.grad_outputs = value, .create_graph = true});
+  return grad(first, leaves, {.grad_outputs = first});
+}
+
+using Computation = Tensors (*)(const Sample&, const Tensors&);
+
+void check_replay(const Sample& sample, DType dtype, Dice& dice, Computation compute) {
   SCOPED_TRACE(sample.label + " in " + std::string(to_string(dtype)));
-  const auto step = [&](const Tensors& inputs) { return value_and_gradients(sample, inputs); };
+  const auto step = [&](const Tensors& inputs) { return compute(sample, inputs); };
   cuda::Graph graph(device(), step, {.warmup = 1});
   const Tensors later = inputs_of(sample, dtype, dice);
   const Tensors eager = graph(later);
@@ -55,21 +67,29 @@ void check_replay(const Sample& sample, DType dtype, Dice& dice) {
   EXPECT_EQ(graph.stats().replays, 1) << graph.stats().obstacle;
 }
 
-TEST(Replayed, OperationsAndTheirGradients) {
+void check_row(const Row& row, std::initializer_list<DType> dtypes, Computation compute) {
+  // These check their window on the host, which a capture refuses. The layer is tested below.
+  if (row.name == "istft" || row.name == "inverse_spectrogram") return;
+  SCOPED_TRACE(row.name);
   const auto is_small = [](const Input& input) { return count_of(input.shape) < 3000; };
-  for (const Row& row : table()) {
-    // These check their window on the host, which a capture refuses. The layer is tested below.
-    if (row.name == "istft" || row.name == "inverse_spectrogram") continue;
-    SCOPED_TRACE(row.name);
-    Dice dice(row.name.size());
-    for (const Sample& sample : row.samples) {
-      if (sample.fading || !std::ranges::all_of(sample.inputs, is_small)) continue;
-      for (const DType dtype : {f32, cf32, f16, cf16}) {
-        if (row.domain != (is_complex(dtype) ? Domain::real_only : Domain::complex_only)) {
-          check_replay(sample, dtype, dice);
-        }
+  Dice dice(row.name.size());
+  for (const Sample& sample : row.samples) {
+    if (sample.fading || !std::ranges::all_of(sample.inputs, is_small)) continue;
+    for (const DType dtype : dtypes) {
+      if (row.domain != (is_complex(dtype) ? Domain::real_only : Domain::complex_only)) {
+        check_replay(sample, dtype, dice, compute);
       }
     }
+  }
+}
+
+TEST(Replayed, OperationsAndTheirGradients) {
+  for (const Row& row : table()) check_row(row, {f32, cf32, f16, cf16}, value_and_gradients);
+}
+
+TEST(Replayed, SecondDerivatives) {
+  for (const Row& row : table()) {
+    if (has_gradient(row)) check_row(row, {f32, cf32}, second_derivatives);
   }
 }
 

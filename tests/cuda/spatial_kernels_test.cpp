@@ -1,5 +1,5 @@
 // The paths of the depthwise, column and pooling kernels that the conformance table's small samples do not reach.
-#include <argand/kernels/cuda/workspace.hpp>
+#include <argand/kernels/cuda/runtime/workspace.hpp>
 #include <argand/tests/cuda/comparison.hpp>
 #include <argand/tests/support/guarded_memory.hpp>
 

@@ -1,7 +1,7 @@
 // What the copies around cuDNN and cuBLAS cost, as the simulated device counts it.
 #include <argand/core/precision.hpp>
-#include <argand/kernels/cuda/copy_batch.hpp>
-#include <argand/kernels/doubled_weight.hpp>
+#include <argand/kernels/conv/doubled_weight.hpp>
+#include <argand/kernels/cuda/elementwise/copy_batch.hpp>
 #include <argand/tensor/impl.hpp>
 #include <argand/tests/cuda/comparison.hpp>
 #include <argand/tests/simulator/simulator.hpp>

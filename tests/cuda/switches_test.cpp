@@ -1,5 +1,5 @@
 // Which implementation runs, and what the switches change.
-#include <argand/kernels/cuda/context.hpp>
+#include <argand/kernels/cuda/runtime/context.hpp>
 #include <argand/tests/cuda/comparison.hpp>
 
 namespace argand::testing {

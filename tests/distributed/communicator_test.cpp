@@ -101,6 +101,12 @@ TEST_F(Collectives, AGatheredShardGetsTheGradientsOfAllRanks) {
   all.backward(arange(all.numel(), f32, own_device) * Number(rank + 1, 1));
   const Tensor rows = arange(rank, f32) + rank * (rank - 1) / 2;
   EXPECT_TRUE(equal(shard.grad(), (rows * Number(size * (size + 1) / 2.0, size)).to(cf16)));
+  // A simulated GPU runs its share of a collective only when the host waits, and rank 0 has had no element to wait for.
+  synchronize(own_device);
+  // It saves nothing that a pass would free.
+  shard.set_grad({});
+  all.backward(ones_like(all));
+  EXPECT_TRUE(holds(shard.grad(), Numbers(rank, size)));
 }
 
 TEST_F(Collectives, RanksThatDisagreeAllGetAnErrorAndCanGoOn) {

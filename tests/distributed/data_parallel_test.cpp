@@ -4,6 +4,7 @@
 #include <argand/models/digits.hpp>
 #include <argand/models/vqvae.hpp>
 #include <argand/tests/distributed/ranks.hpp>
+#include <argand/tests/optim/custom_optimizers.hpp>
 
 namespace argand::testing {
 namespace {
@@ -104,6 +105,45 @@ TEST_F(DataParallel, TwentyStepsEqualThoseOfOneProcess) {
   }
 }
 
+/// Each result has a parameter of its own.
+struct TwoHeads : Module {
+  struct Result {
+    Tensor first;
+    std::vector<Tensor> others;
+  };
+
+  Bilinear joint = register_module("joint", Bilinear(2, 2, 1, {.dtype = cf64}));
+  Dense single = register_module("single", Dense(2, 1, {.dtype = cf64}));
+
+  Result forward(const Tensor& a, const Tensor& b) const { return {joint(a, b), {Tensor(), single(b)}}; }
+};
+
+TEST_F(DataParallel, AUsersOptimizerTrainsAModuleWithSeveralInputsAndResults) {
+  const Tensor a = sample({5, 2}, cf64);
+  const Tensor b = sample({5, 2}, cf64);
+  const auto train = [&](const Communicator& ranks) {
+    manual_seed(2);
+    TwoHeads model;
+    model.to(own_device);
+    const DistributedDataParallel net(model, {.communicator = ranks});
+    NormalisedSgd optimizer(net.parameters(), {.lr = 0.1, .momentum = 0.5});
+    for (int step = 0; step < 6; ++step) {
+      const Tensor shard = ranks.shard(a);
+      const auto [first, others] = net.run(shard.size(0), [&] { return model.forward(shard, ranks.shard(b)); });
+      Tensor y = step % 3 == 0 ? first : (step % 3 == 1 ? others[1] : first * others[1]);
+      if (step == 0 && ranks.rank() == 1) y = y + 0 * others[1];  // the ranks use different results
+      optimizer.zero_grad();
+      mean(abs(y - 1)).backward();
+      if (step == 0) model.single.zero_grad();
+      optimizer.step();
+    }
+    return joined(net.parameters());
+  };
+  const Tensor together = train(world);
+  EXPECT_LT(relative_error(together, train(Communicator())), 1e-13);
+  EXPECT_TRUE(is_same_everywhere(together));
+}
+
 TEST_F(DataParallel, SynchronisedBatchNormEqualsThatOfOneProcess) {
   for (const auto& [dtype, whiten] : {std::pair(f64, false), {cf64, false}, {cf64, true}}) {
     for (const Shape& shape : {Shape{5, 3, 4}, Shape{2, 3}, Shape{1, 3, 6}}) {
@@ -122,6 +162,33 @@ TEST_F(DataParallel, SynchronisedBatchNormEqualsThatOfOneProcess) {
       const Tensors alone = results(Communicator());
       for (std::size_t i = 0; i < alone.size(); ++i) {
         EXPECT_LT(relative_error(together[i], alone[i]), 1e-11) << dtype << shape << ", result " << i;
+      }
+    }
+  }
+}
+
+TEST_F(DataParallel, SecondDerivativesThroughCollectivesEqualThoseOfOneProcess) {
+  // The second shape leaves a rank without samples.
+  for (const Shape& shape : {Shape{5, 3, 4}, Shape{1, 3, 6}}) {
+    const Tensor batch = sample(shape, cf64) + 1000;
+    const Tensor target = sample(shape, cf64);
+    const auto results = [&](const Communicator& ranks, bool checkpointed) {
+      const BatchNorm1d norm(3, {.eps = 0.1, .device = own_device, .dtype = cf64});
+      const DistributedDataParallel parallel(norm, {.communicator = ranks, .sync_batch_norm = true});
+      const Tensor x = ranks.shard(batch).clone().requires_grad_();
+      const auto gathered = [&](const Tensor& shard) { return ranks.all_gather(norm(shard)); };
+      const Tensor y = parallel.run(x.size(0), [&] { return checkpointed ? checkpoint(gathered, x) : gathered(x); });
+      // Every rank has the same loss, and `grad` gives the gradient of their sum.
+      const Tensor loss = mse_loss(y * y, target) / ranks.size();
+      const Tensor slope = ranks.all_gather(grad(loss, x, {.create_graph = true})[0]);
+      mse_loss(slope, target).backward();
+      return Tensors{slope.detach(), norm.weight().grad(), norm.bias().grad(), norm.running_var()};
+    };
+    const Tensors alone = results(Communicator(), false);
+    for (const bool checkpointed : {false, true}) {
+      const Tensors together = results(world, checkpointed);
+      for (std::size_t i = 0; i < alone.size(); ++i) {
+        EXPECT_LT(relative_error(together[i], alone[i]), 1e-10) << shape << ", result " << i;
       }
     }
   }
@@ -154,6 +221,27 @@ TEST_F(DataParallel, AGatheredResultServesALossThatIsNoMean) {
     return joined(all);
   };
   EXPECT_LT(relative_error(gradients(world), gradients(Communicator())), 1e-13);
+}
+
+TEST_F(DataParallel, AGradientPenaltyAloneEqualsThatOfOneProcess) {
+  const Tensor batch = sample({5, 3}, cf64);
+  const auto gradients = [&](const Communicator& ranks, bool checkpointed) {
+    manual_seed(2);
+    Sequential layers{Dense(3, 4, {.dtype = cf64}), CTanh(), Dense(4, 1, {.dtype = cf64})};
+    layers.to(own_device);
+    const DistributedDataParallel net(layers, {.communicator = ranks, .bucket_bytes = 1});
+    const Tensor x = ranks.shard(batch).clone().requires_grad_();
+    const Tensor y = checkpointed ? checkpoint(net, x) : net(x);
+    const Tensor slope = grad(y.real().sum(), x, {.create_graph = true})[0];
+    mse_loss(slope, zeros_like(slope)).backward();
+    Tensors all;
+    for (const Tensor& parameter : net.parameters()) all.push_back(parameter.grad());
+    EXPECT_FALSE(all.back().defined()) << "the last bias has no bearing on the slope";
+    all.pop_back();
+    return joined(all);
+  };
+  const Tensor alone = gradients(Communicator(), false);
+  for (const bool checkpointed : {false, true}) EXPECT_LT(relative_error(gradients(world, checkpointed), alone), 1e-13);
 }
 
 TEST_F(DataParallel, AnOverflowOnOneRankSkipsTheStepOnAll) {

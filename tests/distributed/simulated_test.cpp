@@ -1,5 +1,5 @@
 // What only the simulated device can show of ranks with GPUs. It has two.
-#include <argand/kernels/cuda/nccl.hpp>
+#include <argand/kernels/cuda/vendor/nccl.hpp>
 #include <argand/tensor/impl.hpp>
 #include <argand/tests/distributed/ranks.hpp>
 #include <argand/tests/simulator/contexts.hpp>
@@ -86,7 +86,7 @@ void send_without_a_network() {
   setenv("ARGAND_SIMULATOR_NETWORK_DOWN", "1", 1);
   const Device gpu = Device::cuda(0);
   const Tensor x = ones({2}, f32, gpu);
-  const auto clique = nccl::connect(gpu, nccl::invite(gpu), 0, 1, [] { return inf; });
+  const auto clique = nccl::connect(gpu, nccl::make_unique_id(gpu), 0, 1, [] { return inf; });
   std::this_thread::sleep_for(1500ms);
   std::fputs("idle and alive, ", stderr);
   clique->all_reduce(detail::view_of(x));
@@ -98,7 +98,7 @@ void send_to_a_stalled_rank() {
   using namespace std::chrono_literals;
   const Device gpu = Device::cuda(0);
   const Tensor x = ones({2}, f32, gpu);
-  const auto clique = nccl::connect(gpu, nccl::invite(gpu), 0, 1, [] { return 0.5; });
+  const auto clique = nccl::connect(gpu, nccl::make_unique_id(gpu), 0, 1, [] { return 0.5; });
   std::this_thread::sleep_for(2200ms);
   std::fputs("idle and alive, ", stderr);
   clique->all_reduce(detail::view_of(x));

@@ -21,7 +21,7 @@ endfunction()
 
 get_target_property(sources argand_io SOURCES)
 get_target_property(libraries argand_io LINK_LIBRARIES)
-list(FILTER sources EXCLUDE REGEX "^(audio_folder|batches|checkpoint)|_write\\.cpp$") # no target reaches these
+list(FILTER sources EXCLUDE REGEX "(^batches|/audio_folder|/checkpoint)[a-z_]*\\.cpp$|_write\\.cpp$") # no target reaches these
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/io/)
 add_library(argand_fuzz_parsers OBJECT exact_memory.cpp ${sources})
 argand_instrument(argand_fuzz_parsers)

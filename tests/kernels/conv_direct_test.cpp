@@ -1,4 +1,4 @@
-#include <argand/kernels/cpu/conv_direct_kernels.hpp>
+#include <argand/kernels/cpu/conv/direct/conv_direct_kernels.hpp>
 #include <argand/kernels/dispatch.hpp>
 #include <argand/tests/support/guarded_memory.hpp>
 #include <argand/tests/support/testing.hpp>

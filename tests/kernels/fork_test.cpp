@@ -1,5 +1,5 @@
 #include <argand/core/fork_safety.hpp>
-#include <argand/kernels/cpu/parallel.hpp>
+#include <argand/kernels/cpu/support/parallel.hpp>
 #include <argand/tests/support/parallel_work.hpp>
 
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 // The conformance table runs the plan that the cost model picks. These run the others too.
 #include <argand/kernels/cpu/backend.hpp>
-#include <argand/kernels/cpu/tile_plan.hpp>
+#include <argand/kernels/cpu/conv/fourier/tile_plan.hpp>
 #include <argand/kernels/dispatch.hpp>
 #include <argand/tests/kernels/tile_cases.hpp>
 #include <argand/tests/ops/periodic_draw.hpp>
@@ -29,7 +29,7 @@ TEST(FourierTiles, EveryKindOfPlanAgreesWithDirectSums) {
       const Tensor actual = drawn.solved(dtype, [&](const ConvProblem& problem) {
         const std::vector<TilePlan> plans = kernels::cpu::tile_plans(problem);
         ASSERT_FALSE(plans.empty());
-        // The plans differ between machines, so lots alone might miss a rare kind.
+        // The plans differ between machines, so random draws alone might miss a rare kind.
         const auto untried = std::ranges::find_if(plans, [&](const TilePlan& plan) {
           return !kinds.contains({problem.computed, plan.shared, plan.slab_rows > 0}) ||
                  !std::ranges::all_of(plan.lengths, [&](int64_t length) { return lengths.contains(length); });

@@ -1,5 +1,5 @@
-#include <argand/kernels/cpu/parallel.hpp>
-#include <argand/kernels/cpu/thread_pool.hpp>
+#include <argand/kernels/cpu/support/parallel.hpp>
+#include <argand/kernels/cpu/support/thread_pool.hpp>
 #include <argand/tests/support/parallel_work.hpp>
 
 #include <pthread.h>
@@ -17,22 +17,22 @@ namespace {
 using namespace kernels::cpu;
 
 template <class Task>
-void run_on(ThreadPool& pool, int64_t tasks, int members, const Task& task) {
+void run_on(ThreadPool& pool, int64_t tasks, int workers, const Task& task) {
   ParallelJob job(
-      tasks, members, [](const void* context, int64_t i) { (*static_cast<const Task*>(context))(i); }, &task);
+      tasks, workers, [](const void* context, int64_t i) { (*static_cast<const Task*>(context))(i); }, &task);
   pool.run(job);
   job.rethrow_failure();
 }
 
-// The pool takes more members than there are cores, so that many lose theirs at any point.
+// The pool takes more workers than there are cores, so that many lose theirs at any point.
 TEST(Threads, EachTaskRunsOnce) {
   ThreadPool pool;
   for (int round = 0; round < 20; ++round) {
-    for (const int members : {1, 2, 5, 70}) {
-      for (const int tasks : {members, members + 1, 33 * members + 7}) {
+    for (const int workers : {1, 2, 5, 70}) {
+      for (const int tasks : {workers, workers + 1, 33 * workers + 7}) {
         std::vector<int> runs(tasks);
-        run_on(pool, tasks, members, [&](int64_t i) { ++runs[i]; });
-        ASSERT_EQ(std::ranges::count(runs, 1), tasks) << members << " members";
+        run_on(pool, tasks, workers, [&](int64_t i) { ++runs[i]; });
+        ASSERT_EQ(std::ranges::count(runs, 1), tasks) << workers << " workers";
       }
     }
   }

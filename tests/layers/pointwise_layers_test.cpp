@@ -77,7 +77,7 @@ TEST(ActivationLayers, KeepTheMemoryOrder) {
                           Dropout1d(),
                           Residual(CSiLU()),
                           Sequential{ComplexToChannels(), ChannelsToComplex()}};
-  for (int64_t i = 0; i < layers.size(); ++i) EXPECT_EQ(layers[i](z).strides(), z.strides()) << layers[i];
+  for (const Module& layer : layers) EXPECT_EQ(layer(z).strides(), z.strides()) << layer;
 }
 
 TEST(HardCase, DropoutHasOneMaskForBothParts) {

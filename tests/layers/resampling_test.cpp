@@ -34,10 +34,10 @@ TEST(Resampling, KeepsChannelsLastAndFollowsAutocast) {
   const auto is_channels_last = [](const Tensor& y) { return y.permute({0, 2, 3, 1}).is_contiguous(); };
   const Sequential layers{Upsample({.scale_factor = 2}), Upsample({.size = 7}), Upsample({.size = 7, .mode = blend}),
                           LPPool2d(2, 2, {.ceil_mode = true})};
-  for (int64_t i = 0; i < layers.size(); ++i) {
-    EXPECT_TRUE(is_channels_last(layers[i](x))) << layers[i];
+  for (const Module& layer : layers) {
+    EXPECT_TRUE(is_channels_last(layer(x))) << layer;
     const Autocast scope(bf16);
-    EXPECT_EQ(real_dtype(layers[i](x).dtype()), f32) << layers[i];
+    EXPECT_EQ(real_dtype(layer(x).dtype()), f32) << layer;
   }
   const auto [values, indices] = MaxPool2d(2).forward_with_indices(x);
   EXPECT_TRUE(is_channels_last(MaxUnpool2d(2)(values, indices, x.shape())));

@@ -1,9 +1,11 @@
 // Never built. With the plugin, clang-tidy must find exactly the faults that are marked here and in the header.
 #include <argand/tests/lint/planted.hpp>
+#include <argand/tests/lint/planted_system.hpp>
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <functional>
 #include <stdexcept>
 #include <vector>
 
@@ -22,6 +24,17 @@ struct Box {
 };
 
 std::size_t copies(std::string text) { return text.size(); }  // finds performance-unnecessary-value-param
+
+// Only the bodies of system templates show whether these change their argument.
+void is_read_through_forwarding(std::string text) {  // finds performance-unnecessary-value-param
+  std::invoke([](const std::string& /*read*/) {}, text);
+}
+bool is_only_named_after_forwarding(std::string text) {  // finds performance-unnecessary-value-param
+  return assigns_without_throwing(text);
+}
+void is_changed_through_forwarding(std::string text) {
+  std::invoke([](std::string& changed) { changed.clear(); }, text);
+}
 
 void throws_from_a_system_header() noexcept {  // finds bugprone-exception-escape
   std::throw_with_nested(1);

@@ -7,6 +7,7 @@
 #include <clang/Frontend/FrontendPluginRegistry.h>
 
 #include <set>
+#include <utility>
 #include <vector>
 
 namespace argand::lint {
@@ -68,9 +69,30 @@ class BeforeTheChecks : public PluginASTAction {
   ActionType getActionType() override { return AddBeforeMainAction; }
 };
 
-/// Widens the scope again once the walk has taken its copy, so that a check which follows a call into a system header
-/// still finds the parents of nodes there. Reports nothing.
-class RestoreScope : public tidy::ClangTidyCheck {
+bool takes_rvalue_reference(const FunctionDecl& function) {
+  const FunctionDecl* pattern = function.getTemplateInstantiationPattern();
+  return pattern != nullptr && llvm::any_of(pattern->parameters(), [](const ParmVarDecl* parameter) {
+           return parameter->getType().getNonPackExpansionType()->isRValueReferenceType();
+         });
+}
+
+/// Adds the system's functions into which the project forwards an argument, directly or through others.
+void add_forwarding_functions(ASTContext& context, std::vector<Decl*>& scope) {
+  using namespace ast_matchers;
+  const auto call = expr(invocation(hasDeclaration(functionDecl().bind("called"))));
+  std::set<const FunctionDecl*> seen;
+  for (auto calls = match(call, context); !calls.empty();) {
+    const FunctionDecl* function = calls.pop_back_val().getNodeAs<FunctionDecl>("called")->getDefinition();
+    if (function == nullptr || !is_system(*function) || !takes_rvalue_reference(*function)) continue;
+    if (!seen.insert(function).second) continue;
+    scope.push_back(const_cast<FunctionDecl*>(function));
+    calls.append(match(decl(forEachDescendant(call)), *function, context));
+  }
+}
+
+/// Widens the scope once the walk has taken its copy. A check that asks whether an argument is changed follows it into
+/// system headers, and needs the parents of the nodes there. Mapping all of them would take a third of the time.
+class WidenScope : public tidy::ClangTidyCheck {
  public:
   using ClangTidyCheck::ClangTidyCheck;
 
@@ -80,17 +102,19 @@ class RestoreScope : public tidy::ClangTidyCheck {
   }
 
   void check(const ast_matchers::MatchFinder::MatchResult& result) override {
-    if (!restored_) result.Context->setTraversalScope({result.Context->getTranslationUnitDecl()});
-    restored_ = true;
+    if (std::exchange(widened_, true)) return;
+    std::vector<Decl*> scope = result.Context->getTraversalScope();
+    add_forwarding_functions(*result.Context, scope);
+    result.Context->setTraversalScope(scope);
   }
 
  private:
-  bool restored_ = false;
+  bool widened_ = false;
 };
 
 class Checks : public tidy::ClangTidyModule {
   void addCheckFactories(tidy::ClangTidyCheckFactories& factories) override {
-    factories.registerCheck<RestoreScope>("argand-restore-scope");
+    factories.registerCheck<WidenScope>("argand-widen-scope");
   }
 };
 

@@ -11,7 +11,7 @@ void step_with(Optimizer& optimizer, const Tensor& parameter, Number gradient, i
   }
 }
 
-// cuda/ptx/ptx_test.cpp shows that the kernel holds no double-precision instruction.
+// tests/cuda/ptx_test.cpp shows that the kernel holds no double-precision instruction.
 TEST(HardCase, AdamStepsFloatsWithSettingsWrittenAsDoubles) {
   const Tensor weight = make_leaf({1, -2, 3}, f32);
   Adam optimizer({weight}, {.lr = 0.01, .betas = {0.9, 0.999}, .eps = 1e-8});

@@ -8,6 +8,9 @@
 namespace argand::testing {
 namespace {
 
+/// The three tests that are counted reach the four families of kernels between them.
+conformance::CountedCheck families(3);
+
 double epsilon_of(DType dtype) { return real_dtype(dtype) == f64 ? 0x1p-52 : 0x1p-23; }
 
 /// Runs the check for every dtype, and tells the table which implementations ran.
@@ -108,6 +111,7 @@ TEST(Steps, SgdFollowsItsFormula) {
       return weight - o.lr * (o.nesterov ? g + o.momentum * velocity : velocity);
     });
   }
+  families.done();
 }
 
 TEST(Steps, AdamAndAdamWFollowTheirFormulas) {
@@ -201,6 +205,7 @@ TEST(Steps, ClippingToANormFollowsItsFormula) {
         {placed(randn({70'001}, cf32, {}, Generator(4))), ones({9}, f16, device()), ones({9}, f64, device())}, p);
     check_clipping({full({100'003}, 0.1, bf16, device())}, p);
   }
+  families.done();
 }
 
 TEST(Steps, ClippingToAValueGoesByModulus) {
@@ -248,6 +253,7 @@ TEST(Steps, UnscalingDividesAndFindsEachValueThatIsNotFinite) {
       last.fill_(1);
     }
   });
+  families.done();
 }
 
 }  // namespace

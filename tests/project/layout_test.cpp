@@ -50,6 +50,18 @@ TEST(Layout, VendorHeadersStayInTheKernels) {
   });
 }
 
+TEST(Layout, NoFolderHoldsMoreThanFiftyFiles) {
+  std::map<fs::path, int> counts;
+  for (const char* top : {"benchmarks", "docs", "examples", "python", "tests"}) counts[source_folder() / top] = 0;
+  for (const auto& level : levels) counts[source_folder() / level.first] = 0;
+  for (const auto& top : std::map(counts)) {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(top.first)) {
+      if (entry.is_regular_file() && entry.path().extension() != ".pyc") ++counts[entry.path().parent_path()];
+    }
+  }
+  for (const auto& [folder, count] : counts) EXPECT_LE(count, 50) << folder;
+}
+
 TEST(Layout, ModelsUseThePublicApiAlone) {
   for_each_include([](const std::string& file, const std::string& header) {
     if (top_of(file) != "models" || top_of(header) != "argand" || header.starts_with("argand/models/")) return;

@@ -1,4 +1,4 @@
-#include <argand/kernels/cuda/context.hpp>
+#include <argand/kernels/cuda/runtime/context.hpp>
 #include <argand/tests/support/gpu_memory.hpp>
 
 #include <gtest/gtest.h>

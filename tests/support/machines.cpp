@@ -1,4 +1,4 @@
-#include <argand/kernels/cpu/targets.hpp>
+#include <argand/kernels/cpu/simd/targets.hpp>
 #include <argand/tests/support/machines.hpp>
 #include <argand/tests/support/testing.hpp>
 

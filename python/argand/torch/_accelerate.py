@@ -11,17 +11,21 @@ from torch.nn.modules.linear import NonDynamicallyQuantizableLinear
 from torch.nn.utils import parametrize
 
 from . import nn
-from .functional._conv import Accuracy
+from .functional._arguments import Accuracy
 from .nn._casting import KeepsDtypes
 
 Model = TypeVar("Model", bound=torch.nn.Module)
 
 # PyTorch runs these on complex values too, but with other formulas or other random numbers.
 _DIFFERENT = ("GRU", "LSTM", "RMSNorm", "Dropout", "Dropout1d", "Dropout2d", "Dropout3d")
+# An activation that is only for real values has nothing to add to PyTorch's.
 _OURS: dict[type, type[torch.nn.Module]] = {
-    getattr(torch.nn, name): getattr(nn, name)
-    for name in nn.__all__
-    if hasattr(torch.nn, name) and name not in _DIFFERENT
+    getattr(torch.nn, name): ours
+    for name, ours in vars(nn).items()
+    if name not in _DIFFERENT
+    and isinstance(ours, type)
+    and issubclass(ours, getattr(torch.nn, name, ()))
+    and not hasattr(ours, "_is_real_only")
 }
 
 

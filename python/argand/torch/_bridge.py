@@ -20,7 +20,7 @@ _tracing_state = getattr(torch._C, "_get_tracing_state", lambda: None)
 
 def run(operation: Operation, *operands: Operand) -> Tensor:
     """The result of an operation that has one."""
-    return run_all(operation, *operands)[0]
+    return (run_all(operation, *operands) if torch.compiler.is_compiling() else _run_eagerly(operation, operands))[0]
 
 
 def run_all(operation: Operation, *operands: Operand) -> Sequence[Tensor]:

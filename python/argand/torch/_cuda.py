@@ -11,7 +11,7 @@ _CONVOLUTIONS = frozenset({"conv1d", "conv2d", "conv3d", "conv_transpose1d", "co
 _RECURRENCES = frozenset({"gru", "lstm"})
 _PRODUCTS = frozenset(
     {"matmul", "linear", "bilinear", "spectral_conv1d", "spectral_conv2d", "spectral_conv3d"}
-    | {"scaled_dot_product_attention", "attention_weights", "masked_average", "masked_projection"}
+    | {"scaled_dot_product_attention", "MultiheadAttention"}
 )
 # What the `fp32_precision` attributes read, since PyTorch 2.9. Every way to set a flag shows here, whereas reading
 # `allow_tf32` raises once the old and the new ways have been mixed.

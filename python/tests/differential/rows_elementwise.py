@@ -7,10 +7,22 @@ from torch.nn import functional as F
 
 from argand.torch import functional
 
-from .table import COMPLEX, REAL, call, in_pytorch, is_complex, part_by_part, promoted, row, squared_modulus
+from .table import (
+    ACTIVATIONS,
+    BOTH,
+    COMPLEX,
+    REAL,
+    call,
+    in_pytorch,
+    is_complex,
+    part_by_part,
+    promoted,
+    row,
+    squared_modulus,
+)
 
 
-@row("neg", "exp", "conj", "abs", "angle", "sgn", "sigmoid", "tanh", "sin", "cos", "logical_not")
+@row("neg", "exp", "conj", "abs", "angle", "sgn", "logical_not")
 def unary(d):
     return call(d.tensor(d.shape()))
 
@@ -100,25 +112,34 @@ def clamp(d):
 
 
 def by_parts(name, x, *args, **kwargs):
-    return part_by_part(in_pytorch(name.removeprefix("c")), x, *args, **kwargs)
+    return part_by_part(in_pytorch(name.removeprefix("c").removeprefix("split_")), x, *args, **kwargs)
 
 
 def channel_values(d, x):
     return d.real((x.size(1) if x.dim() > 1 and x.size(1) and d.chance(0.7) else 1,))
 
 
+# Values for the options of activations. Any other real option gets positive ones.
+OPTION_VALUES = {"negative_slope": (-0.5, 0, 0.2, 2), "beta": (-1, 0.5, 2), "threshold": (0.3, 1.7, 20)}
+
+
+def option_value(d, option):
+    if option["name"] in OPTION_VALUES:
+        return d.choice(*OPTION_VALUES[option["name"]])
+    return d.choice(*{"real": (0.3, 1, 1.7), "flag": (False, True), "choice": option["choices"]}[option["kind"]])
+
+
 def activation(d):
-    x, name = d.tensor(d.shape()), d.name.removeprefix("c")
-    options = {
-        "leaky_relu": d.options(negative_slope=d.choice(-0.5, 0, 0.2, 2)),
-        "gelu": d.options(approximate=d.choice("none", "tanh")),
-        "softplus": d.options(beta=d.choice(-1, 0.5, 2), threshold=d.choice(0.3, 1.7, 20)),
-    }
-    return call(x, channel_values(d, x)) if name == "prelu" else call(x, **options.get(name, {}))
+    x, parameters = d.tensor(d.shape()), ACTIVATIONS[d.name]["parameters"][1:]
+    options = d.options(**{p["name"]: option_value(d, p) for p in parameters if not p["is_operand"]})
+    return call(x, *(channel_values(d, x) for p in parameters if p["is_operand"]), **options)
 
 
-row("relu", "leaky_relu", "prelu", "gelu", "silu", "softplus", domains=REAL)(activation)
-row("crelu", "cleaky_relu", "cprelu", "cgelu", "csilu", "csoftplus", "csigmoid", "ctanh", formula=by_parts)(activation)
+# The table of functions gives these rows. An activation by modulus or phase needs a formula, and so has its own below.
+for name, entry in ACTIVATIONS.items():
+    if entry["domain"] != "modulus_or_phase":
+        formula = by_parts if entry["domain"] == "part_by_part" else None
+        row(name, domains=REAL if entry["domain"] == "real" else BOTH, formula=formula)(activation)
 
 
 @row("softmax", "log_softmax", domains=REAL)

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 import torch
 
+from argand import _core
+
 REAL, COMPLEX, BOTH = (False,), (True,), (False, True)
+# Their entries in the library's table of functions, by name.
+ACTIVATIONS = {function["name"]: function for function in _core.functions() if "layer" in function}
 
 
 @dataclass(frozen=True)

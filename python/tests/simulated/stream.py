@@ -4,9 +4,8 @@ import contextlib
 import ctypes
 
 import torch
-from torch.utils.dlpack import from_dlpack, to_dlpack
-
 from argand._core import Settings
+from torch.utils.dlpack import from_dlpack, to_dlpack
 
 from .memory import MEMORY
 from .runtime import COPY_BY_ADDRESS, NON_BLOCKING, created_by, cuda

@@ -110,3 +110,11 @@ def test_operands_must_share_a_device(stream):
     for elsewhere, name in ((to_dlpack(x), "cpu"), (Stream(1).upload(x), "cuda:1")):
         with pytest.raises(ValueError, match=f"add.*cuda:0.*{name}"):
             stream.run(_core.add(), x, elsewhere)
+
+
+def test_a_batch_norms_integer_count_is_no_reason_to_wait(stream):
+    state = torch.zeros(4), torch.ones(4), torch.tensor(0)
+    operands = [stream.upload(x) for x in (torch.randn(5, 4), *state)]
+    waits = synchronizations()
+    stream.run(_core.batch_norm_tracked(True, None), *operands)
+    assert synchronizations() == waits

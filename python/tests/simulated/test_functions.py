@@ -37,6 +37,19 @@ def test_values_and_gradients_come_from_the_replay_of_a_graph(name, detour):
         assert_matches_pytorch(ROWS[name], 2)
 
 
+@pytest.mark.parametrize("name", ["MultiheadAttention", "BatchNorm1d"])
+def test_layers_that_run_the_code_of_the_cpp_ones_work_in_a_graph(name, detour):
+    ours, theirs = (
+        getattr(library, name)(4, 2) if name == "MultiheadAttention" else getattr(library, name)(4, momentum=None)
+        for library in (argand.torch.nn, torch.nn)
+    )
+    ours.load_state_dict(theirs.state_dict())
+    for captures in (False, True, True):
+        detour.captures, inputs = captures, [torch.randn(5, 4)] * (3 if name == "MultiheadAttention" else 1)
+        assert_close(ours(*inputs), theirs(*inputs))
+        assert_close(ours.state_dict(), theirs.state_dict())
+
+
 def test_an_accelerated_complex_network_trains_as_on_the_cpu():
     plain = torch.nn.Sequential(
         torch.nn.Conv1d(1, 4, 5, padding="same", dtype=torch.cfloat),

@@ -47,7 +47,7 @@ def test_a_forward_and_a_backward_graph_follow_their_inputs_between_eager_calls(
         return randn(2, 3, 20, dtype=dtype), randn(4, 3, 5, dtype=dtype), randn(2, 4, 16, dtype=dtype)
 
     x, weight, cotangent = statics = [Static(stream, values) for values in drawn()]
-    operation = _core.conv1d(1, "valid", 0, 0, 1, 1, "zeros", None)
+    operation = _core.conv1d()
     with Graph(stream) as forward:
         (y,), tape, saved = operation.record(
             [x.lend(), weight.lend(), None], stream.settings(), None, [True, True, False]
@@ -76,16 +76,16 @@ def test_dropout_reads_its_seed_at_each_replay(stream):
     ones = torch.ones(300)
     x, seed = Static(stream, ones), Static(stream, torch.tensor(0))
     waits = synchronizations()
-    stream.run(_core.dropout(0.5, seed.lend()), x.lend())
+    stream.run(_core.dropout(0.5, True, seed.lend()), x.lend())
     assert synchronizations() == waits
     with Graph(stream) as graph:
-        y = stream.run(_core.dropout(0.5, seed.lend()), x.lend())
+        y = stream.run(_core.dropout(0.5, True, seed.lend()), x.lend())
     masks = []
     for value in (1, 2):
         seed.write(torch.tensor(value))
         graph.replay()
         masks.append(current_value(stream, y, torch.float32))
-        assert torch.equal(masks[-1], stream.download(stream.run(_core.dropout(0.5, value), ones)))
+        assert torch.equal(masks[-1], stream.download(stream.run(_core.dropout(0.5, True, value), ones)))
     assert not torch.equal(*masks)
     graph.destroy()
 

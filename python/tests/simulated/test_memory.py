@@ -18,7 +18,7 @@ from .stream import Stream, tensor_in
 
 
 def convolution():
-    return _core.conv1d(1, "causal", 0, 0, 1, 1, "zeros", None)
+    return _core.conv1d(1, "causal")
 
 
 def test_a_call_keeps_only_its_result_and_the_caller_frees_that(stream):
@@ -32,7 +32,7 @@ def test_a_call_keeps_only_its_result_and_the_caller_frees_that(stream):
 
 def test_a_tape_holds_no_memory(stream):
     before, x = set(MEMORY.live), randn(50)
-    outputs, tape, saved = _core.dropout(0.5, 1).record([stream.upload(x)], stream.settings(), None, [True])
+    outputs, tape, saved = _core.dropout(0.5, True, 1).record([stream.upload(x)], stream.settings(), None, [True])
     (gradient,) = tape.backward([stream.lend(kept) for kept in saved], [stream.upload(x)], stream.settings())
     assert_close(stream.download(gradient), stream.download(outputs[0]))
     del outputs, saved, gradient
@@ -40,11 +40,11 @@ def test_a_tape_holds_no_memory(stream):
 
 
 def test_a_loop_reuses_its_workspace_without_asking(stream):
-    weights = [randn(12, 4, dtype=torch.float32), randn(12, 4, dtype=torch.float32)]
+    weights = [randn(12, 4, dtype=torch.float32), randn(12, 4, dtype=torch.float32), None, None]
 
     def requests_for(steps):
         before = MEMORY.requests
-        stream.run(_core.gru(False, 0.0, False, False, 0), randn(steps, 2, 4, dtype=torch.complex64), None, *weights)
+        stream.run(_core.gru(), randn(steps, 2, 4, dtype=torch.complex64), None, *weights)
         return MEMORY.requests - before
 
     assert requests_for(12) == requests_for(3)

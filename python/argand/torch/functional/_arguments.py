@@ -1,7 +1,7 @@
 """What several families do with PyTorch's arguments."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
@@ -9,8 +9,13 @@ from torch import Tensor
 from ..._core import Operation
 from .._bridge import run
 from .._exchange import lend
+from .._runtime import Level
 
+Accuracy = Level | None
 Dims = int | Sequence[int]
+# A module that defines the function `complex` cannot name the type.
+Number: TypeAlias = complex
+Value: TypeAlias = Tensor | complex
 Option = TypeVar("Option", int, float)
 
 

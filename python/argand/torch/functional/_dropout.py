@@ -7,14 +7,16 @@ from torch import Tensor
 from ... import _core
 from ._arguments import require_tensor, run_unary, seed_for
 
+__all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
+
 
 def _drop(
-    operation: Callable[[float, object], _core.Operation], input: Tensor, p: float, training: bool, inplace: bool
+    operation: Callable[[float, bool, object], _core.Operation], input: Tensor, p: float, training: bool, inplace: bool
 ) -> Tensor:
     # The library refuses a probability out of range, in or out of training.
     if p == 0 or (not training and 0 <= p <= 1):
         return input
-    return run_unary(operation(p, seed_for(p, input)), input, inplace)
+    return run_unary(operation(p, True, seed_for(p, input)), input, inplace)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:

@@ -1,12 +1,14 @@
-"""Fourier transforms of any length, in any precision."""
+"""Fourier transforms over several dimensions, which refuse an empty list of them as PyTorch does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
 from ... import _core
 from .._bridge import run
 from ._arguments import Dims
+
+__all__ = ["fft2", "fftn", "fftshift", "ifft2", "ifftn", "ifftshift", "irfft2", "irfftn", "rfft2", "rfftn"]
 
 
 def _some(op: str, dim: Dims | None) -> Dims | None:
@@ -16,52 +18,43 @@ def _some(op: str, dim: Dims | None) -> Dims | None:
     return dim
 
 
-def fft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
-    return run(_core.fft(n, dim, norm), input)
-
-
-def ifft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
-    return run(_core.ifft(n, dim, norm), input)
-
-
-def rfft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
-    return run(_core.rfft(n, dim, norm), input)
-
-
-def irfft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
-    return run(_core.irfft(n, dim, norm), input)
+def _transform(
+    function: Callable[..., _core.Operation], input: Tensor, s: Dims | None, dim: Dims | None, norm: str | None
+) -> Tensor:
+    op = function.__name__
+    return run(function(_some(op, s), _some(op, dim), "backward" if norm is None else norm), input)
 
 
 def fft2(input: Tensor, s: Dims | None = None, dim: Dims | None = (-2, -1), norm: str | None = None) -> Tensor:
-    return run(_core.fft2(_some("fft2", s), _some("fft2", dim), norm), input)
+    return _transform(_core.fft2, input, s, dim, norm)
 
 
 def ifft2(input: Tensor, s: Dims | None = None, dim: Dims | None = (-2, -1), norm: str | None = None) -> Tensor:
-    return run(_core.ifft2(_some("ifft2", s), _some("ifft2", dim), norm), input)
+    return _transform(_core.ifft2, input, s, dim, norm)
 
 
 def rfft2(input: Tensor, s: Dims | None = None, dim: Dims | None = (-2, -1), norm: str | None = None) -> Tensor:
-    return run(_core.rfft2(_some("rfft2", s), _some("rfft2", dim), norm), input)
+    return _transform(_core.rfft2, input, s, dim, norm)
 
 
 def irfft2(input: Tensor, s: Dims | None = None, dim: Dims | None = (-2, -1), norm: str | None = None) -> Tensor:
-    return run(_core.irfft2(_some("irfft2", s), _some("irfft2", dim), norm), input)
+    return _transform(_core.irfft2, input, s, dim, norm)
 
 
 def fftn(input: Tensor, s: Dims | None = None, dim: Dims | None = None, norm: str | None = None) -> Tensor:
-    return run(_core.fftn(_some("fftn", s), _some("fftn", dim), norm), input)
+    return _transform(_core.fftn, input, s, dim, norm)
 
 
 def ifftn(input: Tensor, s: Dims | None = None, dim: Dims | None = None, norm: str | None = None) -> Tensor:
-    return run(_core.ifftn(_some("ifftn", s), _some("ifftn", dim), norm), input)
+    return _transform(_core.ifftn, input, s, dim, norm)
 
 
 def rfftn(input: Tensor, s: Dims | None = None, dim: Dims | None = None, norm: str | None = None) -> Tensor:
-    return run(_core.rfftn(_some("rfftn", s), _some("rfftn", dim), norm), input)
+    return _transform(_core.rfftn, input, s, dim, norm)
 
 
 def irfftn(input: Tensor, s: Dims | None = None, dim: Dims | None = None, norm: str | None = None) -> Tensor:
-    return run(_core.irfftn(_some("irfftn", s), _some("irfftn", dim), norm), input)
+    return _transform(_core.irfftn, input, s, dim, norm)
 
 
 def fftshift(input: Tensor, dim: Dims | None = None) -> Tensor:

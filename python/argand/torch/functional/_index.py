@@ -6,14 +6,12 @@ from ... import _core
 from .._bridge import run
 from ._arguments import refuse
 
+__all__ = ["embedding", "gather", "scatter"]
+
 
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     refuse("gather", sparse_grad=sparse_grad)
     return run(_core.gather(dim), input, index)
-
-
-def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    return run(_core.index_select(dim), input, index)
 
 
 def embedding(
@@ -38,18 +36,3 @@ def scatter(
             f"scatter: one of src and value is needed, but {'neither is' if src is None else 'both are'} given"
         )
     return run(_core.scatter(dim), input, index, value if src is None else src)
-
-
-def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    return run(_core.scatter_add(dim), input, index, src)
-
-
-def scatter_reduce(
-    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
-) -> Tensor:
-    """For "amax" and "amin", complex values go by modulus."""
-    return run(_core.scatter_reduce(dim, reduce, include_self), input, index, src)
-
-
-def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: complex = 1) -> Tensor:
-    return run(_core.index_add(dim), input, index, source, alpha)

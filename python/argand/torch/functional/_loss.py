@@ -7,8 +7,11 @@ from torch import Tensor
 
 from ... import _core
 from .._bridge import run
-from ._elementwise import div, mul
+from ._arithmetic import div
+from ._generated import mul
 from ._reduction import mean, sum
+
+__all__ = ["cross_entropy", "huber_loss", "l1_loss", "mse_loss"]
 
 
 def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
@@ -77,20 +80,3 @@ def cross_entropy(
 ) -> Tensor:
     operation = _core.cross_entropy(ignore_index, _reduction(size_average, reduce, reduction), label_smoothing)
     return run(operation, input, target, weight)
-
-
-def nmse_loss(input: Tensor, target: Tensor, reduction: str = "mean", eps: float = 0.0) -> Tensor:
-    """|input - target|^2 / (|target|^2 + eps) for each sample: a ratio, not decibels."""
-    return run(_core.nmse_loss(reduction, eps), input, target)
-
-
-def relative_l2_loss(input: Tensor, target: Tensor, reduction: str = "mean", eps: float = 0.0) -> Tensor:
-    """|input - target| / (|target| + eps) for each sample."""
-    return run(_core.relative_l2_loss(reduction, eps), input, target)
-
-
-def si_snr_loss(
-    input: Tensor, target: Tensor, reduction: str = "mean", zero_mean: bool = True, eps: float = 1e-8
-) -> Tensor:
-    """Minus the scale-invariant signal-to-noise ratio in dB, for each signal along the last dimension."""
-    return run(_core.si_snr_loss(reduction, zero_mean, eps), input, target)

@@ -1,4 +1,4 @@
-"""Normalisation, in which the variance of complex values is the mean of |x - mean|^2."""
+"""The norms that have running statistics. The variance of complex values is the mean of |x - mean|^2."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,11 @@ from torch import Tensor
 
 from ... import _core
 from .._bridge import run
-from ._arguments import Dims
+
+__all__ = ["batch_norm", "instance_norm"]
 
 
-def _run_tracking(
+def run_tracking(
     operation: _core.Operation, updates: bool, input: Tensor, running: Sequence[Tensor | None], *affine: Tensor | None
 ) -> Tensor:
     """The library writes to the running statistics through their memory, unknown to PyTorch."""
@@ -43,7 +44,7 @@ def batch_norm(
     """Complex values are whitened by the 2x2 covariance of their parts, so `running_var` is real [C, 2, 2], and the
     weight may be too. Without `whiten` they are divided by the root of their variance. Real values ignore it."""
     operation = _core.batch_norm(training, momentum, eps, whiten)
-    return _run_tracking(operation, training, input, (running_mean, running_var), weight, bias)
+    return run_tracking(operation, training, input, (running_mean, running_var), weight, bias)
 
 
 def instance_norm(
@@ -57,20 +58,4 @@ def instance_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     operation = _core.instance_norm(use_input_stats, momentum, eps)
-    return _run_tracking(operation, use_input_stats, input, (running_mean, running_var), weight, bias)
-
-
-def group_norm(
-    input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
-) -> Tensor:
-    return run(_core.group_norm(num_groups, eps), input, weight, bias)
-
-
-def layer_norm(
-    input: Tensor, normalized_shape: Dims, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
-) -> Tensor:
-    return run(_core.layer_norm(normalized_shape, eps), input, weight, bias)
-
-
-def rms_norm(input: Tensor, normalized_shape: Dims, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
-    return run(_core.rms_norm(normalized_shape, eps), input, weight)
+    return run_tracking(operation, use_input_stats, input, (running_mean, running_var), weight, bias)

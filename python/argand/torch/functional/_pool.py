@@ -9,7 +9,21 @@ from torch import Tensor
 from ... import _core
 from .._bridge import run, run_all
 from ._arguments import Dims, per_axis, refuse, require_tensor
-from ._elementwise import mul
+from ._generated import mul
+
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+]
 
 OutputSize = int | Sequence[int | None]
 
@@ -57,17 +71,6 @@ def _with_divisor(
     return mul(result.to(input.dtype), 1) if is_narrow else result
 
 
-def avg_pool1d(
-    input: Tensor,
-    kernel_size: Dims,
-    stride: Dims | None = None,
-    padding: Dims = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-) -> Tensor:
-    return run(_core.avg_pool1d(kernel_size, stride, padding, ceil_mode, count_include_pad), input)
-
-
 def avg_pool2d(
     input: Tensor,
     kernel_size: Dims,
@@ -108,6 +111,11 @@ def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
     return run(_core.adaptive_avg_pool3d(_output_size("adaptive_avg_pool3d", input, output_size)), input)
 
 
+def _one_or_pair(operation: _core.Operation, input: Tensor) -> Any:
+    results = run_all(operation, input)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
 def max_pool1d(
     input: Tensor,
     kernel_size: Dims,
@@ -120,8 +128,8 @@ def max_pool1d(
     part_by_part: bool = False,
 ) -> Any:
     """A tensor, or with `return_indices` a pair."""
-    operation = _core.max_pool1d(kernel_size, stride, padding, dilation, ceil_mode, return_indices, part_by_part)
-    return tuple(run_all(operation, input)) if return_indices else run(operation, input)
+    pool = _core.max_pool1d_with_indices if return_indices else _core.max_pool1d
+    return _one_or_pair(pool(kernel_size, stride, padding, dilation, ceil_mode, part_by_part), input)
 
 
 def max_pool2d(
@@ -136,8 +144,8 @@ def max_pool2d(
     part_by_part: bool = False,
 ) -> Any:
     """A tensor, or with `return_indices` a pair."""
-    operation = _core.max_pool2d(kernel_size, stride, padding, dilation, ceil_mode, return_indices, part_by_part)
-    return tuple(run_all(operation, input)) if return_indices else run(operation, input)
+    pool = _core.max_pool2d_with_indices if return_indices else _core.max_pool2d
+    return _one_or_pair(pool(kernel_size, stride, padding, dilation, ceil_mode, part_by_part), input)
 
 
 def max_pool3d(
@@ -152,8 +160,8 @@ def max_pool3d(
     part_by_part: bool = False,
 ) -> Any:
     """A tensor, or with `return_indices` a pair."""
-    operation = _core.max_pool3d(kernel_size, stride, padding, dilation, ceil_mode, return_indices, part_by_part)
-    return tuple(run_all(operation, input)) if return_indices else run(operation, input)
+    pool = _core.max_pool3d_with_indices if return_indices else _core.max_pool3d
+    return _one_or_pair(pool(kernel_size, stride, padding, dilation, ceil_mode, part_by_part), input)
 
 
 def adaptive_max_pool1d(
@@ -178,57 +186,3 @@ def adaptive_max_pool3d(
     op = "adaptive_max_pool3d"
     refuse(op, return_indices=return_indices)
     return run(_core.adaptive_max_pool3d(_output_size(op, input, output_size), part_by_part), input)
-
-
-def max_unpool1d(
-    input: Tensor,
-    indices: Tensor,
-    kernel_size: Dims,
-    stride: Dims | None = None,
-    padding: Dims = 0,
-    output_size: Sequence[int] | None = None,
-) -> Tensor:
-    return run(_core.max_unpool1d(kernel_size, stride, padding, output_size), input, indices)
-
-
-def max_unpool2d(
-    input: Tensor,
-    indices: Tensor,
-    kernel_size: Dims,
-    stride: Dims | None = None,
-    padding: Dims = 0,
-    output_size: Sequence[int] | None = None,
-) -> Tensor:
-    return run(_core.max_unpool2d(kernel_size, stride, padding, output_size), input, indices)
-
-
-def max_unpool3d(
-    input: Tensor,
-    indices: Tensor,
-    kernel_size: Dims,
-    stride: Dims | None = None,
-    padding: Dims = 0,
-    output_size: Sequence[int] | None = None,
-) -> Tensor:
-    return run(_core.max_unpool3d(kernel_size, stride, padding, output_size), input, indices)
-
-
-def lp_pool1d(
-    input: Tensor, norm_type: float, kernel_size: Dims, stride: Dims | None = None, ceil_mode: bool = False
-) -> Tensor:
-    """Complex values enter by their moduli, so the result is real."""
-    return run(_core.lp_pool1d(norm_type, kernel_size, stride, ceil_mode), input)
-
-
-def lp_pool2d(
-    input: Tensor, norm_type: float, kernel_size: Dims, stride: Dims | None = None, ceil_mode: bool = False
-) -> Tensor:
-    """Complex values enter by their moduli, so the result is real."""
-    return run(_core.lp_pool2d(norm_type, kernel_size, stride, ceil_mode), input)
-
-
-def lp_pool3d(
-    input: Tensor, norm_type: float, kernel_size: Dims, stride: Dims | None = None, ceil_mode: bool = False
-) -> Tensor:
-    """Complex values enter by their moduli, so the result is real."""
-    return run(_core.lp_pool3d(norm_type, kernel_size, stride, ceil_mode), input)

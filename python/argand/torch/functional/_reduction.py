@@ -10,6 +10,8 @@ from ... import _core
 from .._bridge import run, run_all
 from ._arguments import Dims, cast
 
+__all__ = ["argmax", "argmin", "max", "mean", "min", "norm", "sum", "var"]
+
 
 def sum(input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None) -> Tensor:
     return cast("sum", run(_core.sum(dim, keepdim), cast("sum", input, dtype)), dtype)
@@ -52,12 +54,19 @@ def norm(
 
 
 def _extremum(
-    operation: Callable[[int | None, bool], _core.Operation], pair: Any, input: Tensor, dim: int | None, keepdim: bool
+    of_all: Callable[[], _core.Operation],
+    along_dim: Callable[[int, bool], _core.Operation],
+    input: Tensor,
+    dim: int | None,
+    keepdim: bool,
 ) -> Any:
-    if isinstance(dim, Tensor):
-        raise NotImplementedError(f"{pair.__name__}: Argand takes a dimension here, not a tensor; use clamp or where")
-    results = run_all(operation(dim, keepdim), input)
-    return results[0] if dim is None else pair(results)
+    if isinstance(dim, Tensor) and of_all in (_core.max, _core.min):
+        raise NotImplementedError(f"{of_all.__name__}: Argand takes a dimension here, not a tensor; use clamp or where")
+    if dim is None:
+        result = run(of_all(), input)
+        return result.reshape([1] * input.dim()) if keepdim else result
+    results = run_all(along_dim(dim, keepdim), input)
+    return results[0] if len(results) == 1 else getattr(torch.return_types, of_all.__name__)(results)
 
 
 @overload
@@ -65,7 +74,7 @@ def max(input: Tensor) -> Tensor: ...
 @overload
 def max(input: Tensor, dim: int, keepdim: bool = False) -> torch.return_types.max: ...
 def max(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
-    return _extremum(_core.max, torch.return_types.max, input, dim, keepdim)
+    return _extremum(_core.max, _core.max_dim, input, dim, keepdim)
 
 
 @overload
@@ -73,12 +82,14 @@ def min(input: Tensor) -> Tensor: ...
 @overload
 def min(input: Tensor, dim: int, keepdim: bool = False) -> torch.return_types.min: ...
 def min(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
-    return _extremum(_core.min, torch.return_types.min, input, dim, keepdim)
+    return _extremum(_core.min, _core.min_dim, input, dim, keepdim)
 
 
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    return run(_core.argmax(dim, keepdim), input)
+    indices: Tensor = _extremum(_core.argmax, _core.argmax_dim, input, dim, keepdim)
+    return indices
 
 
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    return run(_core.argmin(dim, keepdim), input)
+    indices: Tensor = _extremum(_core.argmin, _core.argmin_dim, input, dim, keepdim)
+    return indices

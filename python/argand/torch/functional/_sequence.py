@@ -8,6 +8,8 @@ from ... import _core
 from .._bridge import run, run_all
 from ._arguments import require_tensor, seed_for
 
+__all__ = ["gru", "lstm", "scaled_dot_product_attention"]
+
 
 def _repeated_heads(x: Tensor, query: Tensor) -> Tensor:
     op = "scaled_dot_product_attention"
@@ -38,35 +40,17 @@ def scaled_dot_product_attention(
     return run(operation, query, key, value, attn_mask)
 
 
-def attention_weights(
-    query: Tensor,
-    key: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    scale: float | None = None,
-) -> Tensor:
-    """What multiplies the values, for the module that returns it."""
-    return run(_core.attention_weights(dropout_p, is_causal, scale, seed_for(dropout_p, query)), query, key, attn_mask)
-
-
-def masked_average(weights: Tensor, value: Tensor) -> Tensor:
-    """`matmul` in 32 bits or more, in which a value whose weight is 0 has no effect even if it is not finite."""
-    return run(_core.masked_average(), weights, value)
-
-
-def masked_projection(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`linear`, in which a row without a cotangent adds nothing to the weight's gradient even if it is not finite."""
-    return run(_core.masked_projection(), input, weight, bias)
-
-
-def _check_count(op: str, params: Sequence[Tensor], has_biases: bool, num_layers: int, bidirectional: bool) -> None:
+def _in_sets_of_four(
+    op: str, params: Sequence[Tensor], has_biases: bool, num_layers: int, bidirectional: bool
+) -> Sequence[Tensor | None]:
+    """The library takes two weights and two biases, or None, for each layer and direction."""
     wanted = num_layers * (2 if bidirectional else 1) * (4 if has_biases else 2)
     if len(params) != wanted:
         raise ValueError(
             f"{op}: {num_layers} layers with has_biases={has_biases} and bidirectional={bidirectional} need {wanted} "
             f"parameters, but there are {len(params)}"
         )
+    return params if has_biases else [x for i in range(0, wanted, 2) for x in (params[i], params[i + 1], None, None)]
 
 
 def gru(
@@ -81,9 +65,9 @@ def gru(
     batch_first: bool,
 ) -> tuple[Tensor, Tensor]:
     """As `torch.gru`. If anything is complex, a gate is the sigmoid of the real part, and tanh acts on each part."""
-    _check_count("gru", params, has_biases, num_layers, bidirectional)
+    weights = _in_sets_of_four("gru", params, has_biases, num_layers, bidirectional)
     p = dropout if train else 0.0
-    output, h = run_all(_core.gru(has_biases, p, bidirectional, batch_first, seed_for(p, input)), input, hx, *params)
+    output, h = run_all(_core.gru(p, bidirectional, batch_first, seed_for(p, input)), input, hx, *weights)
     return output, h
 
 
@@ -99,10 +83,10 @@ def lstm(
     batch_first: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """As `torch.lstm`, without projections. Complex values are treated as in `gru`."""
-    _check_count("lstm", params, has_biases, num_layers, bidirectional)
+    weights = _in_sets_of_four("lstm", params, has_biases, num_layers, bidirectional)
     if hx is not None and (not isinstance(hx, Sequence) or len(hx) != 2):
         raise TypeError(f"lstm: the state must be a pair (h, c) or None, but is a {type(hx).__name__} of {len(hx)}")
     p = dropout if train else 0.0
-    operation = _core.lstm(has_biases, p, bidirectional, batch_first, seed_for(p, input))
-    output, h, c = run_all(operation, input, *(hx or (None, None)), *params)
+    operation = _core.lstm(p, bidirectional, batch_first, seed_for(p, input))
+    output, h, c = run_all(operation, input, *(hx or (None, None)), *weights)
     return output, h, c

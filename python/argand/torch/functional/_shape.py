@@ -1,4 +1,4 @@
-"""Padding, resampling and joining."""
+"""Padding and resampling."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from torch import Tensor
 from ... import _core
 from .._bridge import run
 from ._arguments import Dims, per_axis, refuse, require_tensor
+
+__all__ = ["interpolate", "pad"]
 
 _LINEAR_RANKS = {"linear": 3, "bilinear": 4, "trilinear": 5}
 _AREA_MEANS = {3: _core.adaptive_avg_pool1d, 4: _core.adaptive_avg_pool2d, 5: _core.adaptive_avg_pool3d}
@@ -56,23 +58,5 @@ def interpolate(
             f"{op}: the mode must be 'nearest', 'area', or 'linear', 'bilinear' or 'trilinear' for 3, 4 or 5 "
             f"dimensions, but is {mode!r} for shape {list(input.shape)}"
         )
-    factors = [] if scale_factor is None else scale_factor if isinstance(scale_factor, Sequence) else [scale_factor]
-    return run(_core.interpolate(size, factors, mode != "nearest", bool(align_corners)), input)
-
-
-def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    return run(_core.cat(dim), *tensors)
-
-
-def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    return run(_core.stack(dim), *tensors)
-
-
-def complex_to_channels(input: Tensor, dim: int = 1) -> Tensor:
-    """A real tensor twice as long in `dim`: all the real parts, then all the imaginary ones."""
-    return run(_core.complex_to_channels(dim), input)
-
-
-def channels_to_complex(input: Tensor, dim: int = 1) -> Tensor:
-    """The reverse of `complex_to_channels`."""
-    return run(_core.channels_to_complex(dim), input)
+    kind = "nearest" if mode == "nearest" else "linear"
+    return run(_core.interpolate(size, scale_factor, kind, bool(align_corners)), input)

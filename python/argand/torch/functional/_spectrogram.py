@@ -9,13 +9,14 @@ from ... import _core
 from .._bridge import run
 from ._arguments import refuse
 
+__all__ = ["inverse_spectrogram", "mel_spectrogram", "spectrogram", "stft"]
+
 Logarithm = Literal["natural", "base10", "decibels"] | None
 
 
-def _divisor(normalized: bool | str) -> str | None:
-    if isinstance(normalized, str):
-        return normalized
-    return "window" if normalized else None
+def _divisor(normalized: bool | str) -> tuple[bool, str]:
+    """Whether to normalize, and by what."""
+    return (True, normalized) if isinstance(normalized, str) else (bool(normalized), "window")
 
 
 def stft(
@@ -37,22 +38,6 @@ def stft(
     return torch.view_as_real(spectra) if return_complex is False else spectra
 
 
-def istft(
-    input: Tensor,
-    n_fft: int,
-    hop_length: int | None = None,
-    win_length: int | None = None,
-    window: Tensor | None = None,
-    center: bool = True,
-    normalized: bool = False,
-    onesided: bool | None = None,
-    length: int | None = None,
-    return_complex: bool = False,
-) -> Tensor:
-    operation = _core.istft(n_fft, hop_length, win_length, center, normalized, onesided, length, return_complex)
-    return run(operation, input, window)
-
-
 def spectrogram(
     waveform: Tensor,
     pad: int = 0,
@@ -70,8 +55,9 @@ def spectrogram(
     amin: float = 1e-10,
 ) -> Tensor:
     """From [..., samples] to [..., bins, frames]. `log` is taken of levels raised to `amin`, before any rounding."""
+    divides, divisor = _divisor(normalized)
     operation = _core.spectrogram(
-        n_fft, win_length, hop_length, pad, power, _divisor(normalized), center, pad_mode, onesided, log, amin
+        n_fft, win_length, hop_length, pad, power, divides, center, pad_mode, onesided, divisor, log or "none", amin
     )
     return run(operation, waveform, window)
 
@@ -92,8 +78,9 @@ def inverse_spectrogram(
     return_complex: bool = False,
 ) -> Tensor:
     """From a complex spectrogram to [..., length]. As in torchaudio, `pad_mode` has no effect."""
+    divides, divisor = _divisor(normalized)
     operation = _core.inverse_spectrogram(
-        length, n_fft, win_length, hop_length, pad, _divisor(normalized), center, onesided, return_complex
+        length, n_fft, win_length, hop_length, pad, divides, center, onesided, divisor, return_complex
     )
     return run(operation, spectrogram, window)
 
@@ -122,29 +109,9 @@ def mel_spectrogram(
 ) -> Tensor:
     """From [..., samples] to [..., n_mels, frames]. `fbanks` [n_fft // 2 + 1, n_mels] stands in for the filters that
     each call would make with `melscale_fbanks`, and gets no gradient."""
-    operation = _core.mel_spectrogram(
-        sample_rate,
-        n_fft,
-        win_length,
-        hop_length,
-        f_min,
-        f_max,
-        pad,
-        n_mels,
-        power,
-        _divisor(normalized),
-        center,
-        pad_mode,
-        norm,
-        mel_scale,
-        log,
-        amin,
-    )
-    return run(operation, waveform, window, fbanks)
-
-
-def amplitude_to_db(
-    input: Tensor, stype: str = "power", top_db: float | None = None, amin: float = 1e-10, ref: float = 1.0
-) -> Tensor:
-    """10 log10 of a power or 20 log10 of a "magnitude", each raised to `amin` first."""
-    return run(_core.amplitude_to_db(stype, top_db, amin, ref), input)
+    divides, divisor = _divisor(normalized)
+    framing = sample_rate, n_fft, win_length, hop_length, f_min, f_max, pad, n_mels, power, divides, center, pad_mode
+    levels = norm or "none", mel_scale, divisor, log or "none", amin
+    if fbanks is None:
+        return run(_core.mel_spectrogram(*framing, *levels), waveform, window)
+    return run(_core.mel_spectrogram_fbanks(*framing, *levels), waveform, fbanks, window)

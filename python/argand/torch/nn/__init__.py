@@ -1,143 +1,19 @@
 """Modules that stand in for those of `torch.nn`, with the same state-dict keys, and layers that it lacks."""
 
-from ._activation import (
-    CGELU,
-    Cardioid,
-    CLeakyReLU,
-    Cos,
-    CPReLU,
-    CReLU,
-    CSigmoid,
-    CSiLU,
-    CSoftplus,
-    CTanh,
-    ModReLU,
-    Sigmoid,
-    Sin,
-    Tanh,
-    ZReLU,
-)
-from ._adapters import Abs, Angle, ChannelsToComplex, ComplexToChannels, Imag, Real
-from ._attention import MultiheadAttention
-from ._conv import (
-    Conv1d,
-    Conv2d,
-    Conv3d,
-    ConvTranspose1d,
-    ConvTranspose2d,
-    ConvTranspose3d,
-    SpectralConv1d,
-    SpectralConv2d,
-    SpectralConv3d,
-)
-from ._dropout import Dropout, Dropout1d, Dropout2d, Dropout3d
-from ._linear import Bilinear, Embedding, Linear
-from ._norm import (
-    BatchNorm1d,
-    BatchNorm2d,
-    BatchNorm3d,
-    GroupNorm,
-    InstanceNorm1d,
-    InstanceNorm2d,
-    InstanceNorm3d,
-    LayerNorm,
-    RMSNorm,
-)
-from ._pool import (
-    AdaptiveAvgPool1d,
-    AdaptiveAvgPool2d,
-    AdaptiveAvgPool3d,
-    AdaptiveMaxPool1d,
-    AdaptiveMaxPool2d,
-    AdaptiveMaxPool3d,
-    AvgPool1d,
-    AvgPool2d,
-    AvgPool3d,
-    LPPool1d,
-    LPPool2d,
-    LPPool3d,
-    MaxPool1d,
-    MaxPool2d,
-    MaxPool3d,
-    MaxUnpool1d,
-    MaxUnpool2d,
-    MaxUnpool3d,
-    Upsample,
-)
-from ._recurrent import GRU, LSTM
-from ._spectrogram import AmplitudeToDB, InverseSpectrogram, MelSpectrogram, Spectrogram
+import typing as _typing
 
-__all__ = [
-    "CGELU",
-    "GRU",
-    "LSTM",
-    "Abs",
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "AdaptiveAvgPool3d",
-    "AdaptiveMaxPool1d",
-    "AdaptiveMaxPool2d",
-    "AdaptiveMaxPool3d",
-    "AmplitudeToDB",
-    "Angle",
-    "AvgPool1d",
-    "AvgPool2d",
-    "AvgPool3d",
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "BatchNorm3d",
-    "Bilinear",
-    "CLeakyReLU",
-    "CPReLU",
-    "CReLU",
-    "CSiLU",
-    "CSigmoid",
-    "CSoftplus",
-    "CTanh",
-    "Cardioid",
-    "ChannelsToComplex",
-    "ComplexToChannels",
-    "Conv1d",
-    "Conv2d",
-    "Conv3d",
-    "ConvTranspose1d",
-    "ConvTranspose2d",
-    "ConvTranspose3d",
-    "Cos",
-    "Dropout",
-    "Dropout1d",
-    "Dropout2d",
-    "Dropout3d",
-    "Embedding",
-    "GroupNorm",
-    "Imag",
-    "InstanceNorm1d",
-    "InstanceNorm2d",
-    "InstanceNorm3d",
-    "InverseSpectrogram",
-    "LPPool1d",
-    "LPPool2d",
-    "LPPool3d",
-    "LayerNorm",
-    "Linear",
-    "MaxPool1d",
-    "MaxPool2d",
-    "MaxPool3d",
-    "MaxUnpool1d",
-    "MaxUnpool2d",
-    "MaxUnpool3d",
-    "MelSpectrogram",
-    "ModReLU",
-    "MultiheadAttention",
-    "RMSNorm",
-    "Real",
-    "Sigmoid",
-    "Sin",
-    "SpectralConv1d",
-    "SpectralConv2d",
-    "SpectralConv3d",
-    "Spectrogram",
-    "Tanh",
-    "Upsample",
-    "ZReLU",
-]
+from ._activation import *
+from ._adapters import *
+from ._attention import *
+from ._conv import *
+from ._dropout import *
+from ._generated import *
+from ._linear import *
+from ._norm import *
+from ._pool import *
+from ._recurrent import *
+from ._spectrogram import *
+
+# A type checker would take a list that it cannot read for an empty one. It follows the imports instead.
+if not _typing.TYPE_CHECKING:
+    __all__ = [name for name in dir() if not name.startswith("_")]

@@ -4,6 +4,8 @@ from torch import Tensor, nn
 
 from .. import functional
 
+__all__ = ["Abs", "Angle", "ChannelsToComplex", "ComplexToChannels", "Imag", "Real"]
+
 
 class Abs(nn.Module):
     """The modulus."""

@@ -1,6 +1,5 @@
 """Convolutions."""
 
-import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
@@ -8,10 +7,23 @@ import torch
 from torch import Tensor, nn
 from torch.types import Device
 
+from ... import _core
 from .. import functional
-from ..functional._arguments import Dims
-from ..functional._conv import Accuracy
+from .._bridge import run, run_all
+from ..functional._arguments import Accuracy, Dims, seed_for
 from ._order import in_pytorch_order
+
+__all__ = [
+    "Conv1d",
+    "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
+    "SpectralConv1d",
+    "SpectralConv2d",
+    "SpectralConv3d",
+]
 
 PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 
@@ -148,18 +160,28 @@ class _SpectralConv(nn.Module):
             )
         dtype = dtype or torch.get_default_dtype()
         self.onesided = not dtype.is_complex
-        modes = (*self.n_modes[:-1], self.n_modes[-1] // 2 + 1) if self.onesided else self.n_modes
-        # Stored mode by mode, as the products read it.
-        matrices = torch.empty(*modes, out_channels, in_channels, device=device, dtype=dtype.to_complex())
-        self.weight = nn.Parameter(matrices.movedim((-2, -1), (0, 1)))
+        # The library chooses the modes and the order in memory. A sample shows both, and needs little memory.
+        sample = run(_core.SpectralConv_empty(2, 2, self.n_modes, self._drawn_as(dtype)))
+        shape = (out_channels, in_channels, *sample.shape[2:])
+        order = sorted(range(sample.dim()), key=sample.stride)[::-1]
+        self.weight = nn.Parameter(torch.empty_permuted(shape, order, device=device, dtype=dtype.to_complex()))
         self.bias = nn.Parameter(torch.empty(out_channels, device=device, dtype=dtype)) if bias else None
         self.reset_parameters()
 
+    def _drawn_as(self, dtype: torch.dtype) -> str:
+        """The library's name for a dtype of the layer's domain that holds all the digits of this one."""
+        return ("f" if self.onesided else "cf") + ("64" if dtype.to_real() == torch.float64 else "32")
+
     def reset_parameters(self) -> None:
-        """Uniform, with E|w|^2 = 1 / (3 in_channels)."""
-        for parameter in self.parameters(recurse=False):
-            bound = 1 / math.sqrt(self.in_channels * (2 if parameter.is_complex() else 1))
-            nn.init.uniform_(parameter, -bound, bound)
+        """Draws as the C++ layer does, with a seed from PyTorch: uniformly, with E|w|^2 = 1 / (3 in_channels)."""
+        if self.weight.is_meta:
+            return
+        sizes = self.in_channels, self.out_channels, self.n_modes
+        weight, bias = run_all(_core.SpectralConv_drawn(*sizes, self._drawn_as(self.weight.dtype), seed_for(1, None)))
+        with torch.no_grad():
+            self.weight.copy_(weight)
+            if self.bias is not None:
+                self.bias.copy_(bias)
 
     def forward(self, input: Tensor) -> Tensor:
         return self._convolve(input, self.weight, self.bias, self.onesided)

@@ -4,6 +4,8 @@ from torch import Tensor, nn
 
 from .. import functional
 
+__all__ = ["Dropout", "Dropout1d", "Dropout2d", "Dropout3d"]
+
 
 class Dropout(nn.Dropout):
     """Drops single elements."""

@@ -5,7 +5,9 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from .. import functional
-from ..functional._conv import Accuracy
+from ..functional._arguments import Accuracy
+
+__all__ = ["Bilinear", "Embedding", "Linear"]
 
 
 class Linear(nn.Linear):

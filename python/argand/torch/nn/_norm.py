@@ -1,15 +1,28 @@
 """Normalisation. A layer without parameters leaves real input to PyTorch."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn.modules import batchnorm, instancenorm
 from torch.types import Device
 
+from ... import _core
 from .. import functional
+from .._bridge import run_all
+from ..functional._norm import run_tracking
 from ._casting import KeepsDtypes, widened
 from ._order import in_pytorch_order
+
+__all__ = [
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "GroupNorm",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+    "LayerNorm",
+    "RMSNorm",
+]
 
 
 def _is_for_pytorch(layer: nn.Module, input: Tensor) -> bool:
@@ -67,14 +80,16 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
     def reset_running_stats(self) -> None:
         super().reset_running_stats()
         if self.whiten and self.running_var is not None:
-            self.running_var.copy_(torch.eye(2))
+            _, variance = run_all(_core.batch_norm_whitening())
+            self.running_var.copy_(variance)
 
     def reset_parameters(self) -> None:
-        # Not by PyTorch's method, which in its older releases needs a bias.
+        # This does not call PyTorch's method, which in its older releases needs a bias.
         self.reset_running_stats()
         with torch.no_grad():
             if self.affine and self.whiten:
-                self.weight.copy_(torch.eye(2, dtype=torch.float64) / math.sqrt(2))
+                weight, _ = run_all(_core.batch_norm_whitening())
+                self.weight.copy_(weight)
             elif self.affine:
                 self.weight.fill_(1)
             if self.bias is not None:
@@ -84,26 +99,11 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
         if _is_for_pytorch(self, input) and self.running_mean is None:
             return super().forward(input)
         self._check_input_dim(input)
-        count = self.num_batches_tracked if self.training and self.track_running_stats else None
-        momentum = self.momentum
-        if momentum is None:  # the plain average
-            momentum = 0.0 if count is None else 1 / (int(count) + 1)
-        ignores_statistics = self.training and not self.track_running_stats
-        mean, var = (None, None) if ignores_statistics else (self.running_mean, self.running_var)
-        output = functional.batch_norm(
-            input,
-            mean,
-            var,
-            self.weight,
-            self.bias,
-            self.training or mean is None,
-            momentum,
-            self.eps,
-            whiten=self.whiten,
-        )
-        if count is not None:
-            count.add_(1)
-        return in_pytorch_order(output, input)
+        # As in PyTorch, clearing `track_running_stats` keeps the buffers that the layer has out of training.
+        is_frozen = self.training and not self.track_running_stats
+        state = (None,) * 3 if is_frozen else (self.running_mean, self.running_var, self.num_batches_tracked)
+        operation = _core.batch_norm_tracked(self.training, self.momentum, self.eps, self.whiten)
+        return in_pytorch_order(run_tracking(operation, self.training, input, state, self.weight, self.bias), input)
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, whiten={self.whiten}"

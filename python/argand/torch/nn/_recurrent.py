@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from .. import functional
 
+__all__ = ["GRU", "LSTM"]
+
 
 def _arguments(layer: nn.RNNBase, input: object) -> tuple[Any, ...]:
     """Those that follow the input and the state."""

@@ -10,6 +10,8 @@ from .. import functional
 from ..functional._spectrogram import Logarithm
 from ._casting import KeepsDtypes, widened
 
+__all__ = ["AmplitudeToDB", "InverseSpectrogram", "MelSpectrogram", "Spectrogram"]
+
 Normalized = bool | Literal["window", "frame_length"]
 
 

@@ -1,0 +1,11 @@
+# Each file is a complete program on the public API, and exits with 0 only if it reaches its goal.
+file(GLOB programs CONFIGURE_DEPENDS *.cpp)
+foreach(program IN LISTS programs)
+  get_filename_component(name ${program} NAME_WE)
+  add_executable(example_${name} ${program})
+  argand_configure(example_${name})
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(example_${name} PRIVATE argand)
+  add_test(NAME Examples.${name} COMMAND example_${name})
+  set_tests_properties(Examples.${name} PROPERTIES COST 10)
+endforeach()

@@ -1,9 +1,0 @@
-#pragma once
-
-#include <argand/kernels/cuda/lanes.cuh>
-
-namespace argand::kernels::cuda {
-
-#include <argand/kernels/math/pair.inl>
-
-}  // namespace argand::kernels::cuda
