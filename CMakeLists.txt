@@ -19,6 +19,7 @@ option(ARGAND_BUILD_BENCHMARKS "Build the benchmark worker" ${PROJECT_IS_TOP_LEV
 option(ARGAND_BUILD_PYTHON "Build the Python extension, which needs nanobind" OFF)
 option(ARGAND_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(ARGAND_PRECOMPILE_HEADERS "Precompile the headers of the standard library and of other projects" OFF)
+option(ARGAND_UNITY_BUILD "Compile the files of each folder in batches" OFF)
 set(ARGAND_SANITIZERS "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -64,4 +65,9 @@ if(ARGAND_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)
+endif()
+
+# This comes last, when every target has all its sources.
+if(ARGAND_UNITY_BUILD)
+  include(cmake/UnityBuild.cmake)
 endif()

@@ -22,7 +22,7 @@ Chart loss_chart(const std::vector<models::LossPoint>& history) {
   return {"Loss", "step", "NMSE (dB)", {training, validation}};
 }
 
-Chart spectra_chart(const Tensor& measured, const Tensor& modelled) {
+Chart amplifier_spectra_chart(const Tensor& measured, const Tensor& modelled) {
   const double peak = std::ranges::max(models::power_spectrum(models::scored(measured)).power);
   const auto curve = [&](const char* name, const Tensor& signal, bool dashed) {
     auto [frequencies, levels] = models::power_spectrum(models::scored(signal));
@@ -53,7 +53,8 @@ void train_amplifier(const TrainFlags& flags) {
   const double validation_nmse_db = model.history.back().validation_nmse_db;
   say("{}NMSE: {:.2f} dB on the test split, {:.2f} dB on the validation split, after {:.1f} s.\n", to_string(model.net),
       test_nmse_db, validation_nmse_db, run.seconds());
-  const std::string plot = run.write_plot({loss_chart(model.history), spectra_chart(data.test.output, modelled)});
+  const std::string plot =
+      run.write_plot({loss_chart(model.history), amplifier_spectra_chart(data.test.output, modelled)});
   say("The loss curve and the spectra go to {}.\n", plot);
   run.report({{"test_nmse_db", test_nmse_db}, {"validation_nmse_db", validation_nmse_db}}, model.net);
 }

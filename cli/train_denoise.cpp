@@ -27,7 +27,7 @@ std::string describe(const models::DenoiseData& data) {
                      unread > 0 ? fmt::format(" ({} more files are not needed)", unread) : "");
 }
 
-Chart spectra_chart(const models::TrainedDenoiser& model, int64_t sample_rate) {
+Chart denoiser_spectra_chart(const models::TrainedDenoiser& model, int64_t sample_rate) {
   const auto curve = [&](const char* name, const Tensor& signal, bool dashed) {
     const models::Spectrum spectrum = models::power_spectrum(signal);
     Curve result{.name = name, .dashed = dashed};
@@ -67,8 +67,8 @@ void train_denoise(const TrainFlags& flags) {
   const Tensor gain = 0.9 / max(abs(cat({model.held_out.noisy, model.output})));
   const std::vector<std::string> names = run.write_sounds({gain * model.held_out.noisy, gain * model.output},
                                                           data.sample_rate, {.encoding = AudioEncoding::pcm16});
-  const std::string plot = run.write_plot(
-      {{"Training", "step", "SI-SNR, dB", {loss_curve(model.history)}}, spectra_chart(model, data.sample_rate)});
+  const std::string plot = run.write_plot({{"Training", "step", "SI-SNR, dB", {loss_curve(model.history)}},
+                                           denoiser_spectra_chart(model, data.sample_rate)});
   say("The mixture goes to {}, the result to {}, and the training curve and the spectra to {}.\n", names[0], names[1],
       plot);
   run.report({{"si_snr_gain_db", model.gain_db()},

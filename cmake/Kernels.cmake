@@ -1,6 +1,7 @@
 # An OBJECT library of .cu files. It is a target of its own, since CMake before 3.25.2 cannot ask nvcc for C++20.
 function(argand_add_kernels target)
   add_library(${target} OBJECT ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY ARGAND_TARGETS ${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_COMPILE_COMMANDS OFF)
   set_property(TARGET ${target} PROPERTY CUDA_STANDARD)
   target_include_directories(${target} PRIVATE ${ARGAND_BUILD_INCLUDE_DIR})

@@ -1,12 +1,14 @@
 # Links make <argand/layers/conv.hpp> resolve in the build tree as it does when installed.
 set(ARGAND_BUILD_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${ARGAND_BUILD_INCLUDE_DIR}/argand)
-foreach(entry IN ITEMS argand.hpp core kernels tensor ops init layers optim io distributed models cli tests)
+foreach(entry IN ITEMS argand.hpp core kernels tensor ops init layers optim io distributed models cli
+                       benchmarks tests)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${ARGAND_BUILD_INCLUDE_DIR}/argand/${entry} SYMBOLIC)
 endforeach()
 
 # The compiler settings of every target in this project.
 function(argand_configure target)
+  set_property(GLOBAL APPEND PROPERTY ARGAND_TARGETS ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
   # Kernels fuse multiply-adds where they mean to; anywhere else it would make results depend on the compiler.
@@ -22,7 +24,7 @@ function(argand_configure target)
   endif()
 endfunction()
 
-# Parsing these is about half the time of a small file. None of our own is among them, so no edit rebuilds them.
+# Parsing these is about half the time of a small file. Further arguments are more headers.
 function(argand_precompile target)
   if(ARGAND_PRECOMPILE_HEADERS)
     set(headers algorithm array atomic cmath complex filesystem functional map memory mutex numeric optional ostream

@@ -16,7 +16,7 @@
 namespace argand::detail {
 namespace {
 
-constexpr std::string_view op = "backward";
+constexpr std::string_view backward_op = "backward";
 
 /// Consecutive gradients of one precision, in 32 bits or more.
 struct Bucket {
@@ -66,7 +66,7 @@ class GradientExchange final : public BackwardObserver {
     if (gradient.defined() && weight_ > 0) kernels::copy(view_of(gradient), view_of(sums_.back()));
     if (sums_.size() < bucket.end) return;
     // NCCL needs one order on all ranks, and its calls may block until the others make theirs.
-    if (!parameter.device.is_cpu()) world_.meet(op, "to a bucket of gradients");
+    if (!parameter.device.is_cpu()) world_.meet(backward_op, "to a bucket of gradients");
     transfer_.start_all_reduce(bucket.numbers);
     ++filling_;
   }
@@ -75,7 +75,7 @@ class GradientExchange final : public BackwardObserver {
 
   std::vector<Tensor> finish() override {
     // Not a plain wait: a rank whose pass has led to a collective that this one's has not would never send the rest.
-    const bool all_are_used = std::ranges::min(world_.meet(op, "to its end", unused_)) == 0;
+    const bool all_are_used = std::ranges::min(world_.meet(backward_op, "to its end", unused_)) == 0;
     if (!all_are_used) transfer_.start_all_reduce(users_);
     transfer_.wait();
     // As in one process, an optimizer must skip a parameter that no sample has used.
@@ -124,10 +124,10 @@ std::vector<Tensor> agreed_parameters(World& world, const std::vector<const Shar
       listing.emplace_back(name, described(parameter));
       if (!parameter.requires_grad()) continue;
       trained.push_back(parameter);
-      require_same_device(op, view_of(trained.front()), view_of(parameter));
+      require_same_device(backward_op, view_of(trained.front()), view_of(parameter));
     }
   }
-  require_same(world, op, "models", listing);
+  require_same(world, backward_op, "models", listing);
   return trained;
 }
 
@@ -145,13 +145,13 @@ std::unique_ptr<BackwardObserver> ShardedResult::observe(std::span<const Backwar
   const std::vector<const ShardedCall*> calls = calls_of(marks);
   std::vector<Tensor> trained = agreed_parameters(world, calls);
   const std::vector<int64_t> shards = world.meet_on(
-      trained.empty() ? Device::cpu() : trained.front().device(), op,
+      trained.empty() ? Device::cpu() : trained.front().device(), backward_op,
       fmt::format("through {} calls, with buckets of {} bytes", calls.size(), call->bucket_bytes), call->samples);
   const std::vector<double> shares = shares_of(shards);
   for (const ShardedCall* other : std::span(calls).subspan(1)) {
-    const std::vector<int64_t> others = world.meet(op, {}, other->samples);
+    const std::vector<int64_t> others = world.meet(backward_op, {}, other->samples);
     if (shares_of(others) == shares) continue;
-    fail<GradientError>(op,
+    fail<GradientError>(backward_op,
                         "a rank's loss has one weight, but it comes from batches with shards of {} and of {} "
                         "samples; call backward() for each batch",
                         others, shards);

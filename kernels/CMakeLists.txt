@@ -119,6 +119,9 @@ set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_D
 set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_OPTIONS -fno-math-errno
                                                                        -fno-trapping-math -fno-strict-aliasing)
 set_property(SOURCE ${sources} TARGET_DIRECTORY argand PROPERTY SKIP_PRECOMPILE_HEADERS ON) # made with other flags
+# The vector sources include themselves, and the convolutions call their parts by the same names.
+set_property(SOURCE ${vector_sources} cpu/conv/direct/conv_depthwise.cpp cpu/conv/direct/conv_direct.cpp
+                    cpu/conv/direct/conv_implicit.cpp TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Checking the scope and the address of every vector temporary is three quarters of the time that these take to compile.
 # ASan still checks each access to memory.
 if(ARGAND_SANITIZERS)

@@ -9,10 +9,10 @@ using namespace detail;
 
 namespace {
 
-std::string name_of(int axes) { return fmt::format("SpectralConv{}d", axes); }
+std::string spectral_conv_name(int axes) { return fmt::format("SpectralConv{}d", axes); }
 
 std::string describe(int axes, int64_t in, int64_t out, const Dims& n_modes) {
-  return Description(name_of(axes)).argument(in).argument(out).argument(n_modes).text();
+  return Description(spectral_conv_name(axes)).argument(in).argument(out).argument(n_modes).text();
 }
 
 }  // namespace
@@ -20,7 +20,7 @@ std::string describe(int axes, int64_t in, int64_t out, const Dims& n_modes) {
 template <int Axes>
 SpectralConv<Axes>::SpectralConv(int64_t in_channels, int64_t out_channels, const Dims& n_modes, const Options& options)
     : Module(describe(Axes, in_channels, out_channels, n_modes)), options_{.onesided = !is_complex(options.dtype)} {
-  const std::string name = name_of(Axes);
+  const std::string name = spectral_conv_name(Axes);
   const Tensor weight =
       empty_spectral_weight(name, Axes, in_channels, out_channels, n_modes, options.dtype, options.device);
   const Tensor bias = options.bias ? allocate(name, {out_channels}, options.dtype, options.device) : Tensor();

@@ -68,7 +68,7 @@ void solve_pressure(const double* a, double* u) {
   }
 }
 
-DarcyFields simulate(int64_t count, const Generator& generator) {
+DarcyFields simulate_fields(int64_t count, const Generator& generator) {
   const Tensor frequency = ifftshift(arange(fine, f64) - fine / 2);
   const Tensor squared = frequency * frequency;
   const Tensor amplitude = 1 / (squared + squared.unsqueeze(1) + 1);
@@ -101,8 +101,8 @@ DarcyData load_darcy_data(const std::filesystem::path& folder) {
 
 DarcyData simulate_darcy_data(int64_t train_count, int64_t test_count) {
   const Generator generator(1);
-  const DarcyFields test = simulate(test_count, generator);
-  return {coarsened(simulate(train_count, generator)), coarsened(test), test};
+  const DarcyFields test = simulate_fields(test_count, generator);
+  return {coarsened(simulate_fields(train_count, generator)), coarsened(test), test};
 }
 
 }  // namespace argand::models

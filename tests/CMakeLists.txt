@@ -10,6 +10,9 @@ argand_configure(argand_test_support)
 target_link_libraries(argand_test_support PUBLIC argand_models fmt::fmt GTest::gtest_main)
 target_compile_definitions(argand_test_support PRIVATE ARGAND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+# Every test includes this, so precompiling it rebuilds no more after an edit.
+set(test_header argand/tests/support/testing.hpp)
+
 # Test code builds much faster this way. Only the references, below, are worth optimising further.
 set(test_optimisation -O1)
 if(ARGAND_SANITIZERS)
@@ -28,7 +31,7 @@ endfunction()
 function(argand_add_test_objects name)
   add_library(${name} OBJECT ${ARGN})
   argand_configure(${name})
-  argand_precompile(${name} gtest/gtest.h)
+  argand_precompile(${name} ${test_header})
   target_compile_options(${name} PRIVATE ${test_optimisation})
   target_link_libraries(${name} PRIVATE argand_test_support)
 endfunction()
@@ -153,7 +156,7 @@ argand_add_test_program(
   ops/weight_cache_test.cpp
   tensor/autograd_test.cpp
   tensor/tensor_test.cpp)
-argand_precompile(argand_tests gtest/gtest.h)
+argand_precompile(argand_tests ${test_header})
 
 # What is built on the library. It stands apart so that the sanitizers' build can leave it out.
 argand_add_test_program(
@@ -164,7 +167,7 @@ argand_add_test_program(
   models/denoise_test.cpp
   models/resume_test.cpp
   project/layout_test.cpp)
-argand_precompile(argand_model_tests gtest/gtest.h)
+argand_precompile(argand_model_tests ${test_header})
 if(TARGET argand_cli)
   find_package(nlohmann_json 3 REQUIRED)
   set(command_tests cli/cli_test.cpp cli/darcy_command_test.cpp cli/replacing_test.cpp cli/resumed_data_test.cpp
@@ -180,7 +183,7 @@ endif()
 if(NOT ARGAND_SANITIZERS)
   argand_add_test_program(argand_allocation_tests core/allocation_failure_test.cpp core/memory_growth_test.cpp
                           layers/streaming_allocation_test.cpp)
-  argand_precompile(argand_allocation_tests gtest/gtest.h)
+  argand_precompile(argand_allocation_tests ${test_header})
 endif()
 
 include(cpu_tests.cmake)

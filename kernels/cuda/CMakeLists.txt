@@ -75,6 +75,8 @@ endif()
 target_sources(argand PRIVATE ${host_sources})
 set_source_files_properties(${host_sources} TARGET_DIRECTORY argand
                             PROPERTIES COMPILE_DEFINITIONS "${definitions}" COMPILE_OPTIONS "${ARGAND_CUDA_INCLUDE_FLAGS}")
+# The wrappers of the vendor libraries call their parts by the same names.
+set_property(SOURCE vendor/cufft.cpp vendor/cudnn.cpp TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(ARGAND_HAS_NCCL)
   get_filename_component(nccl_folder ${ARGAND_NCCL_LIBRARY} DIRECTORY)
   target_sources(argand PRIVATE vendor/nccl.cpp)
@@ -86,6 +88,10 @@ target_link_libraries(argand PRIVATE $<LINK_ONLY:CUDA::cudart_static> ${CMAKE_DL
 
 include(${PROJECT_SOURCE_DIR}/cmake/Kernels.cmake)
 argand_add_kernels(argand_cuda_kernels ${device_sources})
+# The formulas are slow enough alone. The other two repeat names of their neighbours.
+set_property(SOURCE elementwise/formulas_f32.cu elementwise/formulas_f64.cu elementwise/network_formulas.cu
+                    elementwise/cell.cu index/index_sorted.cu
+             PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # All that nvcc may read.
 file(GLOB_RECURSE device_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*.hpp ${PROJECT_SOURCE_DIR}/kernels/*.hpp
      ${PROJECT_SOURCE_DIR}/kernels/*.inl ${PROJECT_SOURCE_DIR}/kernels/*.cu ${PROJECT_SOURCE_DIR}/kernels/*.cuh)

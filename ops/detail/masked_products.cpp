@@ -12,7 +12,7 @@
 namespace argand::detail {
 namespace {
 
-constexpr std::string_view op_name = "attention";
+constexpr std::string_view attention_op = "attention";
 
 /// Whether the guards against infinity and NaN can be left out, which changes no result. They are never left out of a
 /// trace, since it may be replayed on other values. Only a tracer observes a call without inputs.
@@ -33,7 +33,7 @@ struct NonfiniteRows {
   }
 };
 
-Tensor nonfinite_rows(const Tensor& x) { return apply(op_name, NonfiniteRows(), x); }
+Tensor nonfinite_rows(const Tensor& x) { return apply(attention_op, NonfiniteRows(), x); }
 
 /// A `where` whose condition is a number. The last operand gets the whole cotangent, so that a NaN in it is not lost.
 constexpr Pointwise replace_rows{.name = "replace_rows",
@@ -42,13 +42,13 @@ constexpr Pointwise replace_rows{.name = "replace_rows",
                                  .save = save_nothing};
 
 /// Gives x with zeros where `rows` is not 0.
-Tensor cleared(const Tensor& x, const Tensor& rows) { return pointwise<replace_rows>(op_name, {rows, 0, x}); }
+Tensor cleared(const Tensor& x, const Tensor& rows) { return pointwise<replace_rows>(attention_op, {rows, 0, x}); }
 
 Tensor finite_part(const Tensor& x) { return needs_no_guard(x) ? x : cleared(x, nonfinite_rows(x)); }
 
 /// Gives x with NaN where `rows` is not 0. Being a product, it also makes those cotangents NaN, unless they are 0.
 Tensor with_nan(const Tensor& x, const Tensor& rows) {
-  return x * pointwise<replace_rows>(op_name, {rows, std::numeric_limits<double>::quiet_NaN(), 1});
+  return x * pointwise<replace_rows>(attention_op, {rows, std::numeric_limits<double>::quiet_NaN(), 1});
 }
 
 /// The product a b^T. A score with a factor that is not finite is not finite either, so its cotangent is 0 or NaN. The
@@ -77,7 +77,7 @@ struct MaskedScores {
 }  // namespace
 
 Tensor masked_scores(const Tensor& a, const Tensor& b) {
-  return apply(op_name, MaskedScores{accuracy()}, a, b, Tensor());
+  return apply(attention_op, MaskedScores{accuracy()}, a, b, Tensor());
 }
 
 Tensor masked_average(const Tensor& weights, const Tensor& values) {
@@ -88,7 +88,7 @@ Tensor masked_average(const Tensor& weights, const Tensor& values) {
   const Tensor bad_values = nonfinite_rows(values);
   const Tensor reached = [&] {
     const NoGrad no_grad;
-    return matmul(weights, pointwise<replace_rows>(op_name, {bad_values, 1, 0}));
+    return matmul(weights, pointwise<replace_rows>(attention_op, {bad_values, 1, 0}));
   }();
   const Tensor finite_weights = guards_weights ? cleared(weights, nonfinite_rows(first_weights)) : weights;
   return with_nan(matmul(finite_weights, cleared(values, bad_values)), reached);

@@ -47,7 +47,7 @@ def environment(folder: Path) -> Path:
 
 def share_objects_with_the_presets(scratch: Path) -> None:
     """The same compiler, flags and relative paths, so that ccache has the library's objects."""
-    options = ["-DARGAND_PRECOMPILE_HEADERS=ON"]
+    options = ["-DARGAND_UNITY_BUILD=ON"]
     if shutil.which("ccache"):
         options += [f"-DCMAKE_{language}_COMPILER_LAUNCHER=ccache" for language in ("CXX", "CUDA")]
     if os.environ.get("CI"):
@@ -59,7 +59,6 @@ def share_objects_with_the_presets(scratch: Path) -> None:
         TMPDIR=str(scratch),
         CCACHE_BASEDIR=str(scratch),
         CCACHE_NOHASHDIR="1",
-        CCACHE_SLOPPINESS="pch_defines,time_macros",
     )
 
 

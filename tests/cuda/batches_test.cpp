@@ -10,7 +10,7 @@ constexpr int64_t many = 65'536;
 Tensor signs(const Shape& shape, DType dtype) { return sgn(randn(shape)).to(dtype); }
 
 /// The result and the gradients, for a cotangent of ones.
-void expect_exactly_as_on_cpu(const Operation& operation, const Tensors& inputs) {
+void expect_sums_as_on_cpu(const Operation& operation, const Tensors& inputs) {
   const AccuracySetting without_transforms(Accuracy::elementwise);
   const auto run = [&](Device where) {
     Tensors leaves;
@@ -26,8 +26,8 @@ void expect_exactly_as_on_cpu(const Operation& operation, const Tensors& inputs)
 }
 
 TEST(LargeBatches, OfProductsAreSplit) {
-  expect_exactly_as_on_cpu(multiply, {signs({many, 2, 1}, f32), signs({many, 1, 3}, f32)});
-  expect_exactly_as_on_cpu(multiply, {signs({2 * many + 1, 1, 2}, cf64), signs({2 * many + 1, 2, 1}, cf64)});
+  expect_sums_as_on_cpu(multiply, {signs({many, 2, 1}, f32), signs({many, 1, 3}, f32)});
+  expect_sums_as_on_cpu(multiply, {signs({2 * many + 1, 1, 2}, cf64), signs({2 * many + 1, 2, 1}, cf64)});
 }
 
 TEST(LargeBatches, OfConvolutionsAreSplit) {
@@ -36,7 +36,7 @@ TEST(LargeBatches, OfConvolutionsAreSplit) {
   // The planes of a complex input count as two samples.
   for (const Tensor& x : {signs({many, 2, 1}, f32), signs({many / 2, 2, 1}, cf32)}) {
     const Tensor weight = signs({1, 2, 1}, f32);
-    expect_exactly_as_on_cpu(filter, {x, weight});
+    expect_sums_as_on_cpu(filter, {x, weight});
     EXPECT_EQ(chosen_by("conv", [&] { filter({placed(x), placed(weight)}); }), std::set<std::string>{"cudnn"});
   }
 }

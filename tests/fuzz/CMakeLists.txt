@@ -2,6 +2,7 @@ file(GLOB fuzzers RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzzer.cpp)
 
 # Every build compiles the targets, so that they cannot rot.
 add_library(argand_fuzz_targets OBJECT exact_memory.cpp ${fuzzers})
+set_property(SOURCE ${fuzzers} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON) # Each defines the same entry point.
 add_executable(argand_fuzz_seeds seeds.cpp)
 foreach(target IN ITEMS argand_fuzz_targets argand_fuzz_seeds)
   argand_configure(${target})

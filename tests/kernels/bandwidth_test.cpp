@@ -7,7 +7,7 @@ namespace {
 
 using Op = std::function<Tensor(const Tensor&)>;
 
-bool same(const Tensor& a, const Tensor& b) { return a.shape() == b.shape() && sum(a != b).item<int64_t>() == 0; }
+bool are_equal(const Tensor& a, const Tensor& b) { return a.shape() == b.shape() && sum(a != b).item<int64_t>() == 0; }
 
 /// [N, C, H, W] with the channels adjacent in memory.
 Tensor channels_last(const Tensor& x) { return x.permute({0, 2, 3, 1}).contiguous().permute({0, 3, 1, 2}); }
@@ -30,8 +30,8 @@ TEST(Bandwidth, ResultsWrittenPastTheCachesMatchThoseOfSmallPieces) {
     const auto [value, gradient] = value_and_gradient(op, x);
     for (int64_t n = 0; n < x.size(0); ++n) {
       const auto [piece, piece_gradient] = value_and_gradient(op, x.slice(0, n, n + 1));
-      EXPECT_TRUE(same(value[n], piece[0]));
-      EXPECT_TRUE(same(gradient[n], piece_gradient[0]));
+      EXPECT_TRUE(are_equal(value[n], piece[0]));
+      EXPECT_TRUE(are_equal(gradient[n], piece_gradient[0]));
     }
   }
 }
@@ -122,11 +122,11 @@ TEST(Bandwidth, ExactDirectionsAndPowersAreExact) {
   const Tensor sizes = exp(170 * rand({4000}) - 85);
   const Tensor whole = arange(255, f32) + 1;
   for_each_simd_target([&] {
-    EXPECT_TRUE(same(sgn(complex(0, -sizes)), full({4000}, -1i, cf32)));
-    EXPECT_TRUE(same(modrelu(complex(3 * whole, 4 * whole).unsqueeze(0), -5 * whole), zeros({1, 255}, cf32)));
-    EXPECT_TRUE(same(pow(-whole, 3), -whole * whole * whole));
-    EXPECT_TRUE(same(pow(whole * whole, 1.5), whole * whole * whole));
-    EXPECT_TRUE(same(pow(sizes, 1), sizes));
+    EXPECT_TRUE(are_equal(sgn(complex(0, -sizes)), full({4000}, -1i, cf32)));
+    EXPECT_TRUE(are_equal(modrelu(complex(3 * whole, 4 * whole).unsqueeze(0), -5 * whole), zeros({1, 255}, cf32)));
+    EXPECT_TRUE(are_equal(pow(-whole, 3), -whole * whole * whole));
+    EXPECT_TRUE(are_equal(pow(whole * whole, 1.5), whole * whole * whole));
+    EXPECT_TRUE(are_equal(pow(sizes, 1), sizes));
     EXPECT_TRUE(holds(pow(make({0, 0, 0.5, 2, inf, 2}, f32), make({1e-30, -1e-30, inf, -149, -1, -3e38}, f32)),
                       {0, inf, 0, 0x1p-149, 0, 0}));
   });

@@ -9,7 +9,7 @@ namespace {
 // The edges of boxes, lines and strips lie beyond the conformance table's sizes. Sums of small integers are exact in
 // any order, so here the result must equal that of im2col, which the table checks, down to its one rounding.
 
-struct Case {
+struct DirectCase {
   Shape input;
   Shape weight;
   ConvOptions options;
@@ -50,7 +50,7 @@ void check(const std::string& implementation, const Tensor& x, const Tensor& wei
   });
 }
 
-void check_cases(const std::string& implementation, const std::vector<Case>& cases) {
+void check_cases(const std::string& implementation, const std::vector<DirectCase>& cases) {
   const GuardedMemory guarded;
   const ThreadCount three(3);
   manual_seed(0);

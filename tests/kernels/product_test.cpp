@@ -114,11 +114,11 @@ TEST(Product, ThreeMultiplicationsGiveWayNearOverflowAndToInfAndNan) {
   }
 }
 
-using Layer = std::function<Tensor(const Tensor&, const Tensor&)>;
+using ProductLayer = std::function<Tensor(const Tensor&, const Tensor&)>;
 
 /// Compares the values and both gradients.
-void check_layer(const Layer& layer, const Layer& reference, const Shape& input, const Shape& filters) {
-  const auto results = [&](const Layer& op, DType dtype) {
+void check_layer(const ProductLayer& layer, const ProductLayer& reference, const Shape& input, const Shape& filters) {
+  const auto results = [&](const ProductLayer& op, DType dtype) {
     const Tensor x = noise(input, cf32, 1).to(dtype).requires_grad_();
     const Tensor weight = noise(filters, cf32, 2).to(dtype).requires_grad_();
     const Tensor y = op(x, weight);

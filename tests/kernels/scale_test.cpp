@@ -9,9 +9,9 @@ namespace {
 // Problems too large for the conformance table's references. One thread of an element-wise implementation in double
 // precision, which that table checks, stands in for them here.
 
-using Op = std::function<Tensor(const Tensor&, const Tensor&)>;
+using BinaryOp = std::function<Tensor(const Tensor&, const Tensor&)>;
 
-std::vector<Tensor> value_and_gradients(const Op& op, const Tensor& x, const Tensor& weight, DType dtype) {
+std::vector<Tensor> value_and_gradients(const BinaryOp& op, const Tensor& x, const Tensor& weight, DType dtype) {
   const Tensor a = x.to(dtype).detach().requires_grad_();
   const Tensor b = weight.to(dtype).detach().requires_grad_();
   const Tensor y = op(a, b);
@@ -19,7 +19,7 @@ std::vector<Tensor> value_and_gradients(const Op& op, const Tensor& x, const Ten
   return {y, a.grad(), b.grad()};
 }
 
-void check_thread_counts(const std::string& family, const Op& op, const Shape& input, const Shape& filters,
+void check_thread_counts(const std::string& family, const BinaryOp& op, const Shape& input, const Shape& filters,
                          DType dtype) {
   SCOPED_TRACE(to_string(input) + " with " + to_string(filters) + " in " + std::string(to_string(dtype)));
   const GuardedMemory guarded;

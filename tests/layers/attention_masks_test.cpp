@@ -10,10 +10,6 @@ constexpr int64_t length = 5;
 /// The positions from here on are hidden from those before.
 constexpr int64_t seen = 3;
 
-Tensor noise(const Shape& shape, DType dtype, std::uint64_t seed) {
-  return placed(randn(shape, dtype, {}, Generator(seed)));
-}
-
 Tensor with_hidden(const Tensor& x, double garbage) {
   Tensor copy = x.clone();
   copy.slice(-2, seen).fill_(garbage);
@@ -42,7 +38,8 @@ void expect_same(const Tensors& actual, const Tensors& expected) {
 
 TEST(AttentionMasks, MaskedKeysAndValuesHaveNoEffect) {
   for (const DType dtype : {f16, f32, cf32, f64}) {
-    const Tensors clean = {noise({2, 4, 3}, dtype, 1), noise({2, length, 3}, dtype, 2), noise({length, 2}, dtype, 3)};
+    const Tensors clean = {placed_noise({2, 4, 3}, dtype, 1), placed_noise({2, length, 3}, dtype, 2),
+                           placed_noise({length, 2}, dtype, 3)};
     for (const Tensor& mask : {make({1, 1, 1, 0, 0}, boolean), make({0, -1, 2, -inf, -inf}, f32)}) {
       const auto attend = [&](const Tensors& in) {
         return scaled_dot_product_attention(in[0], in[1], in[2], {mask, 0.25, false, {}, Generator(4)});
@@ -62,7 +59,8 @@ TEST(AttentionMasks, TheFutureHasNoEffectOnThePast) {
     return scaled_dot_product_attention(in[0], in[1], in[2], {.is_causal = true});
   };
   for (const DType dtype : {bf16, f32, cf64}) {
-    const Tensors clean = {noise({length, 3}, dtype, 1), noise({length, 3}, dtype, 2), noise({length, 2}, dtype, 3)};
+    const Tensors clean = {placed_noise({length, 3}, dtype, 1), placed_noise({length, 3}, dtype, 2),
+                           placed_noise({length, 2}, dtype, 3)};
     const Tensors expected = passes(attend, clean, seen);
     for (const double garbage : {nan, -inf, 3e38}) {
       for (int which = 0; which < 3; ++which) {
@@ -95,7 +93,7 @@ TEST(AttentionMasks, HiddenPositionsLeaveTheLayersParametersAlone) {
   using Options = MultiheadAttention::ForwardOptions;
   for (const DType dtype : {f32, cf16}) {
     const MultiheadAttention layer(4, 2, {.batch_first = true, .device = device(), .dtype = dtype});
-    const Tensor x = noise({2, length, 4}, dtype, 5);
+    const Tensor x = placed_noise({2, length, 4}, dtype, 5);
     for (const Options& options : {Options{padding}, Options{.attn_mask = columns}, Options{.is_causal = true}}) {
       const auto attend = [&](const Tensors& in) {
         const auto [output, weights] = layer(in[0], in[0], in[0], options);

@@ -8,12 +8,12 @@
 namespace argand::testing {
 namespace {
 
-struct Residual : Module {
+struct Shortcut : Module {
   Conv1d conv = register_module("conv", Conv1d(2, 2, 3, {.padding = same, .dtype = cf32}));
   Tensor gain = register_parameter("gain", ones({1}));
   Tensor offset = register_buffer("offset", zeros({1}));
 
-  Residual() : Module("Residual") {}
+  Shortcut() : Module("Shortcut") {}
   Tensor forward(const Tensor& x) const override { return x + gain * conv(x) + offset; }
 
   using Module::register_parameter;
@@ -30,22 +30,22 @@ Sequential classifier() {
 }
 
 TEST(Module, NamesParametersAsPyTorchDoes) {
-  const Sequential net{Dense(2, 3), ReLU(), Sequential{Residual(), Conv2d(1, 1, 1, {.bias = false})}};
+  const Sequential net{Dense(2, 3), ReLU(), Sequential{Shortcut(), Conv2d(1, 1, 1, {.bias = false})}};
   EXPECT_EQ(names_of(net), (std::vector<std::string>{"0.weight", "0.bias", "2.0.gain", "2.0.conv.weight",
                                                      "2.0.conv.bias", "2.1.weight"}));
   EXPECT_EQ(net.real_parameter_count(), 9 + 1 + 2 * 14 + 1);
 }
 
 TEST(Module, RefusesBadMembers) {
-  Residual module;
+  Shortcut module;
   Sequential net{module};
   EXPECT_TRUE(throws([&] { module.register_parameter("conv", ones({1})); }, {"already", "conv"}));
   EXPECT_TRUE(throws([&] { module.register_parameter("a.b", ones({1})); }, {"dot"}));
   EXPECT_TRUE(throws([&] { net.push_back(net); }, {"itself"}));
   EXPECT_TRUE(throws([&] { net[1]; }, {"index 1", "1 modules"}));
-  const Residual loose;
-  EXPECT_TRUE(throws<TypeError>([&] { net.push_back<Module>(loose); }, {"Residual", "base class"}));
-  EXPECT_TRUE(throws<TypeError>([&] { net.at<Dense>(0); }, {"Residual", "own type"}));
+  const Shortcut loose;
+  EXPECT_TRUE(throws<TypeError>([&] { net.push_back<Module>(loose); }, {"Shortcut", "base class"}));
+  EXPECT_TRUE(throws<TypeError>([&] { net.at<Dense>(0); }, {"Shortcut", "own type"}));
   EXPECT_TRUE(throws<GradientError>([&] { module.register_parameter("tied", module.gain * 2); }, {"tied", "forward"}));
   EXPECT_TRUE(throws([&] { module.conv = Conv1d(1, 1, 1); }, {"child", "replaced"}));
   static_assert(!std::is_assignable_v<Module&, Dense>);
@@ -61,9 +61,9 @@ TEST(Module, LayersOfOneNetworkMakeAnother) {
 }
 
 TEST(Module, CopiesShareAndClonesDoNot) {
-  const Residual original;
-  Residual copy = original;
-  Residual separate = clone(original);
+  const Shortcut original;
+  Shortcut copy = original;
+  Shortcut separate = clone(original);
   const Tensor x = randn({1, 2, 5}, cf32);
   const Tensor before = original(x);
   EXPECT_TRUE(equal(separate(x), before));
@@ -94,7 +94,7 @@ TEST(Module, TiedLayersAreListedOnceAndStayTiedInAClone) {
 }
 
 TEST(Module, CastingKeepsEachParametersDomain) {
-  Residual module;
+  Shortcut module;
   const Tensor weight = module.conv.weight().clone();
   sum(abs(module(ones({1, 2, 3})))).backward();
   for (const DType dtype : {f64, cf64}) {

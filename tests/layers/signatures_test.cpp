@@ -34,7 +34,7 @@ struct WithDefault : Module {
   Tensor forward(const Tensor& x, double factor = 3) const { return x * factor; }
 };
 
-struct ByValue : Module {
+struct TakesByValue : Module {
   Tensor forward(Tensor x) const { return x = x + 1; }
 };
 
@@ -56,7 +56,7 @@ TEST(Signatures, AModuleTakesAndReturnsSeveralTensors) {
 }
 
 TEST(Signatures, ContainersCallAnyForwardFromOneTensorToOne) {
-  const Sequential net{WithDefault(), Residual(ByValue())};
+  const Sequential net{WithDefault(), Residual(TakesByValue())};
   EXPECT_TRUE(holds(net(ones({1})), {7}));
   EXPECT_TRUE(holds(net.clone()(ones({1})), {7}));
   EXPECT_TRUE(holds(Sequential{net[0], net[0]}(ones({1})), {9}));

@@ -12,14 +12,16 @@ namespace {
 
 using namespace models;
 
-Tensor tone(double hertz, int64_t sample_rate) {
+Tensor test_tone(double hertz, int64_t sample_rate) {
   return polar(1, arange(sample_rate / 10, f64) * (2 * std::numbers::pi * hertz / static_cast<double>(sample_rate)))
       .real();
 }
 
 TEST(Speech, ResamplingKeepsWhatBothRatesHold) {
-  EXPECT_LT(relative_error(resampled(tone(440, 44100) + tone(5000, 44100), 44100, 8000), tone(440, 8000)), 1e-12);
-  EXPECT_LT(relative_error(resampled(tone(440, 8000), 8000, 22050), tone(440, 22050)), 1e-12);
+  EXPECT_LT(
+      relative_error(resampled(test_tone(440, 44100) + test_tone(5000, 44100), 44100, 8000), test_tone(440, 8000)),
+      1e-12);
+  EXPECT_LT(relative_error(resampled(test_tone(440, 8000), 8000, 22050), test_tone(440, 22050)), 1e-12);
 }
 
 TEST(Digits, SixteenBitsTakeAtMostSixTenthsOfTheMemory) {

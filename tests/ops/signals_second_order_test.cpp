@@ -4,25 +4,25 @@
 namespace argand::testing {
 namespace {
 
-using Function = std::function<Tensor(const Tensor&)>;
+using UnaryFunction = std::function<Tensor(const Tensor&)>;
 
-Tensor noise(const Shape& shape, DType dtype, std::uint64_t seed) {
+Tensor drawn(const Shape& shape, DType dtype, std::uint64_t seed) {
   return randn(shape, dtype, device(), Generator(seed));
 }
 
 /// The gradient of a random projection of f, then that of a projection of the gradient, and so on.
-Tensor derivative(const Function& f, const Tensor& x, int order, bool records_last = false) {
+Tensor derivative(const UnaryFunction& f, const Tensor& x, int order, bool records_last = false) {
   const Tensor leaf = x.detach().requires_grad_();
   Tensor y = f(leaf);
   for (int i = 1; i <= order; ++i) {
-    const Tensor projection = sum((y * noise(y.shape(), y.dtype(), i)).real());
+    const Tensor projection = sum((y * drawn(y.shape(), y.dtype(), i)).real());
     y = grad(projection, {leaf}, {.create_graph = i < order || records_last})[0];
   }
   return y;
 }
 
 /// Holds the derivatives of f to those of the same function written with arithmetic alone.
-void check_same_derivatives(const Function& f, const Function& plain, const Tensor& x, int orders) {
+void check_same_derivatives(const UnaryFunction& f, const UnaryFunction& plain, const Tensor& x, int orders) {
   for (int order = 1; order <= orders; ++order) {
     const Tensor expected = derivative(plain, x, order);
     EXPECT_LE(norm(derivative(f, x, order) - expected).item<double>(), 1e-11 * (1 + norm(expected).item<double>()))
@@ -67,7 +67,7 @@ TEST(SecondOrder, ALogMelBandIsSmoothWhereSomeOfItsBinsAreZero) {
 }
 
 TEST(SecondOrder, ARecordedSpectrogramGradientHasTheRangeOfThePlainOne) {
-  const Tensor tone = cos(arange(128, f32, device()) * 0.3) + 0.01 * noise({128}, f32, 1);
+  const Tensor tone = cos(arange(128, f32, device()) * 0.3) + 0.01 * drawn({128}, f32, 1);
   for (const double power : {0.5, 2.0, 40.0}) {
     for (const double scale : {1e3, 1e37}) {
       const auto log_mel = [&](const Tensor& x) {
@@ -105,17 +105,17 @@ TEST(SecondOrder, AScatteredProductIsAPolynomialHoweverManyFactorsAreZero) {
 }
 
 /// The second derivative of the sum of |f|^2 / 2, along a direction.
-Tensor curvature(const Function& f, const Tensor& x, const Numbers& direction) {
+Tensor curvature(const UnaryFunction& f, const Tensor& x, const Numbers& direction) {
   const Tensor slope = grad(sum(squared(f(x))) / 2, {x}, {.create_graph = true})[0];
   return grad(slope, {x}, {.grad_outputs = make(direction, x.dtype(), x.shape())})[0];
 }
 
 TEST(SecondOrder, TiesAreBrokenAsInTheFirstOrder) {
-  const Function pooled = [](const Tensor& x) { return max_pool1d(x.unsqueeze(0), 3); };
+  const UnaryFunction pooled = [](const Tensor& x) { return max_pool1d(x.unsqueeze(0), 3); };
   EXPECT_TRUE(holds(curvature(pooled, make_leaf({1, 2, 2}, f64), {1, 2, 4}), {0, 2, 0}));
   EXPECT_TRUE(holds(curvature(pooled, make_leaf({1, 2i, -2}, cf64), {1, 2, 4}), {0, 2, 0}));
 
-  const Function largest = [](const Tensor& x) {
+  const UnaryFunction largest = [](const Tensor& x) {
     return scatter_reduce(zeros({1}, x.dtype(), device()), 0, zeros({3}, i64, device()), x, ScatterReduction::max);
   };
   EXPECT_TRUE(holds(curvature(largest, make_leaf({1, 2, 2}, f64), {1, 2, 4}), {0, 1.5, 1.5}));
@@ -123,7 +123,7 @@ TEST(SecondOrder, TiesAreBrokenAsInTheFirstOrder) {
 }
 
 TEST(SecondOrder, ThePaddingRowOfAnEmbeddingIsAConstant) {
-  const Function embedded = [](const Tensor& weight) {
+  const UnaryFunction embedded = [](const Tensor& weight) {
     return embedding(placed(tensor({0, 2, 1, 2})), weight, {.padding_idx = -2});
   };
   EXPECT_TRUE(holds(curvature(embedded, make_leaf({1, 2, 3}, f64, {3, 1}), {1, 2, 4}), {1, 0, 8}));

@@ -4,10 +4,6 @@
 namespace argand::testing {
 namespace {
 
-Tensor noise(const Shape& shape, DType dtype, std::uint64_t seed) {
-  return placed(randn(shape, dtype, {}, Generator(seed)));
-}
-
 Tensor exact(const Tensor& x) { return x.detach().to(Device::cpu()).to(f64); }
 
 /// Holds each element to one rounding and a few of the arithmetic, beside the numbers that it is made of.
@@ -22,7 +18,7 @@ void expect_close(const Tensor& actual, const Tensor& expected, const Tensor& si
 void check(const Tensor& x, int64_t dim) {
   SCOPED_TRACE(::testing::Message() << x.dtype() << " " << x.shape() << " along " << dim);
   const auto total = [dim](const Tensor& terms) { return sum(terms, dim, {.keepdim = true}); };
-  const Tensor cotangent = noise(x.shape(), x.dtype(), 2);
+  const Tensor cotangent = placed_noise(x.shape(), x.dtype(), 2);
   const Tensor g = exact(cotangent);
   const Tensor y = exp(exact(x)) / total(exp(exact(x)));
   const Tensor size = 1 + abs(log(y));
@@ -45,23 +41,23 @@ TEST(Softmax, TakesLinesOfAnyLength) {
   for_each_simd_target([] {
     for (const DType dtype : {f16, bf16, f32, f64}) {
       for (const Shape& shape : {Shape{300, 2}, {70, 4}, {37, 10}, {9, 64}, {9, 131}, {3, 1028}}) {
-        check(noise(shape, dtype, 1), 1);
+        check(placed_noise(shape, dtype, 1), 1);
       }
     }
-    check(noise({2, 4099}, f32, 1), 1);
-    check(noise({2, 8200}, f16, 1), 1);
-    check(noise({2, 2050}, f64, 1), 1);
+    check(placed_noise({2, 4099}, f32, 1), 1);
+    check(placed_noise({2, 8200}, f16, 1), 1);
+    check(placed_noise({2, 2050}, f64, 1), 1);
   });
 }
 
 TEST(Softmax, TakesAnyDimensionAndLayout) {
   for_each_simd_target([] {
     for (const DType dtype : {bf16, f32, f64}) {
-      check(noise({2, 3, 150}, dtype, 1), 1);
-      check(noise({40, 19}, dtype, 1), 0);
-      check(noise({300, 17}, dtype, 1), 0);
-      check(noise({2, 700, 2}, dtype, 1), 1);
-      const Tensor x = noise({3, 5, 24}, dtype, 1);
+      check(placed_noise({2, 3, 150}, dtype, 1), 1);
+      check(placed_noise({40, 19}, dtype, 1), 0);
+      check(placed_noise({300, 17}, dtype, 1), 0);
+      check(placed_noise({2, 700, 2}, dtype, 1), 1);
+      const Tensor x = placed_noise({3, 5, 24}, dtype, 1);
       for (const Tensor& view :
            {x.permute({2, 0, 1}), x.slice(2, 1, 21), x.slice(2, 0, 24, 2), x.slice(1, 0, 1).expand({3, 4, 24})}) {
         for (const int64_t dim : {0, 1, 2}) check(view, dim);
@@ -75,9 +71,9 @@ TEST(Softmax, KeepsItsDigitsAlongAFewVeryLongLines) {
   const Tensor rising = placed(arange(70'000).to(f32) * 1e-4);
   check(rising, 0);
   check(rising.slice(0, 0, 65'536), 0);
-  check(noise({4200, 9}, f32, 1), 0);
-  check(noise({6001, 3}, f32, 1), 0);
-  check(noise({20'001}, f64, 1), 0);
+  check(placed_noise({4200, 9}, f32, 1), 0);
+  check(placed_noise({6001, 3}, f32, 1), 0);
+  check(placed_noise({20'001}, f64, 1), 0);
   EXPECT_TRUE(holds(softmax(zeros({1 << 17}, f32, device()), 0)[-1], {0x1p-17}));
 }
 
@@ -94,9 +90,9 @@ TEST(Softmax, TakesEmptyTensorsAndScalars) {
 }
 
 TEST(Softmax, AttentionsMaskMayHaveABatchThatTheScoresLack) {
-  const Tensor query = noise({3, 4}, f32, 1).requires_grad_();
-  const Tensor mask = noise({2, 3, 3}, f32, 2).requires_grad_();
-  const Tensor value = noise({2, 3, 4}, f32, 3);
+  const Tensor query = placed_noise({3, 4}, f32, 1).requires_grad_();
+  const Tensor mask = placed_noise({2, 3, 3}, f32, 2).requires_grad_();
+  const Tensor value = placed_noise({2, 3, 4}, f32, 3);
   const auto outcome = [&](const Tensor& y) {
     query.set_grad({});
     mask.set_grad({});
@@ -109,7 +105,7 @@ TEST(Softmax, AttentionsMaskMayHaveABatchThatTheScoresLack) {
 }
 
 TEST(Softmax, RepeatsBitForBit) {
-  const Tensor x = noise({2, 70'000}, f32, 1);
+  const Tensor x = placed_noise({2, 70'000}, f32, 1);
   for (const int64_t dim : {0, 1}) {
     const auto on_threads = [&](int count) {
       const ThreadCount threads(count);
@@ -153,9 +149,9 @@ TEST(Softmax, RoundsOnceAndSparesTheGradientThatRounding) {
   for (const DType dtype : {f16, bf16}) {
     for (const bool logarithm : {false, true}) {
       const auto function = [logarithm](const Tensor& x) { return logarithm ? log_softmax(x, 1) : softmax(x, 1); };
-      const Tensor narrow = noise({6, 20}, dtype, 1).requires_grad_();
+      const Tensor narrow = placed_noise({6, 20}, dtype, 1).requires_grad_();
       const Tensor wide = narrow.detach().to(f32).requires_grad_();
-      const Tensor cotangent = noise({6, 20}, dtype, 2);
+      const Tensor cotangent = placed_noise({6, 20}, dtype, 2);
       const Tensor result = function(narrow);
       const Tensor wide_result = function(wide);
       result.backward(cotangent);

@@ -4,10 +4,6 @@
 namespace argand::testing {
 namespace {
 
-Tensor noise(const Shape& shape, DType dtype, std::uint64_t seed) {
-  return placed(randn(shape, dtype, {}, Generator(seed)));
-}
-
 Tensor exact(const Tensor& x) { return x.to(Device::cpu()).to(cf64); }
 
 /// Four roundings of the arithmetic, or one of a 16-bit result.
@@ -21,12 +17,12 @@ void check_mse(const Tensor& a, const Tensor& b) {
 
 TEST(SquaredDistance, TakesAnyPairOfDtypesAndLayouts) {
   for (const DType first : floating_dtypes) {
-    const Tensor a = noise({3, 40}, first, 1);
-    for (const DType second : floating_dtypes) check_mse(a, noise({3, 40}, second, 2));
-    const Tensor b = noise({3, 40}, first, 2);
+    const Tensor a = placed_noise({3, 40}, first, 1);
+    for (const DType second : floating_dtypes) check_mse(a, placed_noise({3, 40}, second, 2));
+    const Tensor b = placed_noise({3, 40}, first, 2);
     check_mse(a.slice(1, 8), b.slice(1, 0, 32));
     check_mse(a.slice(1, 8), b.slice(1, 1, 33));
-    check_mse(a, noise({40, 3}, first, 2).transpose(0, 1));
+    check_mse(a, placed_noise({40, 3}, first, 2).transpose(0, 1));
     check_mse(a, b.slice(1, 0, 1).expand({3, 40}));
     check_mse(a.slice(1, 0, 1).expand({3, 40}), b);
   }
@@ -35,7 +31,7 @@ TEST(SquaredDistance, TakesAnyPairOfDtypesAndLayouts) {
 
 TEST(SquaredDistance, GivesTheVarianceAlongAnyDimensions) {
   for (const DType dtype : floating_dtypes) {
-    const Tensor x = noise({3, 5, 16}, dtype, 1);
+    const Tensor x = placed_noise({3, 5, 16}, dtype, 1);
     for (const Dims& dims : {Dims{0}, Dims{1}, Dims{2}, Dims{0, 2}, Dims{0, 1, 2}}) {
       const Tensor squares = pow(abs(exact(x) - mean(exact(x), dims, {.keepdim = true})), 2);
       const Tensor variance = var(x, dims, {.correction = 0});
@@ -47,7 +43,7 @@ TEST(SquaredDistance, GivesTheVarianceAlongAnyDimensions) {
 TEST(SquaredDistance, ALongSumHasTheWholeRangeOfItsResult) {
   constexpr int64_t count = 60'000;
   const Tensor zero = zeros({2, count}, f32, device());
-  check_mse(noise({2, count}, f32, 1), zero);
+  check_mse(placed_noise({2, count}, f32, 1), zero);
   EXPECT_TRUE(holds(mse_loss(zero + 1e-18, zero), {1e-36}, 1e-6));
   EXPECT_TRUE(holds(mse_loss(zero + 1.8e19, zero), {3.24e38}, 1e-6));
   // One square makes nearly the largest float.

@@ -18,7 +18,7 @@ struct Scripted : Optimizer {
 
 void descend(const Optimizer::Update& u) { u.parameter -= u.lr * u.grad; }
 
-void step_with(Optimizer& optimizer, const Tensor& weight, Number gradient) {
+void step_once(Optimizer& optimizer, const Tensor& weight, Number gradient) {
   weight.set_grad(make({gradient}, weight.dtype()));
   optimizer.step();
 }
@@ -137,7 +137,7 @@ TEST(CustomOptimizer, TakesAStatesShapeInBraces) {
     EXPECT_EQ(u.state("matrix", {.shape = {2, u.parameter.size(0)}}).shape(), Shape({2, 1}));
     EXPECT_EQ(u.state("listed", {.shape = std::vector{4, 5}}).shape(), Shape({4, 5}));
   });
-  step_with(optimizer, weight, 1);
+  step_once(optimizer, weight, 1);
 }
 
 TEST(CustomOptimizer, ReturnsTheSameStateThroughoutAStep) {
@@ -149,7 +149,7 @@ TEST(CustomOptimizer, ReturnsTheSameStateThroughoutAStep) {
     u.state("count", {.shape = {}, .dtype = i64}) += 1;
     u.parameter.copy_((u.state("total") - 1) * 0x1p40 + u.state("count"));
   });
-  for (int step = 0; step < 2; ++step) step_with(optimizer, weight, 1);
+  for (int step = 0; step < 2; ++step) step_once(optimizer, weight, 1);
   EXPECT_TRUE(holds(weight, {4 + 2}));
   optimizer.script = [](const Optimizer::Update& u) {
     u.state("m");
@@ -231,7 +231,7 @@ TEST(CustomOptimizer, LoadsAStateThatIsNamedLikeAGroupsOption) {
   Scripted optimizer(net.parameters(), [](const Optimizer::Update& u) { u.parameter.copy_(u.state("lr") += 1); });
   const Checkpoint checkpoint = Checkpoint(net).add("optimizer", optimizer);
   const TemporaryFolder folder;
-  step_with(optimizer, net.first, 1);
+  step_once(optimizer, net.first, 1);
   checkpoint.save(folder.path() / "a");
   optimizer.step();
   checkpoint.load(folder.path() / "a");
@@ -269,7 +269,7 @@ TEST(CustomOptimizer, RefusesMistakes) {
   EXPECT_TRUE(throws([&] { PlainAdamW({weight}, {.momentum = 1}); }, {"AdamW: ", "momentum", "is 1"}));
 
   Scripted optimizer({weight}, [](const Optimizer::Update& u) { u.state("steps"); });
-  const auto step = [&] { step_with(optimizer, weight, 1); };
+  const auto step = [&] { step_once(optimizer, weight, 1); };
   EXPECT_TRUE(throws(step, {"Scripted: ", "'steps'"}));
   optimizer.script = [](const Optimizer::Update& u) { u.state("m", {.dtype = u.step == 1 ? cf32 : f32}); };
   step();

@@ -8,7 +8,7 @@ function(argand_add_outside_test name way)
       -DWORK=${CMAKE_CURRENT_BINARY_DIR}/${way} -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
       -DLAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER} -DCPACK=${CMAKE_CPACK_COMMAND} -DONEDNN=${ARGAND_ONEDNN_LIBRARY}
       -DWITH_CLI=${with_cli} -DWARNINGS_AS_ERRORS=${ARGAND_WARNINGS_AS_ERRORS}
-      -DPRECOMPILE_HEADERS=${ARGAND_PRECOMPILE_HEADERS} -P ${CMAKE_CURRENT_SOURCE_DIR}/outside.cmake)
+      -DUNITY_BUILD=${ARGAND_UNITY_BUILD} -P ${CMAKE_CURRENT_SOURCE_DIR}/outside.cmake)
   # Installing writes its list of files into the build folder. So these run one after another, and must start early.
   set(labels install ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 3000 RESOURCE_LOCK install_manifest COST 100)

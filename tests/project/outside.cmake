@@ -87,10 +87,9 @@ elseif(WAY STREQUAL "FetchContent")
 
   # Make compiles in the folder of each target, as Ninja does in a preset's.
   set(options -G "Unix Makefiles" -DGIT_URL=file://${WORK}/argand.git -DCMAKE_CXX_COMPILER_LAUNCHER=${LAUNCHER}
-              -DARGAND_WARNINGS_AS_ERRORS=${WARNINGS_AS_ERRORS} -DARGAND_PRECOMPILE_HEADERS=${PRECOMPILE_HEADERS})
+              -DARGAND_WARNINGS_AS_ERRORS=${WARNINGS_AS_ERRORS} -DARGAND_UNITY_BUILD=${UNITY_BUILD})
   set(ENV{CCACHE_BASEDIR} ${WORK}/trainer/argand)
   set(ENV{CCACHE_NOHASHDIR} 1)
-  set(ENV{CCACHE_SLOPPINESS} pch_defines,time_macros)
   # With CUDA, whose kernels would take minutes to compile again, only as far as the makefiles.
   configure(trainer with_cuda ${options})
   configure(trainer trainer ${options} -DARGAND_WITH_CUDA=OFF)

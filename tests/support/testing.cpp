@@ -39,6 +39,10 @@ Device device() {
 
 Tensor placed(const Tensor& x) { return x.to(device()); }
 
+Tensor placed_noise(const Shape& shape, DType dtype, std::uint64_t seed) {
+  return placed(randn(shape, dtype, {}, Generator(seed)));
+}
+
 Tensor make(const Numbers& values, DType dtype, const Shape& shape) {
   const Tensor exact = tensor(values, shape);
   return placed((is_complex(dtype) ? exact : exact.real()).to(dtype).contiguous());

@@ -25,6 +25,8 @@ inline constexpr std::array floating_dtypes = {f16, bf16, f32, f64, cf16, cbf16,
 Device device();
 /// Short for `x.to(device())`.
 Tensor placed(const Tensor& x);
+/// Normal noise on the device under test, with the same values on every device.
+Tensor placed_noise(const Shape& shape, DType dtype, std::uint64_t seed);
 
 /// On the device under test. A real dtype takes the real parts.
 Tensor make(const Numbers& values, DType dtype, const Shape& shape = {-1});

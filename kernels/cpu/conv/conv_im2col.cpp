@@ -14,10 +14,10 @@
 namespace argand::kernels::cpu {
 namespace {
 
-constexpr int first_axis = 3;
+constexpr int first_spatial_axis = 3;
 constexpr int64_t most_gathered_bytes = 32'000'000;
 
-int64_t taps_of(const View& weight) { return detail::product(detail::part(weight.shape, first_axis, 6)); }
+int64_t taps_of(const View& weight) { return detail::product(detail::part(weight.shape, first_spatial_axis, 6)); }
 
 /// Holds the im2col matrix in the form that is cheapest to multiply, and the weight with its depth in the same order.
 class Lowered {
@@ -42,7 +42,7 @@ class Lowered {
     if (taps_of(correlation.weight) > 1) return {};
     View signal = correlation.signal;
     for (int axis = 0; axis < 3; ++axis) {
-      const int dim = first_axis + axis;
+      const int dim = first_spatial_axis + axis;
       const int64_t size = correlation.result.shape[dim];
       const int64_t stride = size == 1 ? 1 : correlation.axes[axis].stride;
       const int64_t start = -correlation.axes[axis].padding;

@@ -75,7 +75,7 @@ void run(const GemmProblem& problem, const onednn::Plan& kernel) {
   c.store();
 }
 
-std::optional<Plan<GemmProblem>> plan(const GemmProblem& problem, double most_cost) {
+std::optional<Plan<GemmProblem>> plan_gemm(const GemmProblem& problem, double most_cost) {
   const double cost = cost_of(problem);
   if (cost > most_cost || !fits(problem.a) || !fits(problem.b) || !fits(problem.c)) return std::nullopt;
   const std::shared_ptr<const onednn::Plan> kernel = kernel_for(problem);
@@ -86,6 +86,6 @@ std::optional<Plan<GemmProblem>> plan(const GemmProblem& problem, double most_co
 
 }  // namespace
 
-Implementation<GemmProblem> onednn_gemm() { return {"onednn", plan}; }
+Implementation<GemmProblem> onednn_gemm() { return {"onednn", plan_gemm}; }
 
 }  // namespace argand::kernels::cpu

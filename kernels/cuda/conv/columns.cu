@@ -9,7 +9,7 @@ namespace argand::kernels::cuda {
 namespace {
 
 /// The number of positions along the last axis that one thread of im2col takes.
-constexpr int strip_length = 8;
+constexpr int column_strip_length = 8;
 
 template <class Index>
 struct Columns {
@@ -45,7 +45,7 @@ template <class Access, class Index = typename Access::Index>
 ARGAND_KERNEL im2col_kernel(const __grid_constant__ Columns<Index> job) {
   for (auto item = static_cast<Index>(first_item()); item < job.sites.count; item += static_cast<Index>(item_step())) {
     Site<Index> site = job.sites[item];
-    site.at[2] *= strip_length;
+    site.at[2] *= column_strip_length;
     Index group = site.channel;
     const Index in_group = peel(group, job.group_channels);
     Index at[3];
@@ -58,15 +58,15 @@ ARGAND_KERNEL im2col_kernel(const __grid_constant__ Columns<Index> job) {
     const Index line =
         has_line ? job.input.offset(site.sample, group * job.group_channels + in_group, at[0], at[1]) : 0;
     const Index length = has_line ? job.taps[2].sources : 0;
-    typename Access::Z values[strip_length]{};
+    typename Access::Z values[column_strip_length]{};
 #pragma unroll
-    for (int i = 0; i < strip_length; ++i) {
+    for (int i = 0; i < column_strip_length; ++i) {
       const Index w = at[2] + i * job.taps[2].stride;
       if (is_within(w, length)) values[i] = Access::load(job.input, line + w * job.input.strides[4]);
     }
     const Index first = job.columns.offset(site);
 #pragma unroll
-    for (int i = 0; i < strip_length; ++i) {
+    for (int i = 0; i < column_strip_length; ++i) {
       if (site.at[2] + i >= job.row_length) break;
       Access::store(job.columns, first + i * job.columns.strides[4], job.conjugate ? conj(values[i]) : values[i]);
     }
@@ -105,7 +105,8 @@ ARGAND_KERNEL col2im_kernel(const __grid_constant__ Columns<Index> job) {
 }
 
 bool are_compact(const ConvProblem& problem, const View& columns) {
-  return is_compact(problem.input) && columns.count() <= most_index && has_small_positions(problem, strip_length);
+  return is_compact(problem.input) && columns.count() <= most_index &&
+         has_small_positions(problem, column_strip_length);
 }
 
 }  // namespace
@@ -121,7 +122,7 @@ void im2col(const ConvProblem& problem, const View& columns) {
   }
   Shape shape = problem.output.shape;
   shape[1] = problem.groups * (problem.weight.count() / problem.weight.shape[0]);
-  shape[4] = detail::ceil_div(shape[4], strip_length);
+  shape[4] = detail::ceil_div(shape[4], column_strip_length);
   const auto run = [&](auto access) {
     using Access = decltype(access);
     Columns<typename Access::Index> job(ready, columns, shape);

@@ -18,7 +18,7 @@ using detail::ceil_div;
 using detail::with_domain;
 
 /// A weight gradient needs enough threads to fill a card, each with enough positions to be worth its partial sums.
-constexpr int64_t wanted_threads = 1 << 18;
+constexpr int64_t wanted_depthwise_threads = 1 << 18;
 constexpr int64_t least_positions_per_share = 96;
 
 const View& stripped_of(const ConvProblem& problem) {
@@ -101,7 +101,7 @@ void lay_out(Sliding& job, const ConvProblem& piece, int64_t channels) {
 
 /// `Kernels<Stored>::all` has a kernel for each domain of two operands.
 template <template <class> class Kernels, class Job>
-void run(const Job& job, const View& first, const View& second) {
+void run_depthwise(const Job& job, const View& first, const View& second) {
   with_stored_type(first.dtype, [&](auto number) {
     const int domains = (is_complex(first.dtype) ? 2 : 0) + (is_complex(second.dtype) ? 1 : 0);
     launch(first.device, Kernels<decltype(number)>::all[domains], job, job.items);
@@ -192,7 +192,7 @@ class DepthwiseConv {
     for_each_staged_piece([&](const ConvProblem& piece) {
       lay_out(job, piece, piece.result().shape[1]);
       job.items = job.strips.count * job.channels.value;
-      run<ActivationKernels>(job, backward ? piece.output : piece.input, weight);
+      run_depthwise<ActivationKernels>(job, backward ? piece.output : piece.input, weight);
     });
   }
 
@@ -204,7 +204,7 @@ class DepthwiseConv {
     const int64_t threads = channels * chunks[0] * chunks[1] * chunks[2] * chunks[3];
     const int64_t most_shares = std::min(most_positions_ / least_positions_per_share,
                                          ceil_div(most_positions_, along.size) * along.count(segment_length));
-    const int64_t shares = std::max<int64_t>(1, std::min(wanted_threads / threads, most_shares));
+    const int64_t shares = std::max<int64_t>(1, std::min(wanted_depthwise_threads / threads, most_shares));
 
     const DType dtype = with_domain(arithmetic_, is_complex(input_dtype_) || is_complex(output_dtype_));
     const detail::Buffer memory(shares * weight.count() * element_size(dtype), weight.device);
@@ -222,7 +222,7 @@ class DepthwiseConv {
     for (int axis = 0; axis < 3; ++axis) job.tap_strides[axis] = static_cast<int>(partial.strides[3 + axis]);
     for_each_staged_piece([&](const ConvProblem& piece) {
       lay_out(job, piece, channels);
-      run<WeightKernels>(job, piece.input, piece.output);
+      run_depthwise<WeightKernels>(job, piece.input, piece.output);
       job.accumulate = true;
     });
     reduce({Reducer::sum, is_complex(weight.dtype) ? partial : partial.plane(0), weight.unsqueeze(0)});

@@ -27,7 +27,7 @@ bool is_pointwise(const ConvProblem& problem) {
          detail::erased(problem.input.shape, 1) == detail::erased(problem.output.shape, 1);
 }
 
-DType precision_of(const ConvProblem& problem) {
+DType column_precision(const ConvProblem& problem) {
   const View& first = problem.computed == ConvOperand::input ? problem.output : problem.input;
   const View& second = problem.computed == ConvOperand::weight ? problem.output : problem.weight;
   const DType precision = factor_precision(first, second, problem.result());
@@ -41,7 +41,7 @@ class ColumnConv {
       : problem_(problem),
         device_(problem.weight.device),
         order_(detail::channels_last_order(5)),
-        precision_(precision_of(problem)),
+        precision_(column_precision(problem)),
         wide_(detail::widened(precision_)),
         depth_(problem.weight.count() / problem.weight.shape[0]) {
     const int64_t numbers = problem.groups * depth_ * detail::parts(problem.input.dtype) +

@@ -7,8 +7,6 @@
 #include <argand/kernels/norm.hpp>
 #include <argand/kernels/partial_sums.hpp>
 
-#include <bit>
-
 namespace argand::kernels::cuda {
 
 #include <argand/kernels/math/norm_passes.inl>
@@ -178,10 +176,6 @@ ARGAND_KERNEL norm_pass_kernel(const __grid_constant__ NormPass<T> job) {
 template <NormStep Step, class T, class Z>
 ARGAND_KERNEL norm_tables_kernel(const __grid_constant__ NormTables<T, Z> tables) {
   for (int64_t item = first_item(); item < tables.items(); item += item_step()) tables.template make<Step>(item);
-}
-
-int power_of_two_for(int64_t count, int most) {
-  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::min<int64_t>(count, most))));
 }
 
 /// The lines are the data's columns or its rows. A step that adds up writes `sums`.

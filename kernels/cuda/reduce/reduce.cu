@@ -7,8 +7,6 @@
 #include <argand/kernels/distance.hpp>
 #include <argand/kernels/reduce.hpp>
 
-#include <bit>
-
 namespace argand::kernels::cuda {
 namespace {
 
@@ -30,16 +28,12 @@ struct Pass {
   bool smallest;
 };
 
-int power_of_two_for(int64_t count, int most) {
-  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<int64_t>(count, 1, most))));
-}
-
 template <class State>
-class Planner {
+class ReducePlanner {
  public:
   using T = typename State::Number;
 
-  explicit Planner(const Pass& pass) : pass_(pass), kept_(pass.kept), terms_(pass.terms) {
+  explicit ReducePlanner(const Pass& pass) : pass_(pass), kept_(pass.kept), terms_(pass.terms) {
     job_.input = pass.input;
     job_.centre = pass.centre;
     job_.input_positions = pass.input_positions;
@@ -83,7 +77,7 @@ class Planner {
         pass_.divisor >= 1 ? std::ldexp(has_centre<State> ? 2.0 : 1.0, std::ilogb(pass_.divisor)) : 1;
     second.divisor /= early_divisor;
     start(shared, most_shares, second.input, Elements(View{positions.data(), i64}), early_divisor);
-    Planner<std::conditional_t<has_centre<State>, Sum<T>, State>>(second).run(false);
+    ReducePlanner<std::conditional_t<has_centre<State>, Sum<T>, State>>(second).run(false);
   }
 
  private:
@@ -218,9 +212,9 @@ void reduce_with(const ReduceProblem& problem) {
   const Pass pass = first_pass(problem);
   const DType from = real_dtype(problem.input.dtype);
   const DType to = real_dtype(problem.output.dtype);
-  if (from == f64 || to == f64) return Planner<State<double>>(pass).run(true);
-  if (is_floating(from) || is_floating(to)) return Planner<State<float>>(pass).run(true);
-  Planner<State<int64_t>>(pass).run(true);
+  if (from == f64 || to == f64) return ReducePlanner<State<double>>(pass).run(true);
+  if (is_floating(from) || is_floating(to)) return ReducePlanner<State<float>>(pass).run(true);
+  ReducePlanner<State<int64_t>>(pass).run(true);
 }
 
 }  // namespace
@@ -244,8 +238,8 @@ void distance_tree(const DistanceProblem& problem) {
     pass.kept.wrap({output.shape[dim], {step_of(input), step_of(output), 0, step_of(centre)}});
     pass.terms.wrap({output.shape[dim] == 1 ? input.shape[dim] : 1, {step_of(input), 0, step_of(centre)}});
   }
-  if (output.dtype == f64) return Planner<Distances<double>>(pass).run(true);
-  Planner<Distances<float>>(pass).run(true);
+  if (output.dtype == f64) return ReducePlanner<Distances<double>>(pass).run(true);
+  ReducePlanner<Distances<float>>(pass).run(true);
 }
 
 }  // namespace argand::kernels::cuda

@@ -8,8 +8,6 @@
 #include <argand/kernels/elementwise.hpp>
 #include <argand/kernels/softmax.hpp>
 
-#include <bit>
-
 namespace argand::kernels::cuda {
 
 #include <argand/kernels/math/overloads.inl>
@@ -214,14 +212,10 @@ ARGAND_KERNEL long_softmax_kernel(const __grid_constant__ SoftmaxJob<typename So
   }
 }
 
-int power_of_two_for(int64_t count, int64_t most) {
-  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<int64_t>(count, 1, most))));
-}
-
 template <class T>
-class Planner {
+class SoftmaxPlanner {
  public:
-  explicit Planner(const SoftmaxProblem& problem) : problem_(problem), job_{SoftmaxFormula<T>(problem)} {
+  explicit SoftmaxPlanner(const SoftmaxProblem& problem) : problem_(problem), job_{SoftmaxFormula<T>(problem)} {
     std::array views = {&problem.input, &problem.second_input(), &problem.output, &problem.unrounded};
     for (int i = 0; i < operand_count; ++i) {
       if (*views[i]) {
@@ -315,8 +309,8 @@ class Planner {
 }  // namespace
 
 void softmax_teams(const SoftmaxProblem& problem) {
-  if (problem.output.dtype == f64) return Planner<double>(problem).run();
-  Planner<float>(problem).run();
+  if (problem.output.dtype == f64) return SoftmaxPlanner<double>(problem).run();
+  SoftmaxPlanner<float>(problem).run();
 }
 
 }  // namespace argand::kernels::cuda

@@ -96,7 +96,7 @@ void measure_all(const TotalNormProblem& problem) {
 }
 
 template <class T>
-void run_in(const TotalNormProblem& problem) {
+void total_norm_in(const TotalNormProblem& problem) {
   if (problem.norm == Norm::euclidean) return measure_all<EuclideanNorm<T>, T>(problem);
   measure_all<LargestNorm<T>, T>(problem);
 }
@@ -104,7 +104,7 @@ void run_in(const TotalNormProblem& problem) {
 }  // namespace
 
 void total_norm_tree(const TotalNormProblem& problem) {
-  problem.output.dtype == f64 ? run_in<double>(problem) : run_in<float>(problem);
+  problem.output.dtype == f64 ? total_norm_in<double>(problem) : total_norm_in<float>(problem);
 }
 
 }  // namespace argand::kernels::cuda

@@ -61,7 +61,7 @@ void define_moves(InstructionSet& set, const std::string& type) {
 }
 
 template <class T>
-void define_for(InstructionSet& set) {
+void define_on_bits(InstructionSet& set) {
   using Signed = std::make_signed_t<T>;
   const std::string bits = bits_suffix<T>();
   define_logic<BitsOf<T>>(set, bits);
@@ -94,9 +94,9 @@ void define_fields(InstructionSet& set) {
 }  // namespace
 
 void define_bit_operations(InstructionSet& set) {
-  define_for<U16>(set);
-  define_for<U32>(set);
-  define_for<U64>(set);
+  define_on_bits<U16>(set);
+  define_on_bits<U32>(set);
+  define_on_bits<U64>(set);
   define_fields<U32, U16>(set);
   define_fields<U64, U32>(set);
   define_moves<U32>(set, ".f32");

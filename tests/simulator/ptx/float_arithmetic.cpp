@@ -43,7 +43,7 @@ T extreme(T a, T b) {
 }
 
 template <class T>
-void define_for(InstructionSet& set) {
+void define_on_float(InstructionSet& set) {
   const std::string type = suffix<T>();
   add_rounded(set, "add", type, [](T a, T b) { return canonical(a + b); });
   add_rounded(set, "sub", type, [](T a, T b) { return canonical(a - b); });
@@ -62,8 +62,8 @@ void define_for(InstructionSet& set) {
 }  // namespace
 
 void define_float_arithmetic(InstructionSet& set) {
-  define_for<float>(set);
-  define_for<double>(set);
+  define_on_float<float>(set);
+  define_on_float<double>(set);
 
   constexpr Cost costly = Cost::costly;
   set.add("ex2.approx.f32", lanewise<costly>([](float x) { return power_of_two(x); }));

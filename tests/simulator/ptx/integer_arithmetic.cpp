@@ -42,7 +42,7 @@ void define_wrapping(InstructionSet& set, const std::string& type) {
 }
 
 template <class T>
-void define_for(InstructionSet& set) {
+void define_on_integer(InstructionSet& set) {
   using Bits = BitsOf<T>;
   const std::string type = suffix<T>();
   define_wrapping<Bits>(set, type);
@@ -99,12 +99,12 @@ void define_extended_precision(InstructionSet& set) {
 }  // namespace
 
 void define_integer_arithmetic(InstructionSet& set) {
-  define_for<U16>(set);
-  define_for<S16>(set);
-  define_for<U32>(set);
-  define_for<S32>(set);
-  define_for<U64>(set);
-  define_for<S64>(set);
+  define_on_integer<U16>(set);
+  define_on_integer<S16>(set);
+  define_on_integer<U32>(set);
+  define_on_integer<S32>(set);
+  define_on_integer<U64>(set);
+  define_on_integer<S64>(set);
   define_extended_precision<U32>(set);
   define_extended_precision<U64>(set);
 }

@@ -52,7 +52,7 @@ struct Step {
   unsigned thread;
 };
 
-__device__ void take(Step step, int* words, int* sink) {
+__device__ void take_step(Step step, int* words, int* sink) {
   const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
   if (step.thread != thread && step.thread != everyone) return;
   if (step.kind == Kind::read) sink[thread] = *words;
@@ -68,9 +68,9 @@ __device__ void take(Step step, int* words, int* sink) {
 }
 
 __global__ void take_two_steps(int* words, int* sink, Step first, bool has_barrier, Step second) {
-  take(first, words, sink);
+  take_step(first, words, sink);
   if (has_barrier) __syncthreads();
-  take(second, words, sink);
+  take_step(second, words, sink);
 }
 
 class TwoSteps : public KernelTest {

@@ -32,8 +32,8 @@ struct Profiling {
 };
 
 template <class T, int Count>
-struct Sums {
-  ARGAND_LANE Sums operator+(Sums other) const {
+struct ProfileSums {
+  ARGAND_LANE ProfileSums operator+(ProfileSums other) const {
 #pragma unroll
     for (int i = 0; i < Count; ++i) other.of[i] += of[i];
     return other;
@@ -54,7 +54,7 @@ ARGAND_KERNEL filter_means_kernel(const __grid_constant__ Profiling<T> job) {
     T total = 0;
     T tap_sums = 0;
     Complex<T> parts{};
-    sum_columns<Sums<T, 3>>(
+    sum_columns<ProfileSums<T, 3>>(
         taps, weight.channels, scratch,
         [&](int tap, int channel) {
           int phase = tap;
@@ -64,9 +64,9 @@ ARGAND_KERNEL filter_means_kernel(const __grid_constant__ Profiling<T> job) {
           const T modulus = modulus_estimate(z);
           moduli[tap * weight.channels + channel] = modulus;
           parts = {parts.re + abs(z.re), parts.im + abs(z.im)};
-          return Sums<T, 3>{{modulus, z.re, z.im}};
+          return ProfileSums<T, 3>{{modulus, z.re, z.im}};
         },
-        [&](int tap, const Sums<T, 3>& sums) {
+        [&](int tap, const ProfileSums<T, 3>& sums) {
           marginals[weight.channels + tap] = sums.of[0];
           total += sums.of[0];
           tap_sums += greater(abs(sums.of[1]), abs(sums.of[2]));
@@ -74,7 +74,8 @@ ARGAND_KERNEL filter_means_kernel(const __grid_constant__ Profiling<T> job) {
     sum_columns<T>(
         weight.channels, taps, scratch, [&](int channel, int tap) { return moduli[tap * weight.channels + channel]; },
         [&](int channel, T sum) { marginals[channel] = sum; });
-    const Sums<T, 4> all = fold_block(Sums<T, 4>{{total, tap_sums, parts.re, parts.im}}, thread_number(), 1, scratch);
+    const ProfileSums<T, 4> all =
+        fold_block(ProfileSums<T, 4>{{total, tap_sums, parts.re, parts.im}}, thread_number(), 1, scratch);
     if (thread_number() > 0) continue;
     const T gain = all.of[0] / static_cast<T>(job.taps * weight.channels);
     const T size = all.of[2] + all.of[3];
@@ -94,14 +95,14 @@ ARGAND_KERNEL weight_factors_kernel(const __grid_constant__ Profiling<T> job) {
   for (auto block = static_cast<int>(blockIdx.x); block < profile.groups * blocks; block += gridDim.x) {
     const int group = block / blocks;
     const int first = block % blocks * factors_per_block;
-    sum_columns<Sums<T, 2>>(
+    sum_columns<ProfileSums<T, 2>>(
         pitch - first < factors_per_block ? pitch - first : factors_per_block, filters, shared_array<T>(),
         [&](int column, int row) {
           const int filter = group * filters + row;
           const T scale = job.summaries[filter].scale;
-          return Sums<T, 2>{{job.marginals[filter * pitch + first + column] * scale, scale == 0 ? T(0) : T(1)}};
+          return ProfileSums<T, 2>{{job.marginals[filter * pitch + first + column] * scale, scale == 0 ? T(0) : T(1)}};
         },
-        [&](int column, const Sums<T, 2>& sums) {
+        [&](int column, const ProfileSums<T, 2>& sums) {
           const int terms = first + column < profile.weight.channels ? job.taps : profile.weight.channels;
           profile.factors[group * pitch + first + column] =
               sums.of[1] == 0 ? 0 : sums.of[0] / (sums.of[1] * static_cast<T>(terms));
@@ -119,7 +120,7 @@ struct PartialSpread {
             worse(channel_energy, other.channel_energy)};
   }
 
-  Sums<T, level_count> shortfalls;
+  ProfileSums<T, level_count> shortfalls;
   T least;
   T channel_energy;
 };
