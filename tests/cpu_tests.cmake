@@ -29,7 +29,7 @@ if(ARGAND_SANITIZERS)
   # The table is most of this build's time, so it is cut into shards. The others check that it reaches every kernel.
   foreach(shard RANGE 3)
     argand_add_cpu_test(conformance.${shard} argand_conformance FILTER * COST 60 LABELS sanitize
-                        ENVIRONMENT GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard})
+                        ENVIRONMENT GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard} ARGAND_PAIRWISE=1)
   endforeach()
 else()
   # One process, since the last check needs to know what all rows have reached.

@@ -119,17 +119,23 @@ void check_implementations(const Sample& sample, const Expectation& expected, La
   EXPECT_EQ(check_run(sample, expected, layout, device, *fast).accuracy, elementwise);
 }
 
-void check_dtypes(const Row& row, const Sample& sample, const Dtypes& dtypes, bool every_layout, Dice& dice) {
+/// How widely one sample in one list of dtypes is tried.
+struct Breadth {
+  /// If empty, the layout is drawn at random.
+  std::span<const Layout> layouts{};
+  bool in_pieces = false;
+};
+
+void check_dtypes(const Row& row, const Sample& sample, const Dtypes& dtypes, Breadth breadth, Dice& dice) {
   SCOPED_TRACE(sample.label + " in" + text(dtypes));
   const Device device = testing::device();
   const Expectation expected(row, sample, dtypes, device, dice);
   const Layout chosen = layouts[dice.between(0, layouts.size() - 1)];
+  if (breadth.layouts.empty()) breadth.layouts = {&chosen, 1};
   testing::for_each_simd_target([&] {
-    for (const Layout layout : layouts) {
-      if (every_layout || layout == chosen) check_implementations(sample, expected, layout, device);
-    }
+    for (const Layout layout : breadth.layouts) check_implementations(sample, expected, layout, device);
   });
-  if (device.is_cpu() || !every_layout || !(row.name.starts_with("conv") || is_norm_wise(row.accuracy))) return;
+  if (device.is_cpu() || !breadth.in_pieces || !(row.name.starts_with("conv") || is_norm_wise(row.accuracy))) return;
   // A GPU cuts only problems far larger than these into pieces, unless it is told otherwise.
   const int64_t piece_bytes = int64_t{256} << dice.between(0, 6);
   SCOPED_TRACE("in pieces of " + std::to_string(piece_bytes) + " bytes");
@@ -166,17 +172,28 @@ void check_row(const Row& row) {
 
   const testing::GuardedMemory guarded;
   Dice dice(row.name.size());
-  for (const DType dtype : testing::floating_dtypes) {
+  // Slow builds take the layouts and the mixes in turn, instead of crossing them with every sample and dtype.
+  const bool rotates = std::getenv("ARGAND_PAIRWISE") != nullptr && row.samples.size() >= 8;
+  for (std::size_t column = 0; column < testing::floating_dtypes.size(); ++column) {
+    const DType dtype = testing::floating_dtypes[column];
     if (refuses(row, dtype)) {
       check_refusal(row, dtype, dice);
       continue;
     }
-    for (const Sample& sample : row.samples) {
-      // The others take one layout, and mix only in 32 bits.
+    for (std::size_t number = 0; number < row.samples.size(); ++number) {
+      const Sample& sample = row.samples[number];
+      std::size_t turn = column + number;
+      // Samples that are not small take one layout, and mix only in 32 bits.
       const bool small = is_small(sample);
-      check_dtypes(row, sample, uniform_dtypes(sample, dtype), small, dice);
+      Breadth breadth;
+      if (small)
+        breadth = rotates ? Breadth{{&layouts[turn % layouts.size()], 1}, turn % 2 == 0} : Breadth{layouts, true};
+      check_dtypes(row, sample, uniform_dtypes(sample, dtype), breadth, dice);
       if (!small && real_dtype(dtype) != f32) continue;
-      for (const Dtypes& mix : mixed_dtypes(sample, dtype)) check_dtypes(row, sample, mix, false, dice);
+      for (const Dtypes& mix : mixed_dtypes(sample, dtype)) {
+        constexpr std::size_t precisions = 4;
+        if (!rotates || turn++ % precisions == 0) check_dtypes(row, sample, mix, {}, dice);
+      }
       if (::testing::Test::HasFailure()) return;  // one fault would otherwise be reported thousands of times
     }
   }

@@ -62,6 +62,7 @@ target_sources(argand_simulated_tests PRIVATE graph_failure_test.cpp graph_traff
 target_sources(argand_simulated_tests PRIVATE conv_choice_test.cpp efficiency_test.cpp tile_traffic_test.cpp)
 target_sources(argand_simulated_tests PRIVATE training_launches_test.cpp)
 target_sources(argand_simulated_tests PRIVATE replayed_models_test.cpp)
+argand_precompile(argand_simulated_tests ${test_header})
 
 # The program behind `./dev gpu-costs`.
 add_executable(argand_cost_counter cost_counter.cpp $<TARGET_OBJECTS:argand_io> $<TARGET_OBJECTS:argand_models>)
@@ -97,7 +98,7 @@ function(argand_add_simulated_test name cost filter)
 endfunction()
 
 argand_add_simulated_test(Simulated.Conformance 200 "Table*:Random.*:Steps.*")
-set_property(TEST Simulated.Conformance APPEND PROPERTY ENVIRONMENT ARGAND_WHOLE_TABLE=1)
+set_property(TEST Simulated.Conformance APPEND PROPERTY ENVIRONMENT ARGAND_WHOLE_TABLE=1 ARGAND_PAIRWISE=1)
 argand_add_simulated_test(Simulated.Others 100 "-Table*:Random.*:Steps.*:Slow.*:Training.*:Coverage.*")
 argand_add_simulated_test(Simulated.Training 100 "Training.*")
 # In a process of its own, so that the vendor libraries start inside a capture.

@@ -6,6 +6,12 @@ add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 enable_testing()
 
+# Most examples include this, and parsing it is half of their time.
+file(WRITE ${PROJECT_BINARY_DIR}/umbrella.cpp "")
+add_library(umbrella OBJECT ${PROJECT_BINARY_DIR}/umbrella.cpp)
+target_link_libraries(umbrella PRIVATE argand::argand)
+target_precompile_headers(umbrella PRIVATE <argand/argand.hpp>)
+
 # An example is its includes and definitions, then a body that runs in main(): all that follows a line "// Usage", or
 # else the line "namespace ag = argand;".
 function(add_example name code)
@@ -25,6 +31,9 @@ function(add_example name code)
   endif()
   if(code MATCHES "argand/distributed/")
     target_link_libraries(${name} PRIVATE argand::distributed)
+  endif()
+  if(code MATCHES "#include <argand/argand.hpp>")
+    target_precompile_headers(${name} REUSE_FROM umbrella)
   endif()
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
