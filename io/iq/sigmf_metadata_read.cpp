@@ -23,9 +23,9 @@ constexpr auto known_keys = std::to_array<std::string_view>(
      "sha512", "trailing_bytes"});
 
 /// The keys that we know of the global object, a capture or an annotation. Null counts as absent.
-class Fields {
+class FieldReader {
  public:
-  Fields(const File& file, std::string owner) : file_(file), owner_(std::move(owner)) {}
+  FieldReader(const File& file, std::string owner) : file_(file), owner_(std::move(owner)) {}
 
   void add(std::string_view key, JsonValue&& value) {
     if (!key.starts_with("core:") || std::holds_alternative<std::nullptr_t>(value)) return;
@@ -167,7 +167,7 @@ class Collector {
 
   void finish_segment() {
     if (!segment_) return;
-    const Fields& fields = *segment_;
+    const FieldReader& fields = *segment_;
     const bool is_first_capture = is_capture_ && metadata_.captures.empty();
     const int64_t start = is_first_capture ? fields.count("sample_start").value_or(0) : fields.sample_start();
     if (is_capture_) {
@@ -201,8 +201,8 @@ class Collector {
 
   const File& file_;
   std::set<std::string> sections_;
-  Fields global_;
-  std::optional<Fields> segment_;
+  FieldReader global_;
+  std::optional<FieldReader> segment_;
   bool is_capture_ = false;
   SigmfMetadata metadata_;
   std::vector<Gap> gaps_;

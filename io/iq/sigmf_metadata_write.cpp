@@ -12,16 +12,18 @@ namespace {
 using nlohmann::json;
 
 /// An object with SigMF's keys, which leaves out those that have no value.
-class Fields {
+class FieldWriter {
  public:
-  Fields& text(const std::string& key, const std::string& value) { return value.empty() ? *this : set(key, value); }
-  Fields& count(const std::string& key, std::optional<int64_t> value) { return value ? set(key, *value) : *this; }
-  Fields& number(const std::string& key, std::optional<double> value) { return value ? set(key, *value) : *this; }
+  FieldWriter& text(const std::string& key, const std::string& value) {
+    return value.empty() ? *this : set(key, value);
+  }
+  FieldWriter& count(const std::string& key, std::optional<int64_t> value) { return value ? set(key, *value) : *this; }
+  FieldWriter& number(const std::string& key, std::optional<double> value) { return value ? set(key, *value) : *this; }
 
   json take() { return std::move(object_); }
 
  private:
-  Fields& set(const std::string& key, json value) {
+  FieldWriter& set(const std::string& key, json value) {
     object_["core:" + key] = std::move(value);
     return *this;
   }
@@ -76,7 +78,7 @@ void check_sigmf_metadata(std::string_view op, const SigmfMetadata& metadata) {
 std::string encode_sigmf_metadata(std::string_view op, const SigmfMetadata& metadata, int64_t channels,
                                   const std::string& sha512) {
   json document = {{"captures", json::array()}, {"annotations", json::array()}};
-  document["global"] = Fields()
+  document["global"] = FieldWriter()
                            .text("version", "1.2.0")
                            .text("datatype", metadata.datatype)
                            .count("num_channels", channels)
@@ -85,14 +87,14 @@ std::string encode_sigmf_metadata(std::string_view op, const SigmfMetadata& meta
                            .text("sha512", sha512)
                            .take();
   for (const SigmfCapture& capture : metadata.captures) {
-    document["captures"].push_back(Fields()
+    document["captures"].push_back(FieldWriter()
                                        .count("sample_start", capture.sample_start)
                                        .number("frequency", capture.frequency)
                                        .text("datetime", capture.datetime)
                                        .take());
   }
   for (const SigmfAnnotation& annotation : metadata.annotations) {
-    document["annotations"].push_back(Fields()
+    document["annotations"].push_back(FieldWriter()
                                           .count("sample_start", annotation.sample_start)
                                           .count("sample_count", annotation.sample_count)
                                           .number("freq_lower_edge", annotation.freq_lower_edge)
