@@ -1,6 +1,6 @@
-# A unity build compiles several files as one. Most of a small file's time goes to the templates that every file
-# instantiates, so this halves a clean build. CMake's own UNITY_BUILD would leave out CUDA and all files with flags of
-# their own, and it writes absolute paths, which keep checkouts from sharing their cached objects.
+# A unity build compiles several files as one, since half of a small file's time goes to the templates that every file
+# instantiates. CMake's own UNITY_BUILD would leave out CUDA and all files with flags of their own. It also writes
+# absolute paths, which keep checkouts from sharing their cached objects.
 
 # Replaces the target's sources by batches. The files of a batch have the same folder and the same flags.
 function(argand_batch_sources target)

@@ -17,6 +17,10 @@ set(test_header argand/tests/support/testing.hpp)
 set(test_optimisation -O1)
 if(ARGAND_SANITIZERS)
   set(test_optimisation -O0)
+  # Instrumented code is slow to optimise, and that build's tests spend little time in these.
+  foreach(library IN ITEMS argand_io argand_distributed argand_models)
+    target_compile_options(${library} PRIVATE -O0)
+  endforeach()
 endif()
 target_compile_options(argand_test_support PRIVATE -O1)
 

@@ -13,6 +13,9 @@ if(GIT_URL)
     BINARY_DIR ${PROJECT_BINARY_DIR}/argand/build/fetched
     PATCH_COMMAND ${CMAKE_COMMAND} -E make_directory build/fetched)
   FetchContent_MakeAvailable(argand)
+  # Make compiles these in folders of their own, where ccache does not know them.
+  target_compile_options(argand_io PRIVATE -O0)
+  target_compile_options(argand_distributed PRIVATE -O0)
   if(CMAKE_BUILD_TYPE OR TARGET argand_cli OR TARGET argand_tests OR EXISTS ${PROJECT_BINARY_DIR}/CPackConfig.cmake)
     message(FATAL_ERROR "Argand has taken over the project that fetched it")
   endif()

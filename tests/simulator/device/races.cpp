@@ -36,6 +36,35 @@ Stamp merge(Stamp earlier, Stamp now, Epoch epoch) {
   return earlier >= epoch.phase && earlier != now ? epoch.phase + several_threads : now;
 }
 
+/// The cells that one instruction touches: `count` of them for each lane.
+struct Cells {
+  const ptx::Row<std::uint64_t>& offsets;
+  int bits;
+  std::size_t count;
+  /// The stamp of the warp's first lane.
+  Stamp first;
+};
+
+struct Rival {
+  int lane;
+  Stamp stamp;
+};
+
+/// Looks for a concurrent access in the cells, or leaves the lanes' stamps in them, or both. Much of the simulator's
+/// time goes here, and out of line the loop keeps its variables in registers.
+template <bool Checks, bool Marks>
+[[gnu::noinline]] std::optional<Rival> visit_cells(Stamp* stamps, Cells cells, ptx::LaneMask lanes, Epoch epoch) {
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const int lane = std::countr_zero(lanes);
+    const Stamp now = cells.first + lane;
+    for (Stamp& stamp : std::span(stamps + (cells.offsets[lane] >> cells.bits), cells.count)) {
+      if (Checks && is_concurrent(stamp, now, epoch)) return Rival{lane, stamp};
+      if (Marks) stamp = merge(stamp, now, epoch);
+    }
+  }
+  return std::nullopt;
+}
+
 std::string describe_rival(Access access, Stamp stamp, Epoch epoch) {
   constexpr const char* verbs[] = {"read it", "written it", "changed it atomically"};
   const char* const verb = verbs[static_cast<int>(access)];
@@ -87,33 +116,29 @@ std::optional<Race> AccessHistory::record(Access access, const ptx::Row<std::uin
   if (std::countr_zero(bytes) < cell_bits_) refine(std::countr_zero(bytes));
   Stamps& own = stamps_[static_cast<int>(access)];
   if (own == nullptr) own = new_stamps();
-  const std::size_t cells = bytes >> cell_bits_;
+  const Cells cells{offsets, cell_bits_, bytes >> cell_bits_, epoch.phase + first_thread};
 
   for (const Access other : {Access::write, Access::atomic, Access::read}) {
-    const Stamp* const earlier = stamps_[static_cast<int>(other)].get();
+    Stamp* const earlier = stamps_[static_cast<int>(other)].get();
     if (earlier == nullptr || other == access) continue;
-    for (ptx::LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
-      const int lane = std::countr_zero(rest);
-      for (const Stamp stamp : std::span(earlier + (offsets[lane] >> cell_bits_), cells)) {
-        if (is_concurrent(stamp, epoch.phase + first_thread + lane, epoch)) {
-          return Race{lane, describe_rival(other, stamp, epoch)};
-        }
-      }
+    if (const auto rival = visit_cells<true, false>(earlier, cells, lanes, epoch)) {
+      return Race{rival->lane, describe_rival(other, rival->stamp, epoch)};
     }
   }
 
-  for (ptx::LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
-    const int lane = std::countr_zero(rest);
-    const Stamp now = epoch.phase + first_thread + lane;
-    for (Stamp& stamp : std::span(&own[offsets[lane] >> cell_bits_], cells)) {
-      // Only writes race with their own kind.
-      if (access == Access::write && is_concurrent(stamp, now, epoch)) {
-        return Race{lane, describe_rival(access, stamp, epoch)};
-      }
-      stamp = merge(stamp, now, epoch);
-    }
-    lowest_ = std::min(lowest_, offsets[lane]);
-    end_ = std::max(end_, offsets[lane] + bytes);
+  std::uint64_t lowest = lowest_;
+  std::uint64_t highest = 0;
+  ptx::for_each_lane(lanes, [&](int lane) {
+    lowest = std::min(lowest, offsets[lane]);
+    highest = std::max(highest, offsets[lane]);
+  });
+  lowest_ = lowest;
+  end_ = std::max(end_, highest + bytes);
+
+  // Only writes race with their own kind.
+  if (const auto rival = (access == Access::write ? visit_cells<true, true>
+                                                  : visit_cells<false, true>)(own.get(), cells, lanes, epoch)) {
+    return Race{rival->lane, describe_rival(access, rival->stamp, epoch)};
   }
   return std::nullopt;
 }
