@@ -18,6 +18,10 @@ class runtime_error;  // finds bugprone-forward-declaration-namespace
 struct bad_name {};  // finds readability-identifier-naming
 int __reserved = 0;  // finds bugprone-reserved-identifier
 
+// Unity builds leave this warning to the lint.
+constexpr int limit = 1;
+int shadows(int limit) { return limit; }  // finds clang-diagnostic-shadow
+
 template <class T>
 struct Box {
   T value;
