@@ -105,8 +105,9 @@ class BlockRunner {
   }
 
   void run(Range range) const {
-    alignas(64) std::byte input_buffers[max_inputs][buffer_bytes];
-    alignas(64) std::byte output_buffers[max_outputs][buffer_bytes];
+    PrefetchableBuffers<max_inputs + max_outputs, buffer_bytes> buffers;
+    auto* const input_buffers = buffers.rows;
+    auto* const output_buffers = buffers.rows + max_inputs;
     std::array<void*, max_inputs> from{};
     std::array<void*, max_outputs> to{};
     // The element that a buffer is full of, as it is for one channel's bias in a row-major tensor.
