@@ -137,7 +137,9 @@ class BlockRunner {
         to[i] = direct != nullptr ? direct : output_buffers[i];
         if (direct != nullptr && reinterpret_cast<std::uintptr_t>(direct) % 64 == 0) streamed |= streamed_ & 1U << i;
       }
-      kernel_.run(from.data(), to.data(), problem_.coefficients, padded, streamed);
+      // No page need follow an operand, and a prefetch into a missing one is slow.
+      const bool nears_end = (count_ - block.end) * element_size(problem_.arithmetic) < prefetch_distance;
+      kernel_.run(from.data(), to.data(), problem_.coefficients, padded, streamed, nears_end ? 0 : prefetch_distance);
       for (int i = 0; i < kernel_.outputs; ++i) {
         const Operand& output = outputs_[i];
         if (to[i] != output_buffers[i] || output.elements.data == nullptr) continue;

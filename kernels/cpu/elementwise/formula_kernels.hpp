@@ -7,8 +7,9 @@ namespace argand::kernels::cpu {
 /// A FormulaKernel runs one overload of a formula on packed arrays of its arithmetic type.
 struct FormulaKernel {
   /// `count` is a multiple of `widest_vector`. Output i is written past the caches if bit i of `streamed` is set.
+  /// It prefetches `lead` bytes ahead in each array.
   void (*run)(void* const* inputs, void* const* outputs, const Coefficients& coefficients, int64_t count,
-              unsigned streamed) = nullptr;
+              unsigned streamed, int64_t lead) = nullptr;
   /// Bit i is set if operand i is complex.
   unsigned complex_inputs = 0;
   unsigned complex_outputs = 0;
