@@ -4,7 +4,7 @@
 
 # Replaces the target's sources by batches. The files of a batch have the same folder and the same flags.
 function(argand_batch_sources target)
-  set(batch_size 8) # Larger batches gain little more, and an edit recompiles its whole batch.
+  set(batch_size 8) # An edit recompiles its whole batch.
   set(flags COMPILE_OPTIONS COMPILE_DEFINITIONS SKIP_PRECOMPILE_HEADERS)
   get_target_property(sources ${target} SOURCES)
   get_target_property(source_dir ${target} SOURCE_DIR)
