@@ -6,16 +6,12 @@ namespace {
 
 using UnaryFunction = std::function<Tensor(const Tensor&)>;
 
-Tensor drawn(const Shape& shape, DType dtype, std::uint64_t seed) {
-  return randn(shape, dtype, device(), Generator(seed));
-}
-
 /// The gradient of a random projection of f, then that of a projection of the gradient, and so on.
 Tensor derivative(const UnaryFunction& f, const Tensor& x, int order, bool records_last = false) {
   const Tensor leaf = x.detach().requires_grad_();
   Tensor y = f(leaf);
   for (int i = 1; i <= order; ++i) {
-    const Tensor projection = sum((y * drawn(y.shape(), y.dtype(), i)).real());
+    const Tensor projection = sum((y * placed_noise(y.shape(), y.dtype(), i)).real());
     y = grad(projection, {leaf}, {.create_graph = i < order || records_last})[0];
   }
   return y;
@@ -67,7 +63,7 @@ TEST(SecondOrder, ALogMelBandIsSmoothWhereSomeOfItsBinsAreZero) {
 }
 
 TEST(SecondOrder, ARecordedSpectrogramGradientHasTheRangeOfThePlainOne) {
-  const Tensor tone = cos(arange(128, f32, device()) * 0.3) + 0.01 * drawn({128}, f32, 1);
+  const Tensor tone = cos(arange(128, f32, device()) * 0.3) + 0.01 * placed_noise({128}, f32, 1);
   for (const double power : {0.5, 2.0, 40.0}) {
     for (const double scale : {1e3, 1e37}) {
       const auto log_mel = [&](const Tensor& x) {
