@@ -22,6 +22,8 @@
 #include <argand/layers/norm.hpp>
 #include <argand/layers/pool.hpp>
 #include <argand/layers/recurrent.hpp>
+#include <argand/layers/sequence/state_space.hpp>
+#include <argand/layers/sequence/transformer.hpp>
 #include <argand/layers/sequential.hpp>
 #include <argand/layers/spectral_conv.hpp>
 #include <argand/layers/spectrogram.hpp>
@@ -29,6 +31,11 @@
 #include <argand/layers/upsample.hpp>
 #include <argand/ops/activation.hpp>
 #include <argand/ops/arithmetic.hpp>
+#include <argand/ops/arrange/grids.hpp>
+#include <argand/ops/arrange/masks.hpp>
+#include <argand/ops/arrange/random.hpp>
+#include <argand/ops/arrange/rearrange.hpp>
+#include <argand/ops/arrange/sort.hpp>
 #include <argand/ops/attention.hpp>
 #include <argand/ops/bilinear.hpp>
 #include <argand/ops/compare.hpp>
@@ -39,7 +46,16 @@
 #include <argand/ops/index.hpp>
 #include <argand/ops/interpolate.hpp>
 #include <argand/ops/join.hpp>
+#include <argand/ops/linalg/decompose.hpp>
+#include <argand/ops/linalg/einsum.hpp>
+#include <argand/ops/linalg/matrices.hpp>
+#include <argand/ops/linalg/solve.hpp>
 #include <argand/ops/loss.hpp>
+#include <argand/ops/math/elementary.hpp>
+#include <argand/ops/math/likelihood.hpp>
+#include <argand/ops/math/predicates.hpp>
+#include <argand/ops/math/ssim.hpp>
+#include <argand/ops/math/statistics.hpp>
 #include <argand/ops/matmul.hpp>
 #include <argand/ops/mel.hpp>
 #include <argand/ops/norm.hpp>
@@ -47,6 +63,9 @@
 #include <argand/ops/pool.hpp>
 #include <argand/ops/recurrent.hpp>
 #include <argand/ops/reduction.hpp>
+#include <argand/ops/signal/filter.hpp>
+#include <argand/ops/signal/rotary.hpp>
+#include <argand/ops/signal/scan.hpp>
 #include <argand/ops/spectral_conv.hpp>
 #include <argand/ops/spectrogram.hpp>
 #include <argand/ops/stft.hpp>

@@ -18,8 +18,17 @@ set(vector_sources
     cpu/conv/fourier/check_kernels.cpp
     cpu/elementwise/random.cpp
     cpu/reduce/reduce.cpp)
+# SCAFFOLD
+file(GLOB new_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cpu/linalg/*.cpp cpu/scan/*.cpp cpu/sort/*.cpp
+     cpu/recurrence/*.cpp cpu/attention/*.cpp cpu/elementwise/math_*.cpp linalg/*.cpp scan/*.cpp recurrence/*.cpp attention/*.cpp)
+set_property(SOURCE ${new_sources} TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set(new_vector_sources ${new_sources})
+list(FILTER new_vector_sources INCLUDE REGEX "_kernels.cpp$")
+list(FILTER new_sources EXCLUDE REGEX "_kernels.cpp$")
+list(APPEND vector_sources ${new_vector_sources})
 set(sources
     ${vector_sources}
+    ${new_sources}
     cpu/backend.cpp
     cpu/conv/conv_cost.cpp
     cpu/conv/direct/conv_depthwise.cpp
@@ -73,14 +82,14 @@ set(sources
     conv/doubled_weight.cpp
     conv/vendor_conv.cpp
     gpu.cpp
-    profile.cpp
-    profile_table.cpp
+    profile/profile.cpp
+    profile/profile_table.cpp
     real_time.cpp
     runtime.cpp
     tf32_scope.cpp
     conv/tile_geometry.cpp
     transfer.cpp
-    work.cpp)
+    profile/work.cpp)
 
 # Each instruction set is another copy of every kernel, so x86 gets three: AVX-512, AVX2 and the baseline. Lanes are
 # kept in structs, which the sizeless vectors of SVE and RVV cannot be.

@@ -22,6 +22,14 @@
 
 namespace argand::kernels {
 
+// These are only declared, so that a change to their contracts does not recompile all other kernels.
+struct AttentionProblem;
+struct FactorProblem;
+struct RecurrenceProblem;
+struct ScanProblem;
+struct SolveProblem;
+struct SortProblem;
+
 /// The implementations that a device has for each family of problems. plan.hpp says how one is chosen.
 struct Backend {
   Family<CopyProblem> copy;
@@ -45,6 +53,12 @@ struct Backend {
   Family<TotalNormProblem> total_norm;
   Family<RescaleProblem> rescale;
   Family<LossScaleProblem> loss_scale;
+  Family<FactorProblem> factor;
+  Family<SolveProblem> solve;
+  Family<ScanProblem> scan;
+  Family<SortProblem> sort;
+  Family<RecurrenceProblem> recurrence;
+  Family<AttentionProblem> attention;
   /// If set, it finds the fastest convolution by timing. It gives null unless the user has asked for that.
   const Implementation<ConvProblem>* (*timed_conv)(const Family<ConvProblem>&, const ConvProblem&) = nullptr;
 };

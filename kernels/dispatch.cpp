@@ -5,7 +5,7 @@
 #include <argand/kernels/cpu/backend.hpp>
 #include <argand/kernels/cuda/backend.hpp>
 #include <argand/kernels/dispatch.hpp>
-#include <argand/kernels/work.hpp>
+#include <argand/kernels/profile/work.hpp>
 
 #include <utility>
 
@@ -79,7 +79,7 @@ std::vector<std::string> implementations(Device device) {
   };
   const auto& [copies, fills, elementwises, reduces, distances, softmaxes, cells, gathers, scatters, gemms, convs,
                pools, position_tables, norms, randoms, ffts, spectra, steps, total_norms, rescales, loss_scales,
-               timing] = backend(device);
+               factors, solves, scans, sorts, recurrences, attentions, timing] = backend(device);
   list("copy", copies);
   list("fill", fills);
   list("elementwise", elementwises);
@@ -101,6 +101,12 @@ std::vector<std::string> implementations(Device device) {
   list("total_norm", total_norms);
   list("rescale", rescales);
   list("loss_scale", loss_scales);
+  list("factor", factors);
+  list("solve", solves);
+  list("scan", scans);
+  list("sort", sorts);
+  list("recurrence", recurrences);
+  list("attention", attentions);
   return names;
 }
 
@@ -203,6 +209,22 @@ void rescale(const RescaleProblem& problem) {
 
 void update_loss_scale(const LossScaleProblem& problem) {
   dispatch("loss_scale", &Backend::loss_scale, problem, problem.scale);
+}
+
+void factor(const FactorProblem& problem) { dispatch("factor", &Backend::factor, problem, problem.result()); }
+
+void solve(const SolveProblem& problem) { dispatch("solve", &Backend::solve, problem, problem.result()); }
+
+void scan(const ScanProblem& problem) { dispatch("scan", &Backend::scan, problem, problem.result()); }
+
+void sort(const SortProblem& problem) { dispatch("sort", &Backend::sort, problem, problem.result()); }
+
+void recurrence(const RecurrenceProblem& problem) {
+  dispatch("recurrence", &Backend::recurrence, problem, problem.result());
+}
+
+void attention(const AttentionProblem& problem) {
+  dispatch("attention", &Backend::attention, problem, problem.result());
 }
 
 }  // namespace argand::kernels

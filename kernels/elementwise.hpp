@@ -20,12 +20,11 @@ enum class Formula : std::uint8_t {
 #undef ARGAND_ENUMERATOR
 };
 
-/// Returns whether a formula is in the second list of math/formula_list.hpp.
-constexpr bool is_network_formula(Formula formula) {
+// These say whether a formula is in the second or the third list of math/formula_list.hpp.
 #define ARGAND_IS(name) formula == Formula::name ||
-  return ARGAND_FOR_EACH_NETWORK_FORMULA(ARGAND_IS) false;
+constexpr bool is_network_formula(Formula formula) { return ARGAND_FOR_EACH_NETWORK_FORMULA(ARGAND_IS) false; }
+constexpr bool is_math_formula(Formula formula) { return ARGAND_FOR_EACH_MATH_FORMULA(ARGAND_IS) false; }
 #undef ARGAND_IS
-}
 
 /// An operand is a view, or a constant that travels with the call and so needs no device memory.
 struct Input {

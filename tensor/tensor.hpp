@@ -118,6 +118,14 @@ class Tensor {
   Tensor exp() const;
   Tensor log() const;
   Tensor sqrt() const;
+  Tensor square() const;
+  Tensor log10() const;
+  Tensor log1p() const;
+  Tensor expm1() const;
+  Tensor floor() const;
+  Tensor round() const;
+  Tensor isnan() const;
+  Tensor isfinite() const;
   Tensor sin() const;
   Tensor cos() const;
   Tensor tanh() const;
@@ -132,6 +140,11 @@ class Tensor {
   Tensor sum(const Dims& dims = {}, const ReduceOptions& options = {}) const;
   Tensor mean(const Dims& dims = {}, const ReduceOptions& options = {}) const;
   Tensor var(const Dims& dims = {}, const VarOptions& options = {}) const;
+  Tensor std(const Dims& dims = {}, const VarOptions& options = {}) const;
+  Tensor prod(const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  Tensor logsumexp(const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  Tensor any(const Dims& dims = {}, const ReduceOptions& options = {}) const;
+  Tensor all(const Dims& dims = {}, const ReduceOptions& options = {}) const;
   Tensor norm(const NormOptions& options = {}) const;
   Tensor max() const;
   Tensor min() const;
@@ -141,6 +154,14 @@ class Tensor {
   ValuesAndIndices min(int64_t dim, const ReduceOptions& options = {}) const;
   Tensor argmax(int64_t dim, const ReduceOptions& options = {}) const;
   Tensor argmin(int64_t dim, const ReduceOptions& options = {}) const;
+  Tensor cumsum(int64_t dim) const;
+  Tensor cumprod(int64_t dim) const;
+  Tensor flip(const Dims& dims) const;
+  Tensor roll(const Dims& shifts, const Dims& dims = {}) const;
+  Tensor repeat(const Dims& repeats) const;
+  Tensor unfold(int64_t dim, int64_t size, int64_t step) const;
+  Tensor masked_fill(const Tensor& mask, const Operand& value) const;
+  Tensor adjoint() const;
 
   // Copies pass gradients on. All but `clone` return the tensor itself when there is nothing to do.
 
@@ -237,6 +258,11 @@ class Tensor {
   void split(detail::NotInteger auto size, int64_t dim = 0) const = delete;
   void chunk(detail::NotInteger auto chunks, int64_t dim = 0) const = delete;
   void unbind(detail::NotInteger auto dim) const = delete;
+  void cumsum(detail::NotInteger auto dim) const = delete;
+  void cumprod(detail::NotInteger auto dim) const = delete;
+  template <class... T>
+    requires detail::NotAllIntegers<T...>
+  void unfold(T... integers) const = delete;
   void softmax(detail::NotInteger auto dim) const = delete;
   void log_softmax(detail::NotInteger auto dim) const = delete;
   void max(detail::NotInteger auto dim, const ReduceOptions& options = {}) const = delete;

@@ -47,6 +47,12 @@ Backend make_backend() {
       .total_norm = {{"chunks", plan_of<total_norm_chunks>}},
       .rescale = {{"blocks", plan_of<rescale_arrays>}},
       .loss_scale = {{"direct", plan_of<update_scale>}},
+      .factor = factor_family(),
+      .solve = solve_family(),
+      .scan = scan_family(),
+      .sort = sort_family(),
+      .recurrence = recurrence_family(),
+      .attention = attention_family(),
   };
   kernels.conv.push_back(fourier_conv());
 #ifdef ARGAND_HAS_ONEDNN

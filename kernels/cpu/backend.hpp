@@ -34,7 +34,14 @@ void spectrum_blocks(const SpectrumProblem& problem);
 
 Implementation<GemmProblem> packed_gemm();
 Implementation<GemmProblem> packed3m_gemm();
+Implementation<GemmProblem> lanes_gemm();
 Family<FftProblem> fft_family();
+Family<FactorProblem> factor_family();
+Family<SolveProblem> solve_family();
+Family<ScanProblem> scan_family();
+Family<SortProblem> sort_family();
+Family<RecurrenceProblem> recurrence_family();
+Family<AttentionProblem> attention_family();
 Implementation<ConvProblem> direct_conv();
 Implementation<ConvProblem> depthwise_conv();
 Implementation<ConvProblem> implicit_conv();

@@ -64,6 +64,14 @@ set(device_sources
     elementwise/transpose.cu
     conv/fourier/weight_profile.cu)
 
+# SCAFFOLD
+file(GLOB new_host CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} linalg/*.cpp scan/*.cpp sort/*.cpp recurrence/*.cpp attention/*.cpp vendor/cusolver*.cpp)
+file(GLOB new_device CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} linalg/*.cu scan/*.cu sort/*.cu recurrence/*.cu attention/*.cu elementwise/math_*.cu)
+set_property(SOURCE ${new_host} TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE ${new_device} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+list(APPEND host_sources ${new_host})
+list(APPEND device_sources ${new_device})
+
 # Properties of these files alone, so that builds with and without CUDA share the other objects through ccache.
 get_filename_component(cublas_folder ${CUDA_cublas_LIBRARY} DIRECTORY)
 set(definitions ARGAND_CUBLAS_FOLDER="${cublas_folder}")

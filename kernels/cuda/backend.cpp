@@ -1,6 +1,7 @@
 #include <argand/core/gpu.hpp>
 #include <argand/kernels/cuda/conv/conv_cost.hpp>
 #include <argand/kernels/cuda/elementwise/rescale.hpp>
+#include <argand/kernels/cuda/families.hpp>
 #include <argand/kernels/cuda/implementations.hpp>
 #include <argand/kernels/cuda/index/positions.hpp>
 #include <argand/kernels/cuda/runtime/capture.hpp>
@@ -50,6 +51,12 @@ Backend make_backend() {
       .total_norm = {{"tree", plan_of<total_norm_tree>}},
       .rescale = {{"packs", plan_of<rescale_packs>}},
       .loss_scale = {{"direct", plan_of<update_scale>}},
+      .factor = factor_family(),
+      .solve = solve_family(),
+      .scan = scan_family(),
+      .sort = sort_family(),
+      .recurrence = recurrence_family(),
+      .attention = attention_family(),
       .timed_conv = fastest_conv,
   };
 #ifdef ARGAND_HAS_CUDNN

@@ -1,7 +1,7 @@
 #pragma once
 
-// Every element-wise formula, by the name of its struct in this folder. The two lists are compiled in separate files:
-// formulas.inl brings in the first, and network_formulas.inl the second.
+// Every element-wise formula, by the name of its struct in this folder. The lists are compiled in separate files:
+// formulas.inl brings in the first, network_formulas.inl the second, and math_formulas.inl the third.
 // clang-format off
 #define ARGAND_FOR_EACH_BASIC_FORMULA(X) \
   X(Add) X(Subtract) X(Multiply) X(MultiplyConjugate) X(Divide) X(Negate) \
@@ -16,6 +16,10 @@
   X(Gelu) X(GeluTanh) X(Silu) X(Softplus) \
   X(Sigmoid) X(Tanh) X(Sin) X(Cos) \
   X(Huber) X(Dropout) X(AddMask) X(ScaledSquaredDistance)
+
+#define ARGAND_FOR_EACH_MATH_FORMULA(X) \
+  X(Log10) X(Log1p) X(Expm1) X(Sinc) X(Floor) X(Round) X(Remainder)
 // clang-format on
 
-#define ARGAND_FOR_EACH_FORMULA(X) ARGAND_FOR_EACH_BASIC_FORMULA(X) ARGAND_FOR_EACH_NETWORK_FORMULA(X)
+#define ARGAND_FOR_EACH_FORMULA(X) \
+  ARGAND_FOR_EACH_BASIC_FORMULA(X) ARGAND_FOR_EACH_NETWORK_FORMULA(X) ARGAND_FOR_EACH_MATH_FORMULA(X)

@@ -36,7 +36,7 @@ enum class Kind : std::uint8_t {
   reals,
   /// A string among the type's `choices`.
   choice,
-  /// The name of a dtype or a device.
+  /// The name of a dtype or a device, or an equation.
   text,
   /// One of the type's `choices`, or the amounts before and after each axis in turn.
   padding,
@@ -115,6 +115,7 @@ struct Function {
   std::string_view overload{};
   /// In the order of the C++ signature, with the options struct replaced by its members.
   std::vector<Parameter> parameters{};
+  /// It is 0 if the number depends on the operands.
   std::size_t result_count = 1;
   /// What the name alone does not say. It may be empty.
   std::string_view summary{};
@@ -180,7 +181,7 @@ class Table {
   template <class Result, class... Ts>
   Function& add_typed(std::string_view name, Result (*function)(Ts...), std::span<const Named> names) {
     Function& entry = begin_entry(name, names.size(), (0 + ... + !std::is_aggregate_v<std::decay_t<Ts>>));
-    entry.result_count = count_results(static_cast<Result*>(nullptr));
+    entry.result_count = count_results<Result>();
     entry.address = reinterpret_cast<void (*)()>(function);
     entry.invoke = [](const Call& call) {
       return invoke(reinterpret_cast<Result (*)(Ts...)>(call.function.address), call, std::index_sequence_for<Ts...>());
@@ -217,16 +218,26 @@ class Table {
     return flattened(function(read<std::decay_t<Ts>>(call, Positions)...));
   }
 
-  // A function returns a Tensor, a ValuesAndIndices or an array of tensors.
-  static std::size_t count_results(const Tensor* /*result*/) { return 1; }
-  static std::size_t count_results(const ValuesAndIndices* /*result*/) { return 2; }
-  template <std::size_t Count>
-  static std::size_t count_results(const std::array<Tensor, Count>* /*result*/) {
-    return Count;
+  // A function returns a Tensor, a bool, a list of tensors, or a struct or an array of two or three.
+  template <class Result>
+  static constexpr std::size_t count_results() {
+    if (std::same_as<Result, std::vector<Tensor>>) return 0;
+    return std::is_aggregate_v<Result> ? sizeof(Result) / sizeof(Tensor) : 1;
   }
   static std::vector<Tensor> flattened(const Tensor& result);
-  static std::vector<Tensor> flattened(const ValuesAndIndices& result);
-  static std::vector<Tensor> flattened(std::span<const Tensor> results);
+  static std::vector<Tensor> flattened(bool result);
+  static std::vector<Tensor> flattened(std::vector<Tensor> results) { return results; }
+  template <class Result>
+    requires std::is_aggregate_v<Result>
+  static std::vector<Tensor> flattened(const Result& results) {
+    if constexpr (count_results<Result>() == 2) {
+      const auto& [first, second] = results;
+      return {first, second};
+    } else {
+      const auto& [first, second, third] = results;
+      return {first, second, third};
+    }
+  }
 
   Function& begin_entry(std::string_view name, std::size_t names_given, std::size_t names_needed);
   static void add_parameter(Function& entry, const Named& named, const Type& type);
@@ -247,21 +258,38 @@ void list_bilinear(Table& table);
 void list_compare(Table& table);
 void list_complex(Table& table);
 void list_conv(Table& table);
+void list_decompose(Table& table);
 void list_dropout(Table& table);
+void list_einsum(Table& table);
+void list_elementary(Table& table);
 void list_fft(Table& table);
+void list_filter(Table& table);
+void list_grids(Table& table);
 void list_index(Table& table);
 void list_interpolate(Table& table);
 void list_join(Table& table);
+void list_likelihood(Table& table);
 void list_loss(Table& table);
+void list_masks(Table& table);
 void list_matmul(Table& table);
+void list_matrices(Table& table);
 void list_mel(Table& table);
 void list_norm(Table& table);
 void list_pad(Table& table);
 void list_pool(Table& table);
+void list_predicates(Table& table);
+void list_random(Table& table);
+void list_rearrange(Table& table);
 void list_recurrent(Table& table);
 void list_reduction(Table& table);
+void list_rotary(Table& table);
+void list_scan(Table& table);
+void list_solve(Table& table);
+void list_sort(Table& table);
 void list_spectral_conv(Table& table);
 void list_spectrogram(Table& table);
+void list_ssim(Table& table);
+void list_statistics(Table& table);
 void list_stft(Table& table);
 void list_window(Table& table);
 

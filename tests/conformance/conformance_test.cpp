@@ -11,8 +11,10 @@ const Rows& table() {
   static const Rows rows = [] {
     Rows all;
     for (const auto part :
-         {shape_rows, index_rows, pointwise_rows, activation_rows, reduction_rows, loss_rows, matmul_rows, conv_rows,
-          pool_rows, resampling_rows, norm_rows, sequence_rows, fft_rows, spectral_conv_rows, spectrogram_rows}) {
+         {shape_rows,    index_rows,         pointwise_rows,   activation_rows, reduction_rows,  loss_rows,
+          matmul_rows,   conv_rows,          pool_rows,        resampling_rows, norm_rows,       sequence_rows,
+          fft_rows,      spectral_conv_rows, spectrogram_rows, arrange_rows,    elementary_rows, statistics_rows,
+          matrices_rows, linalg_rows,        signal_rows}) {
       std::ranges::move(part(), std::back_inserter(all));
     }
     return all;

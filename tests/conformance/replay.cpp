@@ -114,6 +114,7 @@ std::set<std::string>& replayed_primitives() {
 }
 
 void check_replay(const Row& row) {
+  if (row.reads_values) return;
   Dice dice(row.name.size());
   for (const Sample& sample : row.samples) {
     // Tensors without elements have no address to tell them apart.

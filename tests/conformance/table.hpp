@@ -106,6 +106,8 @@ struct Row {
   /// It picks among complex values by their modulus. Zeros then tie, and the value has a kink there that differences
   /// cannot show, since it is straight along every line.
   bool picks_by_modulus = false;
+  /// The host reads the inputs' values, as for a shape that depends on them, so a trace does not hold for others.
+  bool reads_values = false;
 };
 
 inline bool refuses(const Row& row, DType dtype) {
@@ -132,6 +134,12 @@ Rows loss_rows();
 Rows fft_rows();
 Rows spectrogram_rows();
 Rows spectral_conv_rows();
+Rows arrange_rows();
+Rows elementary_rows();
+Rows statistics_rows();
+Rows matrices_rows();
+Rows linalg_rows();
+Rows signal_rows();
 
 /// Seeded choices for random geometry, the same with every standard library.
 class Dice {

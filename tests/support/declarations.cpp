@@ -56,7 +56,8 @@ std::set<std::string> functions_declared_in(const std::string& header) {
 std::set<std::string> public_operations() {
   const std::string tensor_header = read_file(source_folder() / "tensor/tensor.hpp");
   std::set<std::string> names = functions_declared_in(tensor_header);
-  for (const auto& entry : std::filesystem::directory_iterator(source_folder() / "ops")) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(source_folder() / "ops")) {
+    if (entry.path().parent_path().filename() == "detail") continue;
     if (entry.path().extension() == ".hpp") names.merge(functions_declared_in(read_file(entry.path())));
   }
   const std::string opening = "class Tensor {";

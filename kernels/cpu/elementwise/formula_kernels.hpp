@@ -18,7 +18,8 @@ struct FormulaKernel {
 
 /// Returns the overload that makes the fewest real inputs complex.
 FormulaKernel find_formula_kernel(const ElementwiseProblem& problem);
-/// Does the same for the network formulas, which are compiled in a file of their own.
+// These do the same for the other lists of formulas, which are compiled in files of their own.
 FormulaKernel find_network_formula_kernel(const ElementwiseProblem& problem);
+FormulaKernel find_math_formula_kernel(const ElementwiseProblem& problem);
 
 }  // namespace argand::kernels::cpu

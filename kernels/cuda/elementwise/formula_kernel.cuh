@@ -163,7 +163,9 @@ struct KernelMaker {
 void find_formula(const ElementwiseProblem& problem, FormulaKernel<float>& kernel);
 void find_formula(const ElementwiseProblem& problem, FormulaKernel<double>& kernel);
 void find_formula(const ElementwiseProblem& problem, FormulaKernel<int64_t>& kernel);
-/// The second list of formulas has its own file too.
+// The other lists of formulas have their own files too.
+void find_math_formula(const ElementwiseProblem& problem, FormulaKernel<float>& kernel);
+void find_math_formula(const ElementwiseProblem& problem, FormulaKernel<double>& kernel);
 void find_network_formula(const ElementwiseProblem& problem, FormulaKernel<float>& kernel);
 void find_network_formula(const ElementwiseProblem& problem, FormulaKernel<double>& kernel);
 

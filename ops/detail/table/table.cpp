@@ -1,5 +1,6 @@
 #include <argand/core/check.hpp>
 #include <argand/ops/detail/table.hpp>
+#include <argand/tensor/creation.hpp>
 
 #include <fmt/ranges.h>
 
@@ -81,8 +82,7 @@ const Function* Table::find(std::string_view name) const {
 }
 
 std::vector<Tensor> Table::flattened(const Tensor& result) { return {result}; }
-std::vector<Tensor> Table::flattened(const ValuesAndIndices& result) { return {result.values, result.indices}; }
-std::vector<Tensor> Table::flattened(std::span<const Tensor> results) { return {results.begin(), results.end()}; }
+std::vector<Tensor> Table::flattened(bool result) { return {full({}, result, boolean)}; }
 
 Function& Table::begin_entry(std::string_view name, std::size_t names_given, std::size_t names_needed) {
   if (find(name) != nullptr) fail(name, "the table lists it twice");

@@ -1,13 +1,16 @@
 // The C++ types that a parameter in the table of public functions may have, and how each is read from a call.
 #include <argand/core/check.hpp>
 #include <argand/ops/activation.hpp>
+#include <argand/ops/arrange/grids.hpp>
 #include <argand/ops/conv.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/fft.hpp>
 #include <argand/ops/index.hpp>
 #include <argand/ops/interpolate.hpp>
+#include <argand/ops/linalg/decompose.hpp>
 #include <argand/ops/loss.hpp>
 #include <argand/ops/mel.hpp>
+#include <argand/ops/signal/filter.hpp>
 
 #include <fmt/ranges.h>
 
@@ -30,13 +33,16 @@ constexpr std::array<std::string_view, sizeof...(Names)> words(Names... names) {
 constexpr auto words_for(Accuracy) { return words("the accuracy", "normwise", "checked", "elementwise"); }
 constexpr auto words_for(FftNorm) { return words("the norm", "backward", "ortho", "forward"); }
 constexpr auto words_for(GELUApproximation) { return words("approximate", "none", "tanh"); }
+constexpr auto words_for(GridIndexing) { return words("indexing", "ij", "xy"); }
 constexpr auto words_for(InterpolateMode) { return words("the mode", "nearest", "linear"); }
 constexpr auto words_for(Logarithm) { return words("the logarithm", "none", "natural", "base10", "decibels"); }
 constexpr auto words_for(MelFormula) { return words("the mel scale", "htk", "slaney"); }
 constexpr auto words_for(MelNorm) { return words("the norm", "none", "slaney"); }
 constexpr auto words_for(Padding::Rule) { return words("a named padding", "valid", "same", "causal"); }
 constexpr auto words_for(PadMode) { return words("the padding mode", "zeros", "reflect", "replicate", "circular"); }
+constexpr auto words_for(QRMode) { return words("the mode", "reduced", "complete", "r"); }
 constexpr auto words_for(Reduction) { return words("the reduction", "mean", "sum", "none"); }
+constexpr auto words_for(ResamplingMethod) { return words("the method", "sinc_interp_hann", "sinc_interp_kaiser"); }
 constexpr auto words_for(ScatterReduction) { return words("reduce", "sum", "prod", "mean", "amax", "amin"); }
 constexpr auto words_for(SpectrogramNorm) { return words("a named normalization", "window", "frame_length"); }
 constexpr auto words_for(SpectrumType) { return words("stype", "power", "magnitude"); }
@@ -52,7 +58,7 @@ constexpr Kind kind_of() {
   if (std::same_as<T, double>) return Kind::real;
   if (std::derived_from<T, Shape>) return Kind::integers;
   if (std::same_as<T, ScaleFactors>) return Kind::reals;
-  if (std::same_as<T, DType> || std::same_as<T, Device>) return Kind::text;
+  if (detail::OneOf<T, DType, Device, std::string>) return Kind::text;
   if (std::same_as<T, Padding>) return Kind::padding;
   return std::same_as<T, Generator> ? Kind::generator : Kind::choice;
 }
@@ -212,18 +218,22 @@ template struct Conversion<Shape>;
 template struct Conversion<ScaleFactors>;
 template struct Conversion<DType>;
 template struct Conversion<Device>;
+template struct Conversion<std::string>;
 template struct Conversion<Padding>;
 template struct Conversion<Generator>;
 template struct Conversion<Accuracy>;
 template struct Conversion<std::optional<Accuracy>>;
 template struct Conversion<FftNorm>;
 template struct Conversion<GELUApproximation>;
+template struct Conversion<GridIndexing>;
 template struct Conversion<InterpolateMode>;
 template struct Conversion<Logarithm>;
 template struct Conversion<MelFormula>;
 template struct Conversion<MelNorm>;
 template struct Conversion<PadMode>;
+template struct Conversion<QRMode>;
 template struct Conversion<Reduction>;
+template struct Conversion<ResamplingMethod>;
 template struct Conversion<ScatterReduction>;
 template struct Conversion<SpectrogramNorm>;
 template struct Conversion<SpectrumType>;

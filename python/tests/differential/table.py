@@ -46,6 +46,10 @@ def call(*args, **kwargs):
 def in_pytorch(name):
     """PyTorch's function of that name, if it has one."""
     modules = (torch.fft, torch.nn.functional, torch)
+    if name in ("cholesky", "det", "eigh", "inv", "lstsq", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd"):
+        modules = (torch.linalg,)
+    elif name in ("repeat", "unfold"):
+        modules = (torch.Tensor,)
     return next((getattr(module, name) for module in modules if callable(getattr(module, name, None))), None)
 
 

@@ -9,7 +9,18 @@ import torch
 from argand.torch import functional
 from support import DEVICE
 
-from . import rows_elementwise, rows_indexing, rows_networks, rows_spatial, rows_spectral  # noqa: F401
+from . import (  # noqa: F401
+    rows_arrange,
+    rows_elementary,
+    rows_elementwise,
+    rows_indexing,
+    rows_linalg,
+    rows_matrices,
+    rows_networks,
+    rows_signal,
+    rows_spatial,
+    rows_spectral,
+)
 from .comparison import disagreements
 from .drawing import Draw, MissingDtypeError
 from .table import ROWS, in_pytorch

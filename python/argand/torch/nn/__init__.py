@@ -13,6 +13,8 @@ from ._norm import *
 from ._pool import *
 from ._recurrent import *
 from ._spectrogram import *
+from ._state_space import *
+from ._transformer import *
 
 # A type checker would take a list that it cannot read for an empty one. It follows the imports instead.
 if not _typing.TYPE_CHECKING:

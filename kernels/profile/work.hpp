@@ -1,7 +1,12 @@
 #pragma once
 
+#include <argand/kernels/attention.hpp>
 #include <argand/kernels/backend.hpp>
+#include <argand/kernels/linalg.hpp>
 #include <argand/kernels/measure.hpp>
+#include <argand/kernels/recurrence.hpp>
+#include <argand/kernels/scan.hpp>
+#include <argand/kernels/sort.hpp>
 
 // These describe each family's problems for a profile.
 namespace argand::kernels {
@@ -27,5 +32,11 @@ Work work_of(const StepProblem& problem);
 Work work_of(const TotalNormProblem& problem);
 Work work_of(const RescaleProblem& problem);
 Work work_of(const LossScaleProblem& problem);
+Work work_of(const FactorProblem& problem);
+Work work_of(const SolveProblem& problem);
+Work work_of(const ScanProblem& problem);
+Work work_of(const SortProblem& problem);
+Work work_of(const RecurrenceProblem& problem);
+Work work_of(const AttentionProblem& problem);
 
 }  // namespace argand::kernels

@@ -1,5 +1,5 @@
 #include <argand/core/check.hpp>
-#include <argand/kernels/work.hpp>
+#include <argand/kernels/profile/work.hpp>
 
 #include <cctype>
 #include <cmath>
@@ -235,6 +235,24 @@ Work work_of(const RescaleProblem& problem) {
 Work work_of(const LossScaleProblem& problem) {
   return {"loss scale update", text_of(problem.scale),
           2 * bytes_of({&problem.scale, &problem.clean_iterations, &problem.peaks})};
+}
+
+Work work_of(const FactorProblem& problem) {
+  return {"factor", text_of(problem.result()), bytes_of(&problem.result())};
+}
+
+Work work_of(const SolveProblem& problem) { return {"solve", text_of(problem.result()), bytes_of(&problem.result())}; }
+
+Work work_of(const ScanProblem& problem) { return {"scan", text_of(problem.result()), bytes_of(&problem.result())}; }
+
+Work work_of(const SortProblem& problem) { return {"sort", text_of(problem.result()), bytes_of(&problem.result())}; }
+
+Work work_of(const RecurrenceProblem& problem) {
+  return {"recurrence", text_of(problem.result()), bytes_of(&problem.result())};
+}
+
+Work work_of(const AttentionProblem& problem) {
+  return {"attention", text_of(problem.result()), bytes_of(&problem.result())};
 }
 
 }  // namespace argand::kernels

@@ -1,0 +1,8 @@
+#include <argand/ops/arrange/random.hpp>
+#include <argand/ops/detail/table.hpp>
+
+namespace argand::table {
+
+void list_random(Table& /*table*/) {}
+
+}  // namespace argand::table

@@ -1,0 +1,3 @@
+"""Functions that move, sort and choose elements."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Linear systems and decompositions, with the signatures of `torch.linalg`."""
+
+__all__: list[str] = []

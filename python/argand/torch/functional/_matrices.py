@@ -1,0 +1,3 @@
+"""Functions that build and contract matrices."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Scans and filters."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""State-space layers."""
+
+__all__: list[str] = []

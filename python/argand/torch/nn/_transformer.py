@@ -1,0 +1,3 @@
+"""The Transformer encoder layer."""
+
+__all__: list[str] = []
