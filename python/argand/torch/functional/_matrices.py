@@ -27,5 +27,5 @@ def eye(
     requires_grad: bool = False,
 ) -> Tensor:
     place = torch.get_default_device() if device is None else device
-    identity = run(_core.eye(n, m, "bool")).to(device=place, dtype=dtype or torch.get_default_dtype())
+    identity = run(_core.eye(n, m, "boolean")).to(device=place, dtype=dtype or torch.get_default_dtype())
     return identity.requires_grad_(requires_grad)
