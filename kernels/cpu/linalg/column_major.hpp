@@ -1,0 +1,48 @@
+#pragma once
+
+#include <argand/core/allocator.hpp>
+#include <argand/core/view.hpp>
+
+namespace argand::kernels::cpu {
+
+using detail::View;
+
+/// The part of a matrix that is copied. The rest of the copy is zero.
+enum class Triangle : std::uint8_t { both, lower, upper };
+
+/// A matrix in LAPACK's layout, for LAPACK to work on. Its sizes must fit 32 bits.
+class ColumnMajor {
+ public:
+  ColumnMajor(DType dtype, int64_t rows, int64_t columns);
+
+  int rows() const { return rows_; }
+  int columns() const { return columns_; }
+  /// Returns the distance between columns, in elements.
+  int leading() const { return leading_; }
+  std::byte* at(int64_t row = 0, int64_t column = 0) const {
+    return memory_.data() + (row + column * leading_) * element_size(dtype_);
+  }
+
+  /// Copies matrix `index` of `batch` into the top left corner.
+  void load(const View& batch, int64_t index, Triangle part = Triangle::both) const;
+  /// Copies the top left corner to matrix `index` of `batch`.
+  void store(const View& batch, int64_t index, Triangle part = Triangle::both) const;
+  /// Copies the lower triangle of a Hermitian matrix, and of its diagonal only the real part.
+  void load_hermitian(const View& batch, int64_t index) const;
+
+  bool is_finite() const;
+  bool has_zero_on_diagonal() const;
+  /// These apply the rule of `least_pivot_epsilons` to a matrix that holds LU factors, and to a Cholesky factor.
+  bool has_zero_lu_pivot() const;
+  bool has_zero_cholesky_pivot() const;
+
+ private:
+  template <class Visitor>
+  auto visit(const Visitor& visitor) const;
+
+  DType dtype_;
+  int rows_, columns_, leading_;
+  detail::Buffer memory_;
+};
+
+}  // namespace argand::kernels::cpu

@@ -1,0 +1,174 @@
+#include <argand/kernels/cpu/linalg/lapack_batch.hpp>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+
+namespace argand::kernels::cpu {
+namespace {
+
+class FactorWorker {
+ public:
+  explicit FactorWorker(const FactorProblem& problem)
+      : p_(problem),
+        dtype_(p_.a.dtype),
+        m_(static_cast<int>(p_.a.shape[1])),
+        n_(static_cast<int>(p_.a.shape[2])),
+        k_(std::min(m_, n_)),
+        lapack_(dtype_, p_.origin.op),
+        a_(dtype_, m_, p_.kind == Factorization::qr && p_.left ? std::max<int64_t>(n_, p_.left.shape[2]) : n_) {}
+
+  bool operator()(int64_t index) {
+    switch (p_.kind) {
+      case Factorization::lu: return lu(index);
+      case Factorization::cholesky: return cholesky(index);
+      case Factorization::qr: return qr(index);
+      case Factorization::eigh: return eigh(index);
+      default: return svd(index);
+    }
+  }
+
+ private:
+  bool lu(int64_t index) {
+    a_.load(p_.a, index);
+    lapack_(Lapack::getrf, n_, n_, a_.at(), a_.leading(), row_of(p_.pivots, index), &info_);
+    a_.store(p_.left, index);
+    return true;
+  }
+
+  bool cholesky(int64_t index) {
+    a_.load_hermitian(p_.a, index);
+    lapack_(Lapack::potrf, 'L', n_, a_.at(), a_.leading(), &info_);
+    a_.store(p_.left, index, Triangle::lower);
+    return info_ == 0 && !a_.has_zero_cholesky_pivot();
+  }
+
+  bool qr(int64_t index) {
+    const detail::Buffer scales = array_of(dtype_, k_);
+    a_.load(p_.a, index);
+    with_workspace([&](void* work, int size) {
+      lapack_(Lapack::geqrf, m_, n_, a_.at(), a_.leading(), scales.data(), work, size, &info_);
+    });
+    if (p_.right) a_.store(p_.right, index, Triangle::upper);
+    if (!p_.left) return true;
+    const auto columns = static_cast<int>(p_.left.shape[2]);
+    with_workspace([&](void* work, int size) {
+      lapack_(Lapack::ungqr, m_, columns, k_, a_.at(), a_.leading(), scales.data(), work, size, &info_);
+    });
+    a_.store(p_.left, index);
+    return true;
+  }
+
+  bool eigh(int64_t index) {
+    a_.load_hermitian(p_.a, index);
+    if (!a_.is_finite()) return give_nan(index);
+    const int real_count = is_complex(dtype_) ? 1 + 5 * n_ + 2 * n_ * n_ : 0;
+    const int integer_count = 3 + 5 * n_;
+    const detail::Buffer reals = array_of(real_dtype(dtype_), real_count);
+    const detail::Buffer integers = array_of(i32, integer_count);
+    // The size that LAPACK asks for is too small for it to apply the reflections in blocks.
+    const int for_blocks = 64 * (n_ + 65);
+    with_workspace(
+        [&](void* work, int size) {
+          const auto call = [&](const auto&... real_workspace) {
+            lapack_(Lapack::heevd, 'V', 'L', n_, a_.at(), a_.leading(), row_of(p_.values, index), work, size,
+                    real_workspace..., integers.data(), integer_count, &info_);
+          };
+          is_complex(dtype_) ? call(reals.data(), real_count) : call();
+        },
+        for_blocks);
+    a_.store(p_.left, index);
+    return info_ == 0;
+  }
+
+  bool svd(int64_t index) {
+    a_.load(p_.a, index);
+    if (!a_.is_finite()) return give_nan(index);
+    const ColumnMajor u(dtype_, m_, p_.left.shape[2]);
+    const ColumnMajor vh(dtype_, p_.right.shape[1], n_);
+    const char job = u.columns() > k_ || vh.rows() > k_ ? 'A' : 'S';
+    const int64_t k = k_;
+    const int64_t real_count = k * std::max(5 * k + 7, 2 * (std::max(m_, n_) + k) + 1);
+    const detail::Buffer reals = array_of(real_dtype(dtype_), is_complex(dtype_) ? real_count : 0);
+    const detail::Buffer integers = array_of(i32, 8 * k);
+    std::byte* const values = row_of(p_.values, index);
+    with_workspace([&](void* work, int size) {
+      const auto call = [&](const auto&... real_workspace) {
+        lapack_(Lapack::gesdd, job, m_, n_, a_.at(), a_.leading(), values, u.at(), u.leading(), vh.at(), vh.leading(),
+                work, size, real_workspace..., integers.data(), &info_);
+      };
+      is_complex(dtype_) ? call(reals.data()) : call();
+    });
+    // Divide and conquer fails on a few matrices that the slower QR iteration can factorize.
+    if (info_ != 0) {
+      a_.load(p_.a, index);
+      with_workspace([&](void* work, int size) {
+        const auto call = [&](const auto&... real_workspace) {
+          lapack_(Lapack::gesvd, job, job, m_, n_, a_.at(), a_.leading(), values, u.at(), u.leading(), vh.at(),
+                  vh.leading(), work, size, real_workspace..., &info_);
+        };
+        is_complex(dtype_) ? call(reals.data()) : call();
+      });
+    }
+    u.store(p_.left, index);
+    vh.store(p_.right, index);
+    return info_ == 0;
+  }
+
+  bool give_nan(int64_t index) const {
+    for (const View* result : {&p_.left, &p_.right, &p_.values}) {
+      // All bits set are a quiet NaN in both precisions.
+      if (*result)
+        std::memset(row_of(*result, index), 0xff, result->count() / result->shape[0] * element_size(result->dtype));
+    }
+    return true;
+  }
+
+  static std::byte* row_of(const View& result, int64_t index) {
+    return result.data + index * result.strides[0] * element_size(result.dtype);
+  }
+
+  /// LAPACK keeps matrices in its workspace, so that needs the spare column of a ColumnMajor too.
+  detail::Buffer array_of(DType dtype, int64_t count) const {
+    return detail::Buffer((count + std::max(m_, n_) + 16) * element_size(dtype));
+  }
+
+  /// Calls `routine(work, size)` once to ask for the size, and again with that much and `extra`.
+  template <class Routine>
+  void with_workspace(const Routine& routine, int extra = 0) const {
+    std::array<float, 2> in_single{};
+    std::array<double, 2> in_double{};
+    routine(real_dtype(dtype_) == f32 ? static_cast<void*>(&in_single) : &in_double, -1);
+    // In single precision a large size may have been rounded down.
+    const double size = std::max({1.0, in_double[0], std::ceil(in_single[0] * (1 + 0x1p-23))}) + extra;
+    check_lapack_size(size, p_.a, p_.origin.op);
+    routine(array_of(dtype_, static_cast<int64_t>(size)).data(), static_cast<int>(size));
+  }
+
+  const FactorProblem& p_;
+  DType dtype_;
+  int m_, n_, k_;
+  Lapack lapack_;
+  ColumnMajor a_;
+  int info_ = 0;
+};
+
+}  // namespace
+
+void lapack_factor(const FactorProblem& problem) {
+  const double longer = to_double(std::max(problem.a.shape[1], problem.a.shape[2]));
+  const double k = to_double(std::min(problem.a.shape[1], problem.a.shape[2]));
+  const bool iterates = problem.kind == Factorization::eigh || problem.kind == Factorization::svd;
+  // LAPACK works out the size of its workspace in 32 bits, so asking it would be too late.
+  double largest = (longer + 16) * k;
+  if (problem.kind == Factorization::eigh) largest = 2 * k * (k + 128);
+  if (problem.kind == Factorization::svd) largest = std::max(5 * k * (k + 128), 2 * k * (longer + k + 1));
+  for (const View* result : {&problem.left, &problem.right}) {
+    if (*result) largest = std::max(largest, to_double(result->shape[1] + 16) * to_double(result->shape[2]));
+  }
+  check_lapack_size(largest, problem.a, problem.origin.op);
+  for_each_matrix<FactorWorker>(problem, longer * k * (k + 16) * (iterates ? 16 : 1),
+                                iterates ? MatrixFault::no_convergence : MatrixFault::indefinite);
+}
+
+}  // namespace argand::kernels::cpu
