@@ -8,12 +8,16 @@
 #include <argand/ops/detail/multihead_attention.hpp>
 #include <argand/ops/detail/pointwise.hpp>
 #include <argand/ops/detail/short_time.hpp>
+#include <argand/ops/linalg/detail/least_squares.hpp>
 #include <argand/python/extension/operation.hpp>
 
 namespace argand::table {
 
 template <>
 Members members_of(MelSpectrogramOptions& o);
+
+template <>
+Members members_of(LstsqOptions& o);
 
 template <>
 Members members_of(detail::TrackedBatchNormOptions& o) {
@@ -109,6 +113,7 @@ const table::Table& private_functions() {
         ->add("batch_norm.tracked", tracked_batch_norm, {"input", "running_mean", "running_var", "num_batches_tracked"})
         .writes({"running_mean", "running_var", "num_batches_tracked"});
     table->add("batch_norm.whitening", initial_whitening, {});
+    table->add("lstsq.fit", linalg::fit_least_squares, {"A", "B"});
     table->add("MultiheadAttention", attend, {"query", "key", "value"});
     table->add("SpectralConv.empty", empty_spectral, {"in_channels", "out_channels", "n_modes", "dtype"});
     table->add("SpectralConv.drawn", drawn_spectral, {"in_channels", "out_channels", "n_modes", "dtype", "generator"});

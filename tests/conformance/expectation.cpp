@@ -80,7 +80,9 @@ Array largest_modulus(Array array) {
   return array;
 }
 
-bool is_smooth(Accuracy accuracy) { return accuracy == Accuracy::smooth || accuracy == Accuracy::smooth_transform; }
+bool is_smooth(Accuracy accuracy) {
+  return accuracy == Accuracy::smooth || accuracy == Accuracy::smooth_transform || accuracy == Accuracy::conditioned;
+}
 
 /// Re <a, b>, the real inner product.
 double inner(const Array& a, const Array& b) {
@@ -200,8 +202,10 @@ Array random_array(const Input& input, DType dtype, Dice& dice) {
     array.values =
         Array::generate(input.shape, [&](const Index& i) { return std::pow(range, input.fading(i)); }).values;
   }
+  if (input.draw) array.values = input.draw(input.shape, array.is_complex, dice).values;
   for (Number& value : array.values) {
-    const Number drawn = random_number(input, array.is_complex, dice) * (input.fading ? value.real() : 1);
+    const Number drawn =
+        input.draw ? value : random_number(input, array.is_complex, dice) * (input.fading ? value.real() : 1);
     value = {precision.round(drawn.real()), precision.round(drawn.imag())};
     array.keys.push_back(array.is_complex ? std::norm(value) : value.real());
   }
@@ -238,10 +242,12 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
     promoted = promote_types(promoted, dtypes[i]);
   }
   const bool smooth = is_smooth(row.accuracy);
-  const bool norm_wise = is_norm_wise(row.accuracy);
+  const bool conditioned = row.accuracy == Accuracy::conditioned;
+  const bool norm_wise = conditioned || is_norm_wise(row.accuracy);
+  const auto norm_of = [&](const Array& array) { return modulus_plus(largest_modulus(array), conditioned ? 1 : 0); };
   const double epsilon = 2 * precision_of(promote_types(promoted, f32)).unit_roundoff();
   const double for_cufft = device.is_cpu() ? 0 : cufft_element_allowance(sample.fft_lengths);
-  const double relative = (smooth ? 2 : 1) * (4 + for_cufft) * epsilon;
+  const double relative = (smooth ? 2 : 1) * (4 + for_cufft) * sample.condition * epsilon;
 
   const Array exact = sample.reference(inputs);
   const DType dtype = result_dtype(row.result, promoted);
@@ -249,7 +255,7 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
     const std::vector<double> nothing(exact.values.size());
     value = {dtype, exact, nothing, nothing};
   } else if (norm_wise) {
-    value = bounded(dtype, exact, largest_modulus(exact), relative);
+    value = bounded(dtype, exact, norm_of(exact), relative);
   } else {
     value = bounded(dtype, exact, smooth ? modulus_plus(exact, 1) : sample.reference(moduli(inputs)), relative);
   }
@@ -265,7 +271,7 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
   }
   Arrays scales;
   if (norm_wise) {
-    for (const Array& gradient : exact_gradients) scales.push_back(largest_modulus(gradient));
+    for (const Array& gradient : exact_gradients) scales.push_back(norm_of(gradient));
   } else if (!smooth) {
     scales = double_gradients(sample, row.accuracy == Accuracy::sums ? moduli(inputs) : inputs, dtypes, magnitudes);
   } else {

@@ -146,7 +146,7 @@ Tensors inputs_at(Place place, const Sample& sample, const Dtypes& dtypes, Dice&
     const Input& input = sample.inputs[i];
     const bool may_be_zero =
         input.values == Values::any || (input.values == Values::real && input.low < 0 && input.high > 0);
-    const bool moves = place == Place::on_the_axes || may_be_zero;
+    const bool moves = !input.draw && (place == Place::on_the_axes || may_be_zero);
     inputs.push_back(
         to_tensor(moved_to(moves ? place : Place::anywhere, random_array(input, dtypes[i], dice), dice), dtypes[i]));
   }
@@ -203,7 +203,7 @@ void check_in_dtypes(const Row& row, const Sample& sample, const Dtypes& dtypes,
   }
   double rounding = 0;
   for (const DType dtype : dtypes) rounding = is_floating(dtype) ? std::max(rounding, unit_roundoff(dtype)) : rounding;
-  const double relative = 4 * rounding + 128 * std::min(rounding, unit_roundoff(f32));
+  const double relative = 4 * rounding + 128 * sample.condition * std::min(rounding, unit_roundoff(f32));
   for (std::size_t k = 0; k < right.second.size(); ++k) {
     ASSERT_EQ(found.second[k].dtype(), found.first[k].dtype());
     const Numbers values = found.second[k].to_vector<Number>();

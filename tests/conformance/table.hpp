@@ -31,12 +31,17 @@ enum class Values : std::uint8_t {
 /// range is 140 dB, or 60 dB in f16.
 using Fading = std::function<double(const Index&)>;
 
+class Dice;
+
 struct Input {
   Index shape;
   Values values = Values::any;
   double low = 0;
   double high = 0;
   Fading fading{};
+  /// Draws values that have a structure, such as a well-conditioned matrix. They are rounded, and never moved to the
+  /// axes or to zero.
+  std::function<Array(const Index& shape, bool is_complex, Dice& dice)> draw{};
 };
 
 inline bool follows_dtype(const Input& input) {
@@ -53,6 +58,8 @@ struct Sample {
   /// The cotangent's. A sample that has one is held to the promise of `Accuracy::checked` in every implementation: 32
   /// epsilons, since even a direct sum rounds each quiet term at the size of a loud one.
   Fading fading{};
+  /// For `Accuracy::conditioned`: a bound on how much the problem magnifies a relative change of its inputs.
+  double condition = 1;
 };
 
 /// Larger samples are there for the edges of tiles and tasks, and fading ones for their values.
@@ -76,6 +83,9 @@ enum class Accuracy : std::uint8_t {
   transform,
   /// The same for a smooth function of a transform, with twice as many.
   smooth_transform,
+  /// Backward stable: 8 accumulator epsilons times the sample's `condition`, times the largest modulus of the result
+  /// plus 1.
+  conditioned,
 };
 
 inline bool is_norm_wise(Accuracy accuracy) {

@@ -1,0 +1,156 @@
+// The pseudoinverse and least squares. Both come from a singular value decomposition, but not their gradients: that of
+// the decomposition does not exist where singular values repeat, as they do at a deficient rank.
+#include <argand/ops/arithmetic.hpp>
+#include <argand/ops/compare.hpp>
+#include <argand/ops/complex.hpp>
+#include <argand/ops/linalg/detail/least_squares.hpp>
+#include <argand/ops/linalg/detail/spectral.hpp>
+#include <argand/ops/linalg/matrices.hpp>
+#include <argand/ops/reduction.hpp>
+#include <argand/tensor/apply.hpp>
+
+namespace argand {
+
+using namespace detail;
+using namespace detail::linalg;
+
+namespace {
+
+/// a = u diag(s) vh, and which of the values count as 0. Those of a Hermitian matrix keep their signs.
+struct CutSpectrum {
+  Tensor inverse_values() const { return where(dropped, 0, 1 / where(dropped, 1, s)); }
+
+  Tensor u, s, vh, dropped;
+};
+
+CutSpectrum cut_spectrum(std::string_view op, const Tensor& a, const PinvOptions& options) {
+  CutSpectrum cut;
+  if (options.hermitian) {
+    const auto [values, vectors] = hermitian_spectrum(op, a);
+    cut = {vectors, values, adjoint(vectors), {}};
+  } else {
+    const auto [u, s, vh] = singular_spectrum(op, a, false);
+    cut = {u, s, vh, {}};
+  }
+  const double atol = options.atol.value_or(0);
+  const double usual_rtol = static_cast<double>(std::max(a.size(-2), a.size(-1))) * epsilon_of(a.dtype());
+  const double rtol = options.rtol.value_or(atol > 0 ? 0 : usual_rtol);
+  const Tensor moduli = abs(cut.s.detach());
+  const Tensor largest = moduli.numel() > 0 ? max(moduli, -1, {.keepdim = true}).values : moduli;
+  cut.dropped = moduli <= clamp(largest * rtol, atol);
+  return cut;
+}
+
+/// The pseudoinverse P of a, or P b. The inputs are a, the optional b, and the four parts of the CutSpectrum, which get
+/// no gradient since they follow from a.
+struct Pseudoinverse {
+  static constexpr std::string_view name = "pinv";
+  /// Whether only the lower triangle of a is read.
+  bool hermitian = false;
+  /// Whether the caller chose the tolerance, so that the values that are dropped may be more than rounding errors.
+  bool truncates = false;
+  Fields fields() { return {{"hermitian", hermitian}, {"truncates", truncates}}; }
+
+  Tensor operator()(std::string_view op, const Tensor& a, const Tensor& b, const CutSpectrum& cut) const {
+    return apply(op, *this, a, b, cut.u, cut.s, cut.vh, cut.dropped);
+  }
+
+  static TensorSpec infer(const Inputs& in) {
+    const View& a = in.view(0);
+    return batch_spec(a, {a.shape[-1], in[1].defined() ? in[1].size(-1) : a.shape[-2]});
+  }
+
+  /// b meets the factors one by one. Through P itself, the residual would grow with the condition number.
+  static void run(const Inputs& in, const Tensor& out) {
+    const CutSpectrum cut{in[2], in[3], in[4], in[5]};
+    const Tensor coordinates = in[1].defined() ? adjoint_times(in.op(), cut.u, in[1]) : adjoint(cut.u);
+    out.copy_(adjoint_times(in.op(), cut.vh, coordinates * cut.inverse_values().unsqueeze(-1)));
+  }
+
+  static void save(const Saver& save) {
+    save.all_inputs();
+    if (!save.inputs()[1].defined()) save.result();
+  }
+
+  Gradients gradient(const GradientContext& back) const {
+    const std::string_view op = back.op();
+    const Tensor& b = back.input(1);
+    const CutSpectrum cut{back.input(2), back.input(3), back.input(4), back.input(5)};
+    const Tensor p = b.defined() ? (*this)(op, back.input(0), {}, cut) : back.result();
+    Gradients gradients(back.input_count());
+    if (back.needs(1)) gradients[1] = adjoint_times(op, p, back.grad());
+    if (!back.needs(0)) return gradients;
+    const Tensor& given = back.input(0);
+    const Tensor a = hermitian ? tril(given) + adjoint(tril(given, -1)) : given;
+    const Tensor p_grad = b.defined() ? times_adjoint(op, back.grad(), b) : back.grad();
+    gradients[0] = at_constant_rank(op, a, p, p_grad);
+    if (truncates) gradients[0] = gradients[0] + from_dropped_values(op, cut, p_grad);
+    return gradients;
+  }
+
+  /// Golub and Pereyra's -P^H G P^H + (I - a P) G^H P P^H + P^H P G^H (I - P a), for the cotangent G of P. No step is
+  /// larger than the matrix.
+  static Tensor at_constant_rank(std::string_view op, const Tensor& a, const Tensor& p, const Tensor& g) {
+    if (a.size(-2) < a.size(-1)) return transposed(at_constant_rank(op, transposed(a), transposed(p), transposed(g)));
+    const Tensor x = adjoint_times(op, g, times_adjoint(op, p, p));
+    const Tensor k = times_adjoint(op, p, g);
+    const Tensor inner = k - times(op, k, times(op, p, a)) - adjoint(k);
+    return x - times(op, a, times(op, p, x)) + adjoint_times(op, p, inner);
+  }
+
+  /// That formula takes the dropped values for 0. This is the rest, which couples each of them to each value that is
+  /// kept, and depends on the ratio r of the two.
+  static Tensor from_dropped_values(std::string_view op, const CutSpectrum& cut, const Tensor& g) {
+    const Tensor inverse = cut.inverse_values();
+    const Tensor one_way = inverse.unsqueeze(-1) * where(cut.dropped, cut.s, 0).unsqueeze(-2);
+    const Tensor r = one_way + transposed(one_way);
+    const Tensor kept = inverse.unsqueeze(-1) + inverse.unsqueeze(-2);
+    const Tensor c = times(op, cut.vh, times(op, g, cut.u));
+    const Tensor core = (c + adjoint(c) * r) * (r * kept * kept / (1 - r * r));
+    return times(op, cut.u, times(op, core, cut.vh));
+  }
+};
+
+void require_tolerance(std::string_view op, std::string_view name, std::optional<double> value) {
+  if (value && !(*value >= 0)) fail(op, "{} must be 0 or more, but is {}", name, *value);
+}
+
+}  // namespace
+
+Tensor pinv(const Tensor& a, const PinvOptions& options) {
+  constexpr std::string_view op = "pinv";
+  const Precision precision(op, a);
+  options.hermitian ? require_square(op, a) : require_matrices(op, a);
+  require_tolerance(op, "atol", options.atol);
+  require_tolerance(op, "rtol", options.rtol);
+  const Tensor matrix = precision.widen(a);
+  const Pseudoinverse invert{options.hermitian, options.atol || options.rtol};
+  return precision.round(invert(op, matrix, {}, cut_spectrum(op, matrix, options)));
+}
+
+LeastSquaresFit detail::linalg::fit_least_squares(const Tensor& a, const Tensor& b, const LstsqOptions& options) {
+  constexpr std::string_view op = "lstsq";
+  const Precision precision(op, a, &b);
+  const Shape& shape = require_matrices(op, a);
+  require_tolerance(op, "rcond", options.rcond);
+  const bool vectors = holds_vectors(shape, b.shape());
+  if ((!vectors && b.dim() < 2) || b.size(vectors ? -1 : -2) != shape[-2]) {
+    fail(op,
+         "for a matrix of shape {0}, the right-hand side must be [..., {1}, k], or vectors of length {1}, but has "
+         "shape {2}",
+         shape, shape[-2], b.shape());
+  }
+  const Tensor matrix = precision.widen(a);
+  const CutSpectrum cut = cut_spectrum(op, matrix, {.rtol = options.rcond});
+  const Pseudoinverse invert{.truncates = options.rcond.has_value()};
+  const Tensor x =
+      precision.round(solve_broadcast(op, matrix, precision.widen(vectors ? b.unsqueeze(-1) : b),
+                                      [&](const Tensor& sides) { return invert(op, matrix, sides, cut); }));
+  return {vectors ? x.squeeze(-1) : x, sum(!cut.dropped, -1), precision.round(cut.s)};
+}
+
+Tensor lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options) {
+  return fit_least_squares(a, b, options).solution;
+}
+
+}  // namespace argand
