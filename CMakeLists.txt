@@ -35,6 +35,7 @@ include(cmake/Targets.cmake)
 
 argand_add_library(argand)
 argand_install_headers(argand.hpp)
+target_link_libraries(argand PRIVATE ${CMAKE_DL_LIBS}) # LAPACK is opened on first use
 foreach(folder IN ITEMS core kernels tensor ops init layers optim io distributed)
   add_subdirectory(${folder})
 endforeach()

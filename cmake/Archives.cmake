@@ -17,6 +17,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Nothing links LAPACK, so dpkg-shlibdeps cannot find it.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libopenblas0-openmp | libopenblas0")
 # A static library leaves its dependencies for the program to link.
 if(NOT BUILD_SHARED_LIBS)
   set(depends libhwy-dev libfmt-dev)

@@ -35,7 +35,7 @@ Backend make_backend() {
       .cell = {{"rows", plan_of<cell_rows>}},
       .gather = {{"direct", plan_of<gather_elements>}},
       .scatter = {{"direct", plan_of<scatter_elements>}},
-      .gemm = {packed3m_gemm(), packed_gemm()},
+      .gemm = {packed3m_gemm(), packed_gemm(), lanes_gemm()},
       .conv = {direct_sums.begin(), direct_sums.end()},
       .pool = {{"rows", plan_of<pool_rows>}},
       .positions = {{"direct", plan_of<write_positions>}},

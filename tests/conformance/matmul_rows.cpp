@@ -46,6 +46,8 @@ Row matmul_row() {
       {{9, 4201}, {4201, 1}},    {{1, 131}, {131, 67}}, {{3, 33, 35}, {3, 35, 37}}};
   // Few rows with a ragged last vector, and panels of every width with one to four rows left over.
   pairs.insert(pairs.end(), {{{7, 19}, {19, 69}}, {{19, 17}, {17, 79}}, {{22, 16}, {16, 61}}});
+  // Batches of tiny matrices, which fill a vector's lanes and leave a tail.
+  pairs.insert(pairs.end(), {{{19, 2, 3}, {19, 3, 2}}, {{3, 1, 4, 4}, {3, 6, 4, 1}}});
   Dice dice(1);
   for (int i = 0; i < 8; ++i) {
     const int64_t depth = dice.between(1, 40);

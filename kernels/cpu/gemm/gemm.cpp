@@ -10,12 +10,15 @@
 //   finish_sums.cpp       the epilogue, which combines real sums, adds the bias and rounds
 //   part_balance.*        the test for data on which the 3M method would lose digits
 //
+// Batches of tiny products go to linalg/lanes_gemm.cpp instead.
+//
 // In this folder a *register tile* is the block of sums that a micro-kernel holds in registers, and a plain *tile* is
 // the cache block of results that one task computes. Neither has to do with the overlap-save tiles of conv/fourier/.
 //
 // All implementations of a product have the same terms, so a cost is the cycles for each multiply-add of vectors in the
 // textbook method.
 #include <argand/kernels/cpu/backend.hpp>
+#include <argand/kernels/cpu/gemm/gemm_cost.hpp>
 #include <argand/kernels/cpu/gemm/part_balance.hpp>
 #include <argand/kernels/cpu/gemm/product.hpp>
 
@@ -46,7 +49,7 @@ bool has_complex_factors(const GemmProblem& problem) {
 template <bool Uses3m>
 std::optional<Plan<GemmProblem>> plan(const GemmProblem& problem, double most_cost) {
   if (Uses3m && !has_complex_factors(problem)) return std::nullopt;
-  double cost = 0.55;  // the register tile comes close to two multiply-adds in a cycle
+  double cost = packed_gemm_cost;
   if (Uses3m) {
     cost *= relative_cost_of_3m({problem.c.shape[problem.c.rank() - 2], problem.c.shape.back(), problem.a.shape.back(),
                                  product_arithmetic({problem.a.dtype, problem.b.dtype, problem.c.dtype})});

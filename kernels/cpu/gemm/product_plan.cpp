@@ -1,4 +1,5 @@
 #include <argand/kernels/cost.hpp>
+#include <argand/kernels/cpu/gemm/gemm_cost.hpp>
 #include <argand/kernels/cpu/gemm/product_plan.hpp>
 #include <argand/kernels/long_sums.hpp>
 
@@ -108,6 +109,16 @@ double relative_cost_of_3m(const ComplexProductShape& shape) {
   const Outline transposed{columns, rows, shape.depth, true, kernels.lanes, has_wide_panels(kernels)};
   const auto cycles = [&](Accuracy accuracy) { return std::min(given.cycles(accuracy), transposed.cycles(accuracy)); };
   return cycles(Accuracy::normwise) / cycles(Accuracy::elementwise);
+}
+
+double packed_cycles_for_each(const GemmProblem& problem) {
+  // This is for finding a tile's operands, and for the calls that pack, multiply and finish it.
+  constexpr double tile_cycles = 750;
+  const MicroKernels& kernels = micro_kernels(product_arithmetic({problem.a.dtype, problem.b.dtype, problem.c.dtype}));
+  const Side rows{problem.c.shape[-2], parts(problem.a.dtype), true};
+  const Side columns{problem.c.shape[-1], parts(problem.b.dtype), false};
+  const Outline given{rows, columns, problem.a.shape[-1], false, kernels.lanes, has_wide_panels(kernels)};
+  return tile_cycles + given.cycles(Accuracy::elementwise);
 }
 
 ProductPlan::ProductPlan(const Product& product, Accuracy accuracy)

@@ -10,39 +10,28 @@
 namespace argand::kernels::cpu {
 namespace {
 
-/// The elements of one matrix. Steps are in bytes.
-struct MatrixBytes {
-  std::byte* data;
-  int64_t row_step, column_step;
-
-  std::byte* at(int64_t row, int64_t column) const { return data + row * row_step + column * column_step; }
-};
-
-MatrixBytes bytes_of_matrix(const View& batch, int64_t index) {
+Strided matrix_of_batch(const View& batch, int64_t index) {
   const int64_t size = element_size(batch.dtype);
-  return {batch.data + index * batch.strides[0] * size, batch.strides[1] * size, batch.strides[2] * size};
+  return {batch.data + index * batch.strides[0] * size, batch.dtype, batch.strides[2] * size, batch.strides[1] * size};
 }
 
-/// One side is usually the transpose of the other, so a few rows at a time keep both in the cache.
-template <std::size_t Size>
-void copy_triangle(MatrixBytes from, MatrixBytes to, int64_t rows, int64_t columns, Triangle part) {
-  constexpr int64_t band = 8;
-  for (int64_t top = 0; top < rows; top += band) {
-    const int64_t bottom = std::min(rows, top + band);
-    for (int64_t j = 0; j < columns; ++j) {
-      const int64_t begin = part == Triangle::lower ? std::clamp(j, top, bottom) : top;
-      const int64_t end = part == Triangle::upper ? std::clamp(j + 1, top, bottom) : bottom;
-      for (int64_t i = top; i < begin; ++i) std::memset(to.at(i, j), 0, Size);
-      for (int64_t i = begin; i < end; ++i) std::memcpy(to.at(i, j), from.at(i, j), Size);
-      for (int64_t i = end; i < bottom; ++i) std::memset(to.at(i, j), 0, Size);
-    }
+/// Copies a matrix. A triangle is cleared line by line, along the direction in which the copy is contiguous.
+void copy_matrix(const Strided& from, const Strided& to, int64_t rows, int64_t columns, Triangle part) {
+  const int64_t size = element_size(to.dtype);
+  if (to.step != size && to.row_step == size) {
+    const Triangle mirrored = part == Triangle::both    ? part
+                              : part == Triangle::lower ? Triangle::upper
+                                                        : Triangle::lower;
+    return copy_matrix(from.transposed(), to.transposed(), columns, rows, mirrored);
   }
-}
-
-void copy_matrix(MatrixBytes from, MatrixBytes to, const View& batch, Triangle part) {
-  const int64_t size = element_size(batch.dtype);
-  const auto copy = size == 4 ? copy_triangle<4> : size == 8 ? copy_triangle<8> : copy_triangle<16>;
-  copy(from, to, batch.shape[1], batch.shape[2], part);
+  // A narrow band keeps the lines of a transposed source in the cache.
+  constexpr int64_t band = 64;
+  for (int64_t j = 0; j < columns; j += band) convert(from.at(0, j), to.at(0, j), std::min(band, columns - j), rows);
+  for (int64_t i = 0; part != Triangle::both && i < rows; ++i) {
+    const int64_t begin = part == Triangle::lower ? i + 1 : 0;
+    const int64_t end = part == Triangle::lower ? columns : std::min(i, columns);
+    if (begin < end) std::memset(to.at(i, begin).data, 0, static_cast<std::size_t>((end - begin) * size));
+  }
 }
 
 /// Columns that lie a multiple of 512 bytes apart would share a few sets of the cache.
@@ -83,11 +72,19 @@ auto ColumnMajor::visit(const Visitor& visitor) const {
 }
 
 void ColumnMajor::load(const View& batch, int64_t index, Triangle part) const {
-  copy_matrix(bytes_of_matrix(batch, index), {at(), at(1, 0) - at(), at(0, 1) - at()}, batch, part);
+  copy_matrix(matrix_of_batch(batch, index), elements(), batch.shape[1], batch.shape[2], part);
 }
 
 void ColumnMajor::store(const View& batch, int64_t index, Triangle part) const {
-  copy_matrix({at(), at(1, 0) - at(), at(0, 1) - at()}, bytes_of_matrix(batch, index), batch, part);
+  copy_matrix(elements(), matrix_of_batch(batch, index), batch.shape[1], batch.shape[2], part);
+}
+
+void ColumnMajor::load_columns(const View& batch, int64_t index, int first, int count) const {
+  copy_matrix(matrix_of_batch(batch, index).at(0, first), elements().at(0, first), rows_, count, Triangle::both);
+}
+
+void ColumnMajor::store_columns(const View& batch, int64_t index, int first, int count) const {
+  copy_matrix(elements().at(0, first), matrix_of_batch(batch, index).at(0, first), rows_, count, Triangle::both);
 }
 
 void ColumnMajor::load_hermitian(const View& batch, int64_t index) const {
@@ -95,6 +92,16 @@ void ColumnMajor::load_hermitian(const View& batch, int64_t index) const {
   if (!is_complex(dtype_)) return;
   const int64_t half = element_size(dtype_) / 2;
   for (int j = 0; j < rows_; ++j) std::memset(at(j, j) + half, 0, static_cast<std::size_t>(half));
+}
+
+void ColumnMajor::spread_nan_on_diagonal() const {
+  visit([&]<class T>(const T* data) {
+    for (int64_t j = 0; j + 1 < rows_; ++j) {
+      const T value = data[j + j * leading_];
+      if (std::isnan(std::real(value)) || std::isnan(std::imag(value)))
+        std::memcpy(at(j + 1, j + 1), &value, sizeof(T));
+    }
+  });
 }
 
 bool ColumnMajor::is_finite() const {
@@ -113,6 +120,18 @@ bool ColumnMajor::has_zero_on_diagonal() const {
   return visit([&]<class T>(const T* data) {
     for (int64_t j = 0; j < rows_; ++j) {
       if (data[j + j * leading_] == T{}) return true;
+    }
+    return false;
+  });
+}
+
+bool ColumnMajor::has_extreme_diagonal() const {
+  return visit([&]<class T>(const T* data) {
+    constexpr auto least = std::numeric_limits<decltype(std::abs(T{}))>::min();
+    for (int64_t j = 0; j < rows_; ++j) {
+      const T value = data[j + j * leading_];
+      const auto major = std::max(std::abs(std::real(value)), std::abs(std::imag(value)));
+      if (major > 0 && std::isfinite(major) && (major < least || major > 1 / (2 * least))) return true;
     }
     return false;
   });

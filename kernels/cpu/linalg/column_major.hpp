@@ -2,6 +2,7 @@
 
 #include <argand/core/allocator.hpp>
 #include <argand/core/view.hpp>
+#include <argand/kernels/cpu/support/convert.hpp>
 
 namespace argand::kernels::cpu {
 
@@ -15,6 +16,7 @@ class ColumnMajor {
  public:
   ColumnMajor(DType dtype, int64_t rows, int64_t columns);
 
+  DType dtype() const { return dtype_; }
   int rows() const { return rows_; }
   int columns() const { return columns_; }
   /// Returns the distance between columns, in elements.
@@ -27,16 +29,25 @@ class ColumnMajor {
   void load(const View& batch, int64_t index, Triangle part = Triangle::both) const;
   /// Copies the top left corner to matrix `index` of `batch`.
   void store(const View& batch, int64_t index, Triangle part = Triangle::both) const;
+  /// These copy only some of the columns.
+  void load_columns(const View& batch, int64_t index, int first, int count) const;
+  void store_columns(const View& batch, int64_t index, int first, int count) const;
   /// Copies the lower triangle of a Hermitian matrix, and of its diagonal only the real part.
   void load_hermitian(const View& batch, int64_t index) const;
 
+  /// Repeats the first NaN of the diagonal down the rest of it.
+  void spread_nan_on_diagonal() const;
+
   bool is_finite() const;
   bool has_zero_on_diagonal() const;
+  /// Returns whether an element of the diagonal is finite and not zero, but has no normal number for a reciprocal.
+  bool has_extreme_diagonal() const;
   /// These apply the rule of `least_pivot_epsilons` to a matrix that holds LU factors, and to a Cholesky factor.
   bool has_zero_lu_pivot() const;
   bool has_zero_cholesky_pivot() const;
 
  private:
+  Strided elements() const { return packed(memory_.data(), dtype_, leading_).transposed(); }
   template <class Visitor>
   auto visit(const Visitor& visitor) const;
 

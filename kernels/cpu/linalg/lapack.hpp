@@ -10,14 +10,39 @@
 
 namespace argand::kernels::cpu {
 
-/// LAPACK's routines for one dtype, and the conditions under which this thread may call them.
+/// LAPACK's routines for one dtype. While it lives, those that this thread calls start no threads of their own.
+///
+/// The library is opened on first use and is not linked. So a program that never factorizes neither waits for it nor
+/// needs it, and its symbols stay apart from those of any other BLAS in the process.
 class Lapack {
  public:
   /// These have the names of the complex routines, less the letter for the dtype.
-  enum Routine : std::uint8_t { getrf, potrf, geqrf, ungqr, heevd, gesdd, gesvd, laswp, trsm, routine_count };
+  enum Routine : std::uint8_t { gemm, trsm, laswp, getrf, potrf, geqrf, ungqr, heevd, gesdd, gesvd, routine_count };
 
-  /// Throws an Error in the name of `op` if the library is missing.
-  Lapack(DType dtype, std::string_view op);
+  /// The most threads that may be in the library for one problem. OpenBLAS has a fixed number of buffers.
+  static constexpr int most_threads = 32;
+
+  /// Holds the library for one problem, and must outlive the parallel loop. A `fork` on another thread waits for it,
+  /// since the child could inherit a lock.
+  class [[nodiscard]] Session {
+   public:
+    /// Throws an Error in the name of `op` if the library is missing.
+    explicit Session(std::string_view op);
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+    ~Session();
+
+   private:
+    detail::NoForkScope no_fork_;
+  };
+
+  static bool is_available();
+
+  /// It needs a Session.
+  explicit Lapack(DType dtype);
+  Lapack(const Lapack&) = delete;
+  Lapack& operator=(const Lapack&) = delete;
+  ~Lapack();
 
   /// Calls a routine in Fortran's way: numbers and letters go by address, and the letters' lengths come last.
   template <class... Arguments>
@@ -26,6 +51,10 @@ class Lapack {
     using Function = void (*)(decltype(address_of(arguments))..., Length, Length, Length, Length);
     reinterpret_cast<Function>(routines_[routine])(address_of(arguments)..., 1, 1, 1, 1);
   }
+
+  /// These point to 1 and to -1 in the dtype.
+  const void* one() const { return constant(0); }
+  const void* minus_one() const { return constant(1); }
 
  private:
   template <class T>
@@ -37,9 +66,12 @@ class Lapack {
       return &argument;
     }
   }
+  const void* constant(std::size_t index) const;
 
+  DType dtype_;
   void* const* routines_;
   TeamSizeScope one_thread_{1};
+  int outer_team_size_ = 0;
 };
 
 }  // namespace argand::kernels::cpu

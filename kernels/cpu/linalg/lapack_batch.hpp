@@ -1,10 +1,8 @@
 #pragma once
 
 #include <argand/core/check.hpp>
-#include <argand/core/precision.hpp>
 #include <argand/kernels/cost.hpp>
-#include <argand/kernels/cpu/linalg/column_major.hpp>
-#include <argand/kernels/cpu/linalg/lapack.hpp>
+#include <argand/kernels/cpu/linalg/lapack_strips.hpp>
 #include <argand/kernels/cpu/linalg/linalg.hpp>
 
 namespace argand::kernels::cpu {
@@ -16,21 +14,39 @@ inline void check_lapack_size(double elements, const View& a, std::string_view o
                a.shape[1], a.shape[2]);
 }
 
+/// Every problem costs this much, for its buffers and for the library's cold code. So a program with only a few tiny
+/// matrices does not open the library.
+inline constexpr double lapack_problem_cycles = 20'000;
+
+enum class MatrixOutcome : std::uint8_t {
+  done,
+  faulty,
+  /// OpenBLAS multiplies by the reciprocal of a pivot, which overflows or underflows at the ends of the range.
+  extreme_pivot,
+};
+
 /// Runs a batch in parallel over its matrices. Each task makes a `Worker`, which holds its buffers, and calls it with
-/// indices into the batch. The worker returns false for a matrix that has the `fault`.
+/// indices into the batch. Returns false if a pivot was extreme, and the results are of no use.
 template <class Worker, class Problem>
-void for_each_matrix(const Problem& problem, double multiply_adds, MatrixFault fault) {
-  const View& a = problem.a;
-  const double cycles = 2000 + multiply_adds * to_double(element_size(a.dtype) * detail::parts(a.dtype)) / 16;
-  const int64_t batch = a.shape[0];
+bool for_each_matrix(const Problem& problem, double cycles, MatrixFault fault) {
+  const Lapack::Session session(problem.origin.op);
+  const int64_t batch = problem.a.shape[0];
+  const int threads = std::min(Lapack::most_threads, threads_for(cycles));
+  // A few large matrices keep more threads busy with their strips.
+  const int rows = static_cast<int>(problem.a.shape[1]);
+  const bool shares_strips = Worker::has_strips(problem) && 2 * batch < std::min(threads, rows / strip_width(rows));
   FirstFault first;
-  parallel_ranges(batch, 1, threads_for(cycles * to_double(batch)), [&](Range range) {
+  std::atomic<bool> is_in_range = true;
+  parallel_ranges(batch, 1, shares_strips ? 1 : threads, [&](Range range) {
     Worker worker(problem);
     for (int64_t i = range.begin; i < range.end && !first.precedes(i); ++i) {
-      if (!worker(i)) first.note(i);
+      const MatrixOutcome outcome = worker(i);
+      if (outcome == MatrixOutcome::faulty) first.note(i);
+      if (outcome == MatrixOutcome::extreme_pivot) is_in_range = false;
     }
   });
-  first.throw_if_any(fault, problem.origin);
+  if (is_in_range) first.throw_if_any(fault, problem.origin);
+  return is_in_range;
 }
 
 }  // namespace argand::kernels::cpu

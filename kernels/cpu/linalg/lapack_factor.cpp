@@ -15,32 +15,37 @@ class FactorWorker {
         m_(static_cast<int>(p_.a.shape[1])),
         n_(static_cast<int>(p_.a.shape[2])),
         k_(std::min(m_, n_)),
-        lapack_(dtype_, p_.origin.op),
+        lapack_(dtype_),
         a_(dtype_, m_, p_.kind == Factorization::qr && p_.left ? std::max<int64_t>(n_, p_.left.shape[2]) : n_) {}
 
-  bool operator()(int64_t index) {
+  static bool has_strips(const FactorProblem& problem) {
+    return problem.kind == Factorization::lu || problem.kind == Factorization::cholesky;
+  }
+
+  MatrixOutcome operator()(int64_t index) {
+    const auto outcome = [](bool is_done) { return is_done ? MatrixOutcome::done : MatrixOutcome::faulty; };
     switch (p_.kind) {
       case Factorization::lu: return lu(index);
-      case Factorization::cholesky: return cholesky(index);
-      case Factorization::qr: return qr(index);
-      case Factorization::eigh: return eigh(index);
-      default: return svd(index);
+      case Factorization::cholesky: return outcome(cholesky(index));
+      case Factorization::qr: return outcome(qr(index));
+      case Factorization::eigh: return outcome(eigh(index));
+      default: return outcome(svd(index));
     }
   }
 
  private:
-  bool lu(int64_t index) {
+  MatrixOutcome lu(int64_t index) const {
     a_.load(p_.a, index);
-    lapack_(Lapack::getrf, n_, n_, a_.at(), a_.leading(), row_of(p_.pivots, index), &info_);
+    lu_in_strips(a_, reinterpret_cast<int*>(row_of(p_.pivots, index)));
     a_.store(p_.left, index);
-    return true;
+    return a_.has_extreme_diagonal() ? MatrixOutcome::extreme_pivot : MatrixOutcome::done;
   }
 
-  bool cholesky(int64_t index) {
+  bool cholesky(int64_t index) const {
     a_.load_hermitian(p_.a, index);
-    lapack_(Lapack::potrf, 'L', n_, a_.at(), a_.leading(), &info_);
+    if (!cholesky_in_strips(a_) || a_.has_zero_cholesky_pivot()) return false;
     a_.store(p_.left, index, Triangle::lower);
-    return info_ == 0 && !a_.has_zero_cholesky_pivot();
+    return true;
   }
 
   bool qr(int64_t index) {
@@ -155,6 +160,15 @@ class FactorWorker {
 
 }  // namespace
 
+double lapack_factor_cycles(const FactorProblem& problem) {
+  const double longer = to_double(std::max(problem.a.shape[1], problem.a.shape[2]));
+  const double k = to_double(std::min(problem.a.shape[1], problem.a.shape[2]));
+  // Only the costs of LU and Cholesky meet a rival's. The others choose the number of threads.
+  const double weight = problem.kind == Factorization::cholesky ? 0.5 : problem.kind == Factorization::lu ? 1 : 8;
+  const double each = 1200 + weight * longer * k * (25 + blas_cycles(problem.a.dtype, k));
+  return lapack_problem_cycles + to_double(problem.a.shape[0]) * each;
+}
+
 void lapack_factor(const FactorProblem& problem) {
   const double longer = to_double(std::max(problem.a.shape[1], problem.a.shape[2]));
   const double k = to_double(std::min(problem.a.shape[1], problem.a.shape[2]));
@@ -167,8 +181,8 @@ void lapack_factor(const FactorProblem& problem) {
     if (*result) largest = std::max(largest, to_double(result->shape[1] + 16) * to_double(result->shape[2]));
   }
   check_lapack_size(largest, problem.a, problem.origin.op);
-  for_each_matrix<FactorWorker>(problem, longer * k * (k + 16) * (iterates ? 16 : 1),
-                                iterates ? MatrixFault::no_convergence : MatrixFault::indefinite);
+  const MatrixFault fault = iterates ? MatrixFault::no_convergence : MatrixFault::indefinite;
+  if (!for_each_matrix<FactorWorker>(problem, lapack_factor_cycles(problem), fault)) lanes_factor(problem);
 }
 
 }  // namespace argand::kernels::cpu

@@ -1,6 +1,5 @@
+#include <argand/core/precision.hpp>
 #include <argand/kernels/cpu/linalg/lapack_batch.hpp>
-
-#include <array>
 
 namespace argand::kernels::cpu {
 namespace {
@@ -9,40 +8,42 @@ class SystemWorker {
  public:
   explicit SystemWorker(const SolveProblem& problem)
       : p_(problem),
-        lapack_(p_.a.dtype, p_.origin.op),
         a_(p_.a.dtype, p_.a.shape[1], p_.a.shape[1]),
         x_(p_.a.dtype, p_.x.shape[1], p_.x.shape[2]),
         pivots_(a_.rows() * element_size(i32)) {}
 
-  bool operator()(int64_t index) {
+  static bool has_strips(const SolveProblem& /*problem*/) { return true; }
+
+  MatrixOutcome operator()(int64_t index) {
     // A matrix that the whole batch shares is factorized once.
-    if (!(has_matrix_ && p_.a.strides[0] == 0) && !prepare_matrix(index)) return false;
-    has_matrix_ = true;
-    exchange_factors(index);
-    x_.load(p_.b, index);
-    if (p_.form == MatrixForm::lower || p_.form == MatrixForm::upper) {
-      substitute(p_.form == MatrixForm::lower ? 'L' : 'U', p_.unit_diagonal);
-    } else if (p_.adjoint) {
-      substitute('U', false);
-      substitute('L', true);
-      swap_rows(-1);
-    } else {
-      swap_rows(1);
-      substitute('L', true);
-      substitute('U', false);
+    if (!has_matrix_ || p_.a.strides[0] != 0) {
+      if (const MatrixOutcome outcome = prepare_matrix(index); outcome != MatrixOutcome::done) return outcome;
+      has_matrix_ = true;
     }
-    x_.store(p_.x, index);
-    return true;
+    exchange_factors(index);
+    const int n = a_.rows();
+    // Each strip packs the matrix again, and many columns of a small system would make too many calls.
+    const int width = std::max(strip_width(n), 8192 / n);
+    for_each_strip(x_, {0, x_.columns()}, width, to_double(n) * n * x_.columns(),
+                   [&](const Lapack& lapack, int first, int count) {
+                     x_.load_columns(p_.b, index, first, count);
+                     solve_columns(lapack, x_.at(0, first), count);
+                     x_.store_columns(p_.x, index, first, count);
+                   });
+    return MatrixOutcome::done;
   }
 
  private:
-  bool prepare_matrix(int64_t index) const {
+  bool is_triangular() const { return p_.form == MatrixForm::lower || p_.form == MatrixForm::upper; }
+
+  MatrixOutcome prepare_matrix(int64_t index) const {
     a_.load(p_.a, index);
-    if (p_.form == MatrixForm::lu_factors) return true;
-    if (p_.form != MatrixForm::general) return p_.unit_diagonal || !a_.has_zero_on_diagonal();
-    int info = 0;
-    lapack_(Lapack::getrf, a_.rows(), a_.rows(), a_.at(), a_.leading(), pivots_.data(), &info);
-    return !a_.has_zero_lu_pivot();
+    if (is_triangular() && p_.unit_diagonal) return MatrixOutcome::done;
+    if (p_.form == MatrixForm::general) lu_in_strips(a_, pivots_.data<int>());
+    if (a_.has_extreme_diagonal()) return MatrixOutcome::extreme_pivot;
+    const bool is_singular =
+        is_triangular() ? a_.has_zero_on_diagonal() : p_.form == MatrixForm::general && a_.has_zero_lu_pivot();
+    return is_singular ? MatrixOutcome::faulty : MatrixOutcome::done;
   }
 
   /// Reads the pivots that were given, or writes the factors that were asked for.
@@ -57,20 +58,28 @@ class SystemWorker {
     }
   }
 
-  void swap_rows(int direction) const {
-    lapack_(Lapack::laswp, x_.columns(), x_.at(), x_.leading(), 1, x_.rows(), pivots_.data(), direction);
-  }
-
-  void substitute(char triangle, bool unit_diagonal) const {
-    static constexpr std::array<float, 2> single_one = {1, 0};
-    static constexpr std::array<double, 2> double_one = {1, 0};
-    const void* const one = real_dtype(p_.a.dtype) == f32 ? static_cast<const void*>(&single_one) : &double_one;
-    lapack_(Lapack::trsm, 'L', triangle, p_.adjoint ? 'C' : 'N', unit_diagonal ? 'U' : 'N', x_.rows(), x_.columns(),
-            one, a_.at(), a_.leading(), x_.at(), x_.leading());
+  void solve_columns(const Lapack& lapack, std::byte* x, int count) const {
+    const auto swap_rows = [&](int direction) {
+      lapack(Lapack::laswp, count, x, x_.leading(), 1, x_.rows(), pivots_.data(), direction);
+    };
+    const auto substitute = [&](char triangle, bool unit_diagonal) {
+      lapack(Lapack::trsm, 'L', triangle, p_.adjoint ? 'C' : 'N', unit_diagonal ? 'U' : 'N', x_.rows(), count,
+             lapack.one(), a_.at(), a_.leading(), x, x_.leading());
+    };
+    if (is_triangular()) {
+      substitute(p_.form == MatrixForm::lower ? 'L' : 'U', p_.unit_diagonal);
+    } else if (p_.adjoint) {
+      substitute('U', false);
+      substitute('L', true);
+      swap_rows(-1);
+    } else {
+      swap_rows(1);
+      substitute('L', true);
+      substitute('U', false);
+    }
   }
 
   const SolveProblem& p_;
-  Lapack lapack_;
   ColumnMajor a_, x_;
   detail::Buffer pivots_;
   bool has_matrix_ = false;
@@ -78,12 +87,24 @@ class SystemWorker {
 
 }  // namespace
 
+double lapack_solve_cycles(const SolveProblem& problem) {
+  const double batch = to_double(problem.x.shape[0]);
+  const double n = to_double(problem.x.shape[1]);
+  const double k = to_double(problem.x.shape[2]);
+  const DType dtype = problem.a.dtype;
+  const double factorizations = problem.form != MatrixForm::general ? 0 : problem.a.strides[0] == 0 ? 1 : batch;
+  const double parts = detail::parts(dtype);
+  return lapack_problem_cycles + factorizations * (1000 + 12 * parts * n * n + blas_cycles(dtype, n * n * n / 2)) +
+         batch * (1200 + parts * n * (3 * n + 12 * k) + blas_cycles(dtype, 1.5 * n * n * k));
+}
+
 void lapack_solve(const SolveProblem& problem) {
   const double n = to_double(problem.x.shape[1]);
   const double k = to_double(problem.x.shape[2]);
   check_lapack_size((n + 16) * std::max(n, k), n < k ? problem.x : problem.a, problem.origin.op);
-  for_each_matrix<SystemWorker>(problem, n * n * (k + 4 + (problem.form == MatrixForm::general ? n / 3 : 0)),
-                                fault_of(problem.form));
+  if (!for_each_matrix<SystemWorker>(problem, lapack_solve_cycles(problem), fault_of(problem.form))) {
+    lanes_solve(problem);
+  }
 }
 
 }  // namespace argand::kernels::cpu

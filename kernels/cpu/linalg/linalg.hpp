@@ -10,6 +10,14 @@ namespace argand::kernels::cpu {
 
 void lapack_factor(const FactorProblem& problem);
 void lapack_solve(const SolveProblem& problem);
+/// These take matrices of any size, but are fast only for tiny ones. The first does LU and Cholesky.
+void lanes_factor(const FactorProblem& problem);
+void lanes_solve(const SolveProblem& problem);
+
+double lapack_factor_cycles(const FactorProblem& problem);
+double lapack_solve_cycles(const SolveProblem& problem);
+double lanes_factor_cycles(const FactorProblem& problem);
+double lanes_solve_cycles(const SolveProblem& problem);
 
 /// Finds the first faulty matrix of a batch, in whatever order the threads meet them.
 class FirstFault {

@@ -1,0 +1,119 @@
+// These are the solves and factorizations of tiny matrices, with a matrix in each lane.
+#include <argand/kernels/cost.hpp>
+#include <argand/kernels/cpu/linalg/lane_batch.hpp>
+#include <argand/kernels/cpu/linalg/linalg.hpp>
+
+namespace argand::kernels::cpu {
+namespace {
+
+/// Right-hand sides are taken in blocks, so that any number of them stays in the cache.
+constexpr int64_t most_sides_in_block = 32;
+
+void note_in_chunk(FirstFault& first, const LaneChunk& chunk, int64_t position) {
+  if (position != LaneKernels::no_fault) first.note(chunk.matrices.begin + position);
+}
+
+/// Pivots that nobody wants still need their room.
+LaneOperand add_pivots(LaneBatch& batch, const View& pivots, const View& a) {
+  return batch.add(pivots ? pivots.unsqueeze(2) : a.slice(2, 0, 1), real_dtype(a.dtype), false);
+}
+
+/// Returns an operand that stores to `view` what lies in the place of `held`.
+LaneOperand stored_to(const View& view, LaneOperand held) {
+  held.source = Matrix(view, {0}, {1}, {2});
+  return held;
+}
+
+/// Returns the time for one vector of matrices, of which `factorized` is the share of an LU factorization's work.
+double group_cycles(const View& a, double factorized, int64_t sides) {
+  const double n = to_double(a.shape[1]);
+  const double k = to_double(sides);
+  const double parts = detail::parts(a.dtype);
+  // Products into one row or column wait for their own sums, so real ones are only twice as fast as complex ones.
+  return lane_cycles(parts * n * (n + 4 * factorized * n + 2 * k + 4), 4 * parts * n * n * (factorized * n / 3 + k));
+}
+
+double group_cycles(const SolveProblem& problem) {
+  return group_cycles(problem.a, problem.form == MatrixForm::general ? 1 : 0, problem.x.shape[2]);
+}
+
+double group_cycles(const FactorProblem& problem) {
+  return group_cycles(problem.a, problem.kind == Factorization::lu ? 1 : 0.3, 0);
+}
+
+double groups_of(const View& a) { return to_double(detail::ceil_div(a.shape[0], lane_kernels(a.dtype).lanes)); }
+
+}  // namespace
+
+double lanes_solve_cycles(const SolveProblem& problem) { return groups_of(problem.a) * group_cycles(problem); }
+double lanes_factor_cycles(const FactorProblem& problem) { return groups_of(problem.a) * group_cycles(problem); }
+
+void lanes_solve(const SolveProblem& problem) {
+  const DType dtype = problem.a.dtype;
+  const LaneKernels& kernels = lane_kernels(dtype);
+  const bool factorizes = problem.form == MatrixForm::general;
+  const bool is_triangular = !factorizes && problem.form != MatrixForm::lu_factors;
+  const Range sides{0, problem.x.shape[2]};
+  LaneBatch batch(problem.x, dtype);
+  const LaneOperand matrices = batch.add(problem.a, dtype, !problem.factors);
+  const LaneOperand swaps = add_pivots(batch, problem.pivots, problem.a);
+  const LaneOperand given = batch.add(problem.b, dtype, false, most_sides_in_block);
+  const LaneOperand solutions = stored_to(problem.x, given);
+  const LaneOperand factors = problem.factors ? stored_to(problem.factors, matrices) : matrices;
+
+  FirstFault first;
+  batch.for_each_chunk(group_cycles(problem), [&](const LaneChunk& chunk) {
+    LaneMatrices a = batch.load(matrices, chunk);
+    const LaneMatrices pivots = factorizes || is_triangular ? batch.place(swaps, chunk) : batch.load(swaps, chunk);
+    if (factorizes) {
+      note_in_chunk(first, chunk, kernels.lu(a, pivots));
+      if (problem.factors) batch.store(factors, chunk);
+      if (problem.pivots) batch.store(swaps, chunk);
+    } else if (is_triangular && !problem.unit_diagonal) {
+      note_in_chunk(first, chunk, kernels.find_zero_on_diagonal(a));
+    }
+    if (problem.adjoint) {
+      kernels.conjugate(a);
+      a = a.transposed();
+    }
+    for (int64_t i = 0; i < sides.pieces(most_sides_in_block); ++i) {
+      const Range block = sides.piece(i, most_sides_in_block);
+      const LaneMatrices x = batch.load(given, chunk, block);
+      if (is_triangular) {
+        kernels.substitute(a, x, (problem.form == MatrixForm::lower) != problem.adjoint, problem.unit_diagonal);
+      } else {
+        // The adjoint of P L U is U^H L^H P^T, whose upper factor has the unit diagonal.
+        if (!problem.adjoint) kernels.swap_rows(x, pivots, false);
+        kernels.substitute(a, x, true, !problem.adjoint);
+        kernels.substitute(a, x, false, problem.adjoint);
+        if (problem.adjoint) kernels.swap_rows(x, pivots, true);
+      }
+      batch.store(solutions, chunk, block);
+    }
+  });
+  first.throw_if_any(fault_of(problem.form), problem.origin);
+}
+
+void lanes_factor(const FactorProblem& problem) {
+  const DType dtype = problem.a.dtype;
+  const LaneKernels& kernels = lane_kernels(dtype);
+  LaneBatch batch(problem.left, dtype);
+  const LaneOperand matrices = batch.add(problem.a, dtype, false);
+  const LaneOperand swaps = add_pivots(batch, problem.pivots, problem.a);
+  const LaneOperand factors = stored_to(problem.left, matrices);
+
+  FirstFault first;
+  batch.for_each_chunk(group_cycles(problem), [&](const LaneChunk& chunk) {
+    const LaneMatrices a = batch.load(matrices, chunk);
+    if (problem.kind == Factorization::lu) {
+      kernels.lu(a, batch.place(swaps, chunk));
+      batch.store(swaps, chunk);
+    } else {
+      note_in_chunk(first, chunk, kernels.cholesky(a));
+    }
+    batch.store(factors, chunk);
+  });
+  first.throw_if_any(MatrixFault::indefinite, problem.origin);
+}
+
+}  // namespace argand::kernels::cpu
