@@ -1,11 +1,10 @@
-// Stacks of GRU and LSTM layers. Each direction of a layer is one large product for the inputs, and a Recurrence.
+// Stacks of GRU and LSTM layers. Each direction of a layer is a Recurrence.
 #include <argand/core/unit_interval.hpp>
 #include <argand/ops/detail/composite.hpp>
 #include <argand/ops/detail/recurrence.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/dropout.hpp>
 #include <argand/ops/join.hpp>
-#include <argand/ops/matmul.hpp>
 #include <argand/ops/recurrent.hpp>
 #include <argand/tensor/creation.hpp>
 
@@ -79,9 +78,10 @@ RecurrentResult<Tensor> run_layers(CellKind kind, const Tensor& x, const std::ve
   const Composite in(op, operands);
 
   const bool batched = input.size() == 3;
-  const auto swapped = [&](const Tensor& y) { return options.batch_first ? y.transpose(0, 1).contiguous() : y; };
-  Tensor sequence = batched ? swapped(in.widen(x)) : in.widen(x).unsqueeze(1);
-  const int64_t length = sequence.size(0);
+  const bool swaps = batched && options.batch_first;
+  Tensor sequence = in.widen(x);
+  if (swaps) sequence = sequence.transpose(0, 1);
+  if (!batched) sequence = sequence.unsqueeze(1);
   const int64_t sets = std::ssize(weights);
   const Tensor initial =
       initial_states(op, in, state, batched ? Shape{sets, sequence.size(1), hidden} : Shape{sets, hidden}, x.device());
@@ -91,20 +91,17 @@ RecurrentResult<Tensor> run_layers(CellKind kind, const Tensor& x, const std::ve
       sequence = dropout(sequence, options.dropout, {.generator = options.generator});
     std::vector<Tensor> outputs;
     for (int64_t i = first; i < first + directions; ++i) {
-      const RecurrentWeights& set = weights[i];
-      const bool reversed = i > first;
-      const Tensor projected = dense(sequence, in.widen(set.weight_ih), in.widen(set.bias_ih));
-      const Tensor states =
-          recurrence(kind, reversed, projected, initial[i], in.widen(set.weight_hh), in.widen(set.bias_hh));
-      outputs.push_back(reversed ? states[0].slice(0, 0, length) : states[0].slice(0, 1));
-      // It is copied, so that inference does not keep every layer's states.
-      finals.push_back(states.select(1, reversed ? 0 : length).clone());
+      const bool is_result = directions == 1 && i + 1 == sets;
+      const Recurrence layer{.kind = kind, .reversed = i > first, .batch_major = is_result && swaps};
+      const auto [output, last] = recurrence(layer, sequence, initial[i], weights[i]);
+      outputs.push_back(output);
+      finals.push_back(last);
     }
-    sequence = cat(outputs, 2);
+    sequence = directions == 1 ? outputs.front() : cat(outputs, 2);
   }
   const Tensor output = sequence.to(in.dtype());
-  const Tensor last = stack(finals, 1).to(in.dtype());
-  if (batched) return {swapped(output), last};
+  const Tensor last = (sets == 1 ? finals.front().unsqueeze(1) : stack(finals, 1)).to(in.dtype());
+  if (batched) return {swaps ? output.transpose(0, 1).contiguous() : output, last};
   return {output.squeeze(1), last.squeeze(2)};
 }
 

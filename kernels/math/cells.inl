@@ -1,5 +1,5 @@
 // These are the GRU and LSTM cells of kernels/cell.hpp, written once for every back end. Include this file after
-// network_formulas.inl.
+// gates.inl and holomorphic.inl.
 //
 // Z is a lane or a complex pair of lanes. A back end supplies a Unit, which stands for one position [n, h] in each lane
 // and has `load(operand, block)` and `store(operand, block, z)`. Each pass loads all that it needs before its first
@@ -62,15 +62,19 @@ struct CellParts {
 
   static ARGAND_LANE L split_tanh(L x) { return Tanh<L>().value(x); }
   static ARGAND_LANE Complex<L> split_tanh(Complex<L> z) { return {split_tanh(z.re), split_tanh(z.im)}; }
-  static ARGAND_LANE L split_tanh_gradient(L g, L x) { return pull_back(Tanh<L>(), g, x); }
-  static ARGAND_LANE Complex<L> split_tanh_gradient(Complex<L> g, Complex<L> z) {
-    return {split_tanh_gradient(g.re, z.re), split_tanh_gradient(g.im, z.im)};
+  /// The slope at x, where tanh is y, is e^-2|x| (1 + |y|)^2. Unlike 1 - y^2, that keeps its digits in the tails.
+  static ARGAND_LANE L split_tanh_gradient(L g, L x, L y) {
+    L rise = L(1) + abs(y);
+    return zero_where(g == L(0), g * (exp(L(-2) * abs(x)) * (rise * rise)));
+  }
+  static ARGAND_LANE Complex<L> split_tanh_gradient(Complex<L> g, Complex<L> z, Complex<L> y) {
+    return {split_tanh_gradient(g.re, z.re, y.re), split_tanh_gradient(g.im, z.im, y.im)};
   }
 
   /// Returns the cotangent of a gate's sum, given that of the gate's product with `gated`.
   static ARGAND_LANE Z gate_gradient(Z g, Z gated, Logistic<L> opening) {
-    const L for_gate = real_part(MultiplyConjugate<L>().value(g, gated));
-    const L for_sum = zero_where(for_gate == L(0), for_gate * opening.slope());
+    L for_gate = real_part(MultiplyConjugate<L>().value(g, gated));
+    L for_sum = zero_where(for_gate == L(0), for_gate * opening.slope());
     if constexpr (std::is_same_v<Z, L>) {
       return for_sum;
     } else {
@@ -133,12 +137,13 @@ struct GruGradient : CellParts<L, Z> {
 
     Logistic<L> reset = this->gate(reset_sum);
     Logistic<L> update = this->gate(update_sum);
+    Z candidate = this->split_tanh(mixed);
     Z carried = update.value * for_hidden;
-    Z for_mixed = this->split_tanh_gradient(for_hidden - carried, mixed);
+    Z for_mixed = this->split_tanh_gradient(for_hidden - carried, mixed, candidate);
     unit.store(CellOperand::for_before, 0, for_earlier + carried);
     this->store_blocks(unit, CellOperand::for_sums, this->gate_gradient(for_mixed, hidden_term, reset),
-                       this->gate_gradient(for_hidden, earlier - this->split_tanh(mixed), update),
-                       reset.value * for_mixed, for_mixed);
+                       this->gate_gradient(for_hidden, earlier - candidate, update), reset.value * for_mixed,
+                       for_mixed);
   }
 };
 
@@ -176,13 +181,14 @@ struct LstmGradient : CellParts<L, Z> {
     Logistic<L> input = this->gate(input_sum);
     Logistic<L> forget = this->gate(forget_sum);
     Logistic<L> output = this->gate(output_sum);
-    Z for_memory = from_later + this->split_tanh_gradient(output.value * for_hidden, memory);
+    Z candidate = this->split_tanh(candidate_sum);
+    Z squashed = this->split_tanh(memory);
+    Z for_memory = from_later + this->split_tanh_gradient(output.value * for_hidden, memory, squashed);
     unit.store(CellOperand::for_before, 1, for_earlier + forget.value * for_memory);
-    this->store_blocks(unit, CellOperand::for_sums,
-                       this->gate_gradient(for_memory, this->split_tanh(candidate_sum), input),
+    this->store_blocks(unit, CellOperand::for_sums, this->gate_gradient(for_memory, candidate, input),
                        this->gate_gradient(for_memory, earlier, forget),
-                       this->split_tanh_gradient(input.value * for_memory, candidate_sum),
-                       this->gate_gradient(for_hidden, this->split_tanh(memory), output));
+                       this->split_tanh_gradient(input.value * for_memory, candidate_sum, candidate),
+                       this->gate_gradient(for_hidden, squashed, output));
   }
 };
 

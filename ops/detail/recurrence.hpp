@@ -1,7 +1,8 @@
 #pragma once
 
 #include <argand/core/accuracy.hpp>
-#include <argand/kernels/cell.hpp>
+#include <argand/kernels/recurrence.hpp>
+#include <argand/ops/recurrent.hpp>
 #include <argand/tensor/apply.hpp>
 
 #include <string_view>
@@ -14,28 +15,37 @@ constexpr std::string_view name_of(CellKind kind) { return kind == CellKind::gru
 /// The blocks of rows in each weight.
 constexpr int weight_blocks(CellKind kind) { return kind == CellKind::gru ? 3 : 4; }
 
-/// The sequential part of one GRU or LSTM layer in one direction.
+/// One GRU or LSTM layer in one direction.
 ///
-/// The inputs have one precision of 32 bits or more, and must already be known to go together:
-///   projected  [L, N, blocks x H]  the input's share of every step
-///   initial    [parts, N, H]       the hidden state and, for an LSTM, the cell; the results have its dtype
-///   weight     [blocks x H, H]
-///   bias       [blocks x H]        optional
+/// The inputs must already be known to go together:
+///   sequence              [L, N, features]  it has the precision of the state
+///   initial               [parts, N, H]     the hidden state and, for an LSTM, the cell; the results have its dtype
+///   weight_ih, weight_hh  [blocks x H, features] and [blocks x H, H]
+///   bias_ih, bias_hh      [blocks x H]      optional
 /// The results are:
-///   states     [parts, L + 1, N, H]  the state between any two steps; the initial one is first, or last if reversed
-///   sums       [L, N, 4 H]           the arguments of the activations (kernels/cell.hpp), only with `keeps_sums`
+///   output  [L, N, H]             the hidden state after each step
+///   last    [parts, N, H]         the state after the last step
+///   states  [parts, L + 1, N, H]  the state between any two steps, only with `keeps_steps`
+///   sums    [L, N, 4 H]           the arguments of the activations, only with `keeps_steps`
+/// kernels/recurrence.hpp has the details.
 struct Recurrence {
   static constexpr std::string_view name = "recurrence";
-  enum Input : std::uint8_t { projected, initial, weight, bias };
-  enum Result : std::uint8_t { states, sums };
+  enum Input : std::uint8_t { sequence, initial, weight_ih, weight_hh, bias_ih, bias_hh };
+  enum Result : std::uint8_t { output, last, states, sums };
 
   CellKind kind{};
   bool reversed = false;
-  /// The gradient needs the sums.
-  bool keeps_sums = false;
+  /// Whether the batch is the output's outermost dimension in memory.
+  bool batch_major = false;
+  /// The gradient needs the states and the sums.
+  bool keeps_steps = false;
   Accuracy accuracy = Accuracy::checked;
   Fields fields() {
-    return {{"kind", kind}, {"reversed", reversed}, {"keeps_sums", keeps_sums}, {"accuracy", accuracy}};
+    return {{"kind", kind},
+            {"reversed", reversed},
+            {"batch_major", batch_major},
+            {"keeps_steps", keeps_steps},
+            {"accuracy", accuracy}};
   }
 
   TensorSpecs infer(const Inputs& in) const;
@@ -43,19 +53,13 @@ struct Recurrence {
   void save(const Saver& save) const;
   Gradients gradient(const GradientContext& back) const;
   Gradients fused_gradient(const GradientContext& back) const;
-
-  /// The time at which step number `step` of `length` runs.
-  int64_t time(int64_t step, int64_t length) const { return reversed ? length - 1 - step : step; }
-  // These give the places among the states before and after the step at a time.
-  int64_t before(int64_t time) const { return reversed ? time + 1 : time; }
-  int64_t after(int64_t time) const { return reversed ? time : time + 1; }
-  int64_t start(int64_t length) const { return reversed ? length : 0; }
-
-  /// The gradients of all inputs, from the cotangents of all steps' sums and of the initial state.
-  Gradients input_gradients(const GradientContext& back, const Tensor& for_sums, const Tensor& for_initial) const;
 };
 
-/// Applies a Recurrence, and gives its states.
+/// Applies a Recurrence with the given kind, direction and memory order, and gives its output and last state.
+RecurrentResult<Tensor> recurrence(Recurrence layer, const Tensor& sequence, const Tensor& initial,
+                                   const RecurrentWeights& weights);
+
+// SCAFFOLD: the form that layers/streaming/recurrent_stage.cpp still calls, on an input that is already projected.
 Tensor recurrence(CellKind kind, bool reversed, const Tensor& projected, const Tensor& initial, const Tensor& weight,
                   const Tensor& bias);
 

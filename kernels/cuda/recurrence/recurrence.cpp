@@ -1,8 +1,8 @@
 #include <argand/kernels/cuda/families.hpp>
-#include <argand/kernels/recurrence.hpp>
+#include <argand/kernels/recurrence/steps.hpp>
 
 namespace argand::kernels::cuda {
 
-Family<RecurrenceProblem> recurrence_family() { return {}; }
+Family<RecurrenceProblem> recurrence_family() { return {{"steps", plan_of<recur_in_steps>}}; }
 
 }  // namespace argand::kernels::cuda
