@@ -1,3 +1,4 @@
+#include <argand/core/precision.hpp>
 #include <argand/layers/activation.hpp>
 #include <argand/layers/adapters.hpp>
 #include <argand/layers/attention.hpp>
@@ -12,12 +13,14 @@
 #include <argand/layers/norm.hpp>
 #include <argand/layers/pool.hpp>
 #include <argand/layers/recurrent.hpp>
+#include <argand/layers/sequence/state_space.hpp>
 #include <argand/layers/sequential.hpp>
 #include <argand/layers/spectral_conv.hpp>
 #include <argand/layers/spectrogram.hpp>
 #include <argand/layers/streaming/container_stages.hpp>
 #include <argand/layers/streaming/recurrent_stage.hpp>
 #include <argand/layers/streaming/rules.hpp>
+#include <argand/layers/streaming/state_stage.hpp>
 #include <argand/layers/streaming/window_stage.hpp>
 #include <argand/layers/upsample.hpp>
 #include <argand/ops/arithmetic.hpp>
@@ -222,6 +225,17 @@ struct StreamRules {
     return layer != nullptr && layer->options_.dropout > 0;
   }
 
+  static StagePointer stage(const StateSpaceLayer& layer, const LayerSite& site) {
+    if (site.input.time_dim != layer.time_dim(site.input.shape.size()))
+      return combining_last(1, site, "mixes features");
+    const BlockFormat output = site.probe_keeping_length(1);
+    const Tensor state = allocate("SignalStream", layer.state_shape(site.input.shape),
+                                  complex_dtype(widened(output.dtype)), output.device);
+    return state_stage(output, state, [&layer, dtype = output.dtype](const Tensor& block, const Tensor& before) {
+      return layer.advance(block, before, dtype);
+    });
+  }
+
   // These stream as long as time is not among the dimensions that they combine.
 
   static StagePointer stage(const Dense& /*layer*/, const LayerSite& site) {
@@ -306,9 +320,9 @@ bool is_pointwise(const Module& layer) {
 StagePointer make_stage(const LayerSite& site) {
   if (const auto& field = ModuleState::of(*site.module).receptive_field) return window_stage(site, *field);
   if (is_pointwise(*site.module)) return pointwise_stage(site);
-  StagePointer stage =
-      by_rule<Sequential, Residual, Parallel, Dense, GRU, LSTM, Spectrogram, MelSpectrogram, InverseSpectrogram,
-              AmplitudeToDB, Upsample, Softmax, LogSoftmax, LayerNorm, RMSNorm, GroupNorm, MultiheadAttention>(site);
+  StagePointer stage = by_rule<Sequential, Residual, Parallel, Dense, GRU, LSTM, LRU, S4D, Spectrogram, MelSpectrogram,
+                               InverseSpectrogram, AmplitudeToDB, Upsample, Softmax, LogSoftmax, LayerNorm, RMSNorm,
+                               GroupNorm, MultiheadAttention>(site);
   if (!stage) {
     stage = by_rule_with_any_axes<Conv, ConvTranspose, AvgPool, MaxPool, LPPool, AdaptiveAvgPool, AdaptiveMaxPool,
                                   BatchNorm, InstanceNorm, SpectralConv>(site);
