@@ -37,7 +37,8 @@ void stage_matrices(const Strided& first, int64_t matrix_step, const Strided& st
 
 LaneBatch::LaneBatch(const View& result, DType arithmetic)
     : arithmetic_(real_dtype(arithmetic)),
-      lanes_(lane_kernels(arithmetic).lanes),
+      kernels_(lane_kernels(arithmetic)),
+      lanes_(kernels_.lanes),
       count_(result.count() / (result.shape[-2] * result.shape[-1])) {}
 
 LaneOperand LaneBatch::add(const View& view, DType dtype, bool any_order, int64_t most_columns) {
@@ -87,10 +88,13 @@ void LaneBatch::move(const LaneOperand& operand, const LaneChunk& chunk, Range c
     if (width == 1) first.step = first.row_step;  // a column is then read as one line
     return first;
   };
-  const auto transpose = [&](std::byte* matrices) {
+  const auto transpose = [&](std::byte* matrices, const std::byte* upcoming) {
     const int64_t numbers = chunk.groups * rows * width * detail::parts(operand.dtype);
+    std::byte* const held = chunk.workspace + chunk.groups * operand.offset;
+    if (numbers >= lanes_)
+      return (into_lanes ? kernels_.into_lanes : kernels_.out_of_lanes)(matrices, held, numbers, upcoming);
     const Strided runs = packed(matrices, arithmetic_, numbers).transposed();
-    const Strided vectors = packed(chunk.workspace + chunk.groups * operand.offset, arithmetic_, lanes_);
+    const Strided vectors = packed(held, arithmetic_, lanes_);
     into_lanes ? convert(runs, vectors, lanes_, numbers) : convert(vectors, runs, lanes_, numbers);
   };
 
@@ -98,11 +102,12 @@ void LaneBatch::move(const LaneOperand& operand, const LaneChunk& chunk, Range c
   if (spare == 0 && source.dtype == operand.dtype && source.batches.run_from(begin) >= end - begin &&
       source.batches.step() == rows * width * size && (rows == 1 || first.row_step == width * size) &&
       (width == 1 || first.step == size)) {
-    return transpose(first.data);
+    const bool has_next = source.batches.run_from(begin) >= 2 * (end - begin);
+    return transpose(first.data, first.data + (has_next ? (end - begin) * source.batches.step() : 0));
   }
 
   const Strided staged = packed(chunk.workspace + chunk.groups * bytes_, operand.dtype, width);
-  if (!into_lanes) transpose(staged.data);
+  if (!into_lanes) transpose(staged.data, staged.data);
   for (int64_t i = begin; i < end;) {
     const int64_t count = std::min(source.batches.run_from(i), end - i);
     stage_matrices(matrix_at(i), source.batches.step(), staged.at((i - begin) * rows, 0), count, rows, width,
@@ -113,7 +118,7 @@ void LaneBatch::move(const LaneOperand& operand, const LaneChunk& chunk, Range c
   std::byte* const last = staged.at((end - begin - 1) * rows, 0).data;
   convert(packed(last, operand.dtype), packed(last + rows * width * size, operand.dtype, rows * width), rows * width,
           spare);
-  transpose(staged.data);
+  transpose(staged.data, staged.data);
 }
 
 }  // namespace argand::kernels::cpu

@@ -65,13 +65,14 @@ class LaneBatch {
   void move(const LaneOperand& operand, const LaneChunk& chunk, Range columns, bool into_lanes) const;
 
   DType arithmetic_;
+  const LaneKernels& kernels_;
   int64_t lanes_, count_;
   /// These are for each group.
   int64_t bytes_ = 0, staging_bytes_ = 0;
 };
 
-/// Estimates the cycles for moving `numbers` vectors, and for multiply-adds of vectors. Fitted on a Zen core, with
-/// AVX2.
-constexpr double lane_cycles(double numbers, double multiply_adds) { return 9 * numbers + 0.9 * multiply_adds; }
+/// Estimates the cycles for moving `numbers` vectors, and for `terms` vectors of the products in sums. A complex term
+/// counts as two. Fitted on a Zen core, with AVX2.
+constexpr double lane_cycles(double numbers, double terms) { return 8 * numbers + 1.2 * terms; }
 
 }  // namespace argand::kernels::cpu

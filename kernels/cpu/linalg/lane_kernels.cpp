@@ -10,24 +10,47 @@
 #include <hwy/foreach_target.h>
 
 #include <argand/kernels/cpu/linalg/lane_elements-inl.hpp>
+#include <argand/kernels/cpu/simd/shuffles-inl.hpp>
 
 HWY_BEFORE_NAMESPACE();
 namespace argand::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Computes a tile of c = a b, or of c -= a b, in registers. A subtraction takes its terms from c one by one, so that
-/// a row which repeats an earlier one cancels exactly.
+template <class T, bool IntoLanes>
+void transpose_runs(std::byte* runs, std::byte* vectors, int64_t count, const std::byte* upcoming) {
+  constexpr int64_t width = Lanes<T>::width;
+  constexpr int64_t size = sizeof(T);
+  for (int64_t next = 0; next < count; next += width) {
+    // The last square overlaps the one before it.
+    const int64_t first = std::min(next, count - width);
+    // The processor does not foresee so many short runs.
+    HWY_UNROLL(16)
+    for (int64_t i = 0; i < width * width * size; i += 64)
+      __builtin_prefetch(upcoming + first * width * size + i, 0, 2);
+    T* const square = reinterpret_cast<T*>(vectors) + first * width;
+    const auto run = [&](int lane) { return reinterpret_cast<T*>(runs) + lane * count + first; };
+    if constexpr (IntoLanes) {
+      load_columns<T>(run, [&](int j, Lanes<T> column) HWY_ATTR { column.store(square + j * width); });
+    } else {
+      store_columns<T>([&](int j) HWY_ATTR { return Lanes<T>::load(square + j * width); }, run);
+    }
+  }
+}
+
+/// Computes the tile at (i, j) of c = a b, or of c -= a b, in registers. A subtraction takes its terms from c one by
+/// one, so that a row which repeats an earlier one cancels exactly.
 template <class Z, int Rows, int Columns>
-HWY_NOINLINE void multiply_tile(LaneMatrices a, LaneMatrices b, LaneMatrices c, bool subtract) {
+HWY_INLINE void multiply_tile(const LaneMatrices& a, const LaneMatrices& b, const LaneMatrices& c, int64_t i, int64_t j,
+                              bool subtract) {
   using E = Element<Z>;
   for (int64_t g = 0; g < c.groups; ++g) {
+    std::byte* const corner = c.at(g, i, j);
+    const auto result = [&](int t) { return corner + t / Columns * c.row_step + t % Columns * c.column_step; };
     Z sums[Rows * Columns];
     HWY_UNROLL(4)
-    for (int t = 0; t < Rows * Columns; ++t) {
-      sums[t] = subtract ? -E::load(c.at(g, t / Columns, t % Columns)) : E::constant(0);
-    }
-    const std::byte* left = a.at(g, 0, 0);
-    const std::byte* right = b.at(g, 0, 0);
+    for (int t = 0; t < Rows * Columns; ++t) sums[t] = subtract ? -E::load(result(t)) : E::constant(0);
+    const std::byte* left = a.at(g, i, 0);
+    const std::byte* right = b.at(g, 0, j);
     for (int64_t k = 0; k < a.columns; ++k, left += a.column_step, right += b.row_step) {
       HWY_UNROLL(4)
       for (int t = 0; t < Rows * Columns; ++t) {
@@ -36,24 +59,22 @@ HWY_NOINLINE void multiply_tile(LaneMatrices a, LaneMatrices b, LaneMatrices c, 
       }
     }
     HWY_UNROLL(4)
-    for (int t = 0; t < Rows * Columns; ++t) {
-      E::store(subtract ? E::constant(0) - sums[t] : sums[t], c.at(g, t / Columns, t % Columns));
-    }
+    for (int t = 0; t < Rows * Columns; ++t) E::store(subtract ? E::constant(0) - sums[t] : sums[t], result(t));
   }
 }
 
+/// The operands are copies, which no store to an element can change.
 template <class Z>
-HWY_NOINLINE void multiply_tiles(const LaneMatrices& a, const LaneMatrices& b, const LaneMatrices& c, bool subtract) {
+HWY_NOINLINE void multiply_tiles(LaneMatrices a, LaneMatrices b, LaneMatrices c, bool subtract) {
   if (a.columns == 0) return;
-  for (int64_t i = 0; i < c.rows; i += 2) {
-    for (int64_t j = 0; j < c.columns; j += 2) {
-      const bool tall = i + 1 < c.rows;
-      const bool wide = j + 1 < c.columns;
-      const auto tile = tall ? (wide ? multiply_tile<Z, 2, 2> : multiply_tile<Z, 2, 1>)
-                             : (wide ? multiply_tile<Z, 1, 2> : multiply_tile<Z, 1, 1>);
-      tile(a.block(i, 0, 2, a.columns), b.block(0, j, b.rows, 2), c.block(i, j, 2, 2), subtract);
-    }
+  int64_t i = 0;
+  for (; i + 1 < c.rows; i += 2) {
+    for (int64_t j = 0; j + 1 < c.columns; j += 2) multiply_tile<Z, 2, 2>(a, b, c, i, j, subtract);
+    if (c.columns % 2 == 1) multiply_tile<Z, 2, 1>(a, b, c, i, c.columns - 1, subtract);
   }
+  if (i == c.rows) return;
+  for (int64_t j = 0; j + 1 < c.columns; j += 2) multiply_tile<Z, 1, 2>(a, b, c, i, j, subtract);
+  if (c.columns % 2 == 1) multiply_tile<Z, 1, 1>(a, b, c, i, c.columns - 1, subtract);
 }
 
 template <class Z>
@@ -91,14 +112,22 @@ HWY_NOINLINE void swap_row(LaneMatrices x, LaneMatrices pivots, int64_t j) {
   using L = typename E::Part;
   for (int64_t g = 0; g < x.groups; ++g) {
     L pivot = Element<L>::load(pivots.at(g, j, 0));
+    // The rows that some lane wants are listed first, since a branch for each row could not be predicted.
+    int64_t wanted[L::width + 1];
+    int64_t count = 0;
+    L number(static_cast<double>(j + 1));
     for (int64_t i = j + 1; i < x.rows; ++i) {
-      auto swaps = pivot == L(static_cast<double>(i + 1));
-      if ((!swaps).all()) continue;
+      number = number + L(1);
+      wanted[count] = i;
+      count += (!(pivot == number)).all() ? 0 : 1;
+    }
+    for (int64_t turn = 0; turn < count; ++turn) {
+      auto swaps = pivot == L(static_cast<double>(wanted[turn] + 1));
       for (int64_t k = 0; k < x.columns; ++k) {
         Z upper = E::load(x.at(g, j, k));
-        Z lower = E::load(x.at(g, i, k));
+        Z lower = E::load(x.at(g, wanted[turn], k));
         E::store(select(swaps, lower, upper), x.at(g, j, k));
-        E::store(select(swaps, upper, lower), x.at(g, i, k));
+        E::store(select(swaps, upper, lower), x.at(g, wanted[turn], k));
       }
     }
   }
@@ -231,6 +260,8 @@ void substitute(const LaneMatrices& a, const LaneMatrices& x, bool lower, bool u
 
 template <class Z>
 constexpr LaneKernels table{.lanes = Element<Z>::Part::width,
+                            .into_lanes = transpose_runs<Real<typename Element<Z>::Part>, true>,
+                            .out_of_lanes = transpose_runs<Real<typename Element<Z>::Part>, false>,
                             .conjugate = conjugate<Z>,
                             .multiply = multiply<Z>,
                             .lu = lu<Z>,

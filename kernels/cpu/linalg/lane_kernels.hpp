@@ -35,6 +35,11 @@ struct LaneKernels {
   static constexpr int64_t no_fault = std::numeric_limits<int64_t>::max();
   int64_t lanes;
 
+  /// These transpose between a run of `count` real numbers for each lane, and `count` vectors. There must be at least
+  /// `lanes` of them. Meanwhile they prefetch as many bytes from `upcoming`.
+  void (*into_lanes)(std::byte* runs, std::byte* vectors, int64_t count, const std::byte* upcoming);
+  void (*out_of_lanes)(std::byte* runs, std::byte* vectors, int64_t count, const std::byte* upcoming);
+
   void (*conjugate)(const LaneMatrices& a);
   /// Computes c = a b.
   void (*multiply)(const LaneMatrices& a, const LaneMatrices& b, const LaneMatrices& c);

@@ -24,7 +24,7 @@ struct TinyProduct {
   double group_cycles() const {
     const int64_t numbers =
         (rows * left_parts + columns * right_parts) * depth + rows * columns * std::max(left_parts, right_parts);
-    return lane_cycles(to_double(numbers), to_double(rows * columns * depth * left_parts * right_parts));
+    return lane_cycles(to_double(numbers), to_double(rows * columns * depth * std::max(left_parts, right_parts)));
   }
 
   int64_t rows, columns, depth;

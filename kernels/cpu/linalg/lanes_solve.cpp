@@ -29,8 +29,8 @@ double group_cycles(const View& a, double factorized, int64_t sides) {
   const double n = to_double(a.shape[1]);
   const double k = to_double(sides);
   const double parts = detail::parts(a.dtype);
-  // Products into one row or column wait for their own sums, so real ones are only twice as fast as complex ones.
-  return lane_cycles(parts * n * (n + 4 * factorized * n + 2 * k + 4), 4 * parts * n * n * (factorized * n / 3 + k));
+  // Products into one row or column wait for their own sums, so their terms take three times as long.
+  return lane_cycles(parts * n * (n + 4 * factorized * n + 2 * k + 4), 3 * parts * n * n * (factorized * n / 3 + k));
 }
 
 double group_cycles(const SolveProblem& problem) {
@@ -72,13 +72,12 @@ void lanes_solve(const SolveProblem& problem) {
     } else if (is_triangular && !problem.unit_diagonal) {
       note_in_chunk(first, chunk, kernels.find_zero_on_diagonal(a));
     }
-    if (problem.adjoint) {
-      kernels.conjugate(a);
-      a = a.transposed();
-    }
+    // a^H x = b is solved as a^T conj(x) = conj(b).
+    if (problem.adjoint) a = a.transposed();
     for (int64_t i = 0; i < sides.pieces(most_sides_in_block); ++i) {
       const Range block = sides.piece(i, most_sides_in_block);
       const LaneMatrices x = batch.load(given, chunk, block);
+      if (problem.adjoint) kernels.conjugate(x);
       if (is_triangular) {
         kernels.substitute(a, x, (problem.form == MatrixForm::lower) != problem.adjoint, problem.unit_diagonal);
       } else {
@@ -88,6 +87,7 @@ void lanes_solve(const SolveProblem& problem) {
         kernels.substitute(a, x, false, problem.adjoint);
         if (problem.adjoint) kernels.swap_rows(x, pivots, true);
       }
+      if (problem.adjoint) kernels.conjugate(x);
       batch.store(solutions, chunk, block);
     }
   });
