@@ -36,7 +36,8 @@ struct EighResult {
   Tensor eigenvectors;
 };
 
-/// The eigendecomposition of a Hermitian matrix.
+/// The eigendecomposition of a Hermitian matrix. In each eigenvector, the first element whose modulus exceeds
+/// 0.6 / sqrt(n) is real and positive.
 EighResult eigh(const Tensor& a, const EighOptions& options = {});
 
 struct SVDOptions {
@@ -51,7 +52,7 @@ struct SVDResult {
   Tensor Vh;
 };
 
-/// The singular value decomposition a = U diag(S) Vh.
+/// The singular value decomposition a = U diag(S) Vh. The rows of Vh have their phases fixed as in `eigh`.
 SVDResult svd(const Tensor& a, const SVDOptions& options = {});
 
 struct PinvOptions {

@@ -7,8 +7,11 @@
 #include <argand/ops/linalg/matrices.hpp>
 #include <argand/ops/linalg/solve.hpp>
 #include <argand/ops/reduction.hpp>
+#include <argand/ops/signal/scan.hpp>
 #include <argand/tensor/apply.hpp>
 #include <argand/tensor/creation.hpp>
+
+#include <limits>
 
 namespace argand {
 
@@ -27,13 +30,6 @@ auto apply_factorized(std::string_view op, const P& primitive, const Tensor& a) 
 
 /// Products of pivots are formed in double precision, so that a 32-bit one overflows only if its value does.
 Tensor in_doubles(const Tensor& x) { return x.to(promote_types(x.dtype(), f64)); }
-
-Tensor product_of_last_dim(const Tensor& x) {
-  const int64_t n = x.size(-1);
-  if (n <= 1) return n == 1 ? x.select(-1, 0) : sum(x, -1) + 1;
-  const Tensor pairs = product_of_last_dim(x.slice(-1, 0, n / 2) * x.slice(-1, n - n / 2));
-  return n % 2 == 0 ? pairs : pairs * x.select(-1, n / 2);
-}
 
 /// -1 for each step of the elimination that swapped two rows, and 1 for the others.
 Tensor swap_signs(const Tensor& pivots) {
@@ -77,7 +73,7 @@ struct DeterminantGradient {
     fill_triangular_adjugate(in.op(), u, adjugate);
     const Tensor without_u = tril(lu, -1) + identity_for(lu, lu.size(-1), lu.size(-1));
     const Tensor solved = solve_adjoint_by_lu(in.op(), in[0], adjoint(adjugate.to(lu.dtype())), {without_u, in[2]});
-    out.copy_(solved * product_of_last_dim(swap_signs(in[2])).unsqueeze(-1).unsqueeze(-1));
+    out.copy_(solved * prod(swap_signs(in[2]), -1).unsqueeze(-1).unsqueeze(-1));
   }
 
   static void save(const Saver& save) { save.input(0); }
@@ -97,7 +93,7 @@ struct Determinant {
 
   static TensorSpec infer(const Inputs& in) { return batch_spec(in.view(0), {}); }
   static void run(const Inputs& in, const Tensor& out) {
-    out.copy_(product_of_last_dim(in_doubles(diagonals(in[1])) * swap_signs(in[2])));
+    out.copy_(prod(in_doubles(diagonals(in[1])) * swap_signs(in[2]), -1));
   }
   static void save(const Saver& save) { save.all_inputs(); }
   static Gradients gradient(const GradientContext& back) {
@@ -112,7 +108,7 @@ struct LogDeterminant {
   static TensorSpecs infer(const Inputs& in) { return {batch_spec(in.view(0), {}), real_batch_spec(in.view(0), {})}; }
   static void run(const Inputs& in, const Results& out) {
     const Tensor pivots = in_doubles(diagonals(in[1]));
-    out[0].copy_(product_of_last_dim(sgn(pivots) * swap_signs(in[2])));
+    out[0].copy_(prod(sgn(pivots) * swap_signs(in[2]), -1));
     out[1].copy_(sum(log(abs(pivots)), -1));
   }
   static void save(const Saver& save) {
@@ -128,6 +124,8 @@ struct LogDeterminant {
       grad = complex(grad.defined() ? Operand(grad) : 0, (back.grad(0) * conj(back.result(0))).imag());
     }
     if (!grad.defined()) return {zeros_like(a), {}, {}};
+    // A singular matrix has no gradient, whatever the kernel makes of a zero pivot.
+    grad = where((back.result(0) == 0) & (grad != 0), std::numeric_limits<double>::quiet_NaN(), grad);
     const Tensor scaled = identity_for(a, a.size(-1), a.size(-1)) * grad.unsqueeze(-1).unsqueeze(-1);
     return {solve_adjoint_by_lu(back.op(), a, scaled, {back.input(1), back.input(2)}), {}, {}};
   }

@@ -16,29 +16,33 @@ using namespace detail::linalg;
 
 namespace {
 
-/// a = u diag(s) vh, and which of the values count as 0. Those of a Hermitian matrix keep their signs.
+/// a = u diag(s) vh, with the values that count as 0 set apart.
 struct CutSpectrum {
-  Tensor inverse_values() const { return where(dropped, 0, 1 / where(dropped, 1, s)); }
-
-  Tensor u, s, vh, dropped;
+  Tensor u;
+  /// 1 / s for the values that are kept, and 0 for the others.
+  Tensor inverses;
+  Tensor vh;
+  /// The values that are dropped though they are more than rounding errors, and 0 for the others. It is undefined if
+  /// the tolerance is the default.
+  Tensor truncated;
 };
 
-CutSpectrum cut_spectrum(std::string_view op, const Tensor& a, const PinvOptions& options) {
-  CutSpectrum cut;
-  if (options.hermitian) {
-    const auto [values, vectors] = hermitian_spectrum(op, a);
-    cut = {vectors, values, adjoint(vectors), {}};
-  } else {
-    const auto [u, s, vh] = singular_spectrum(op, a, false);
-    cut = {u, s, vh, {}};
-  }
-  const double atol = options.atol.value_or(0);
-  const double usual_rtol = static_cast<double>(std::max(a.size(-2), a.size(-1))) * epsilon_of(a.dtype());
-  const double rtol = options.rtol.value_or(atol > 0 ? 0 : usual_rtol);
-  const Tensor moduli = abs(cut.s.detach());
+/// The values of a Hermitian matrix keep their signs.
+SVDResult spectrum_of(std::string_view op, const Tensor& a, bool hermitian) {
+  if (!hermitian) return singular_spectrum(op, a, false);
+  const auto [values, vectors] = hermitian_spectrum(op, a);
+  return {vectors, values, adjoint(vectors)};
+}
+
+CutSpectrum cut_spectrum(const SVDResult& spectrum, const PinvOptions& options) {
+  const auto& [u, s, vh] = spectrum;
+  const Tensor moduli = abs(s.detach());
   const Tensor largest = moduli.numel() > 0 ? max(moduli, -1, {.keepdim = true}).values : moduli;
-  cut.dropped = moduli <= clamp(largest * rtol, atol);
-  return cut;
+  const double atol = options.atol.value_or(0);
+  const double noise = static_cast<double>(std::max(u.size(-2), vh.size(-1))) * epsilon_of(s.dtype());
+  const Tensor dropped = moduli <= clamp(largest * options.rtol.value_or(atol > 0 ? 0 : noise), atol);
+  return {u, where(dropped, 0, 1 / where(dropped, 1, s)), vh,
+          options.atol || options.rtol ? where(dropped & (moduli > largest * noise), s, 0) : Tensor()};
 }
 
 /// The pseudoinverse P of a, or P b. The inputs are a, the optional b, and the four parts of the CutSpectrum, which get
@@ -47,12 +51,10 @@ struct Pseudoinverse {
   static constexpr std::string_view name = "pinv";
   /// Whether only the lower triangle of a is read.
   bool hermitian = false;
-  /// Whether the caller chose the tolerance, so that the values that are dropped may be more than rounding errors.
-  bool truncates = false;
-  Fields fields() { return {{"hermitian", hermitian}, {"truncates", truncates}}; }
+  Fields fields() { return {{"hermitian", hermitian}}; }
 
   Tensor operator()(std::string_view op, const Tensor& a, const Tensor& b, const CutSpectrum& cut) const {
-    return apply(op, *this, a, b, cut.u, cut.s, cut.vh, cut.dropped);
+    return apply(op, *this, a, b, cut.u, cut.inverses, cut.vh, cut.truncated);
   }
 
   static TensorSpec infer(const Inputs& in) {
@@ -64,7 +66,7 @@ struct Pseudoinverse {
   static void run(const Inputs& in, const Tensor& out) {
     const CutSpectrum cut{in[2], in[3], in[4], in[5]};
     const Tensor coordinates = in[1].defined() ? adjoint_times(in.op(), cut.u, in[1]) : adjoint(cut.u);
-    out.copy_(adjoint_times(in.op(), cut.vh, coordinates * cut.inverse_values().unsqueeze(-1)));
+    out.copy_(adjoint_times(in.op(), cut.vh, coordinates * cut.inverses.unsqueeze(-1)));
   }
 
   static void save(const Saver& save) {
@@ -80,11 +82,10 @@ struct Pseudoinverse {
     Gradients gradients(back.input_count());
     if (back.needs(1)) gradients[1] = adjoint_times(op, p, back.grad());
     if (!back.needs(0)) return gradients;
-    const Tensor& given = back.input(0);
-    const Tensor a = hermitian ? tril(given) + adjoint(tril(given, -1)) : given;
+    const Tensor a = hermitian ? mirror_lower(back.input(0)) : back.input(0);
     const Tensor p_grad = b.defined() ? times_adjoint(op, back.grad(), b) : back.grad();
     gradients[0] = at_constant_rank(op, a, p, p_grad);
-    if (truncates) gradients[0] = gradients[0] + from_dropped_values(op, cut, p_grad);
+    if (cut.truncated.defined()) gradients[0] = gradients[0] + from_dropped_values(op, cut, p_grad);
     return gradients;
   }
 
@@ -101,8 +102,8 @@ struct Pseudoinverse {
   /// That formula takes the dropped values for 0. This is the rest, which couples each of them to each value that is
   /// kept, and depends on the ratio r of the two.
   static Tensor from_dropped_values(std::string_view op, const CutSpectrum& cut, const Tensor& g) {
-    const Tensor inverse = cut.inverse_values();
-    const Tensor one_way = inverse.unsqueeze(-1) * where(cut.dropped, cut.s, 0).unsqueeze(-2);
+    const Tensor& inverse = cut.inverses;
+    const Tensor one_way = inverse.unsqueeze(-1) * cut.truncated.unsqueeze(-2);
     const Tensor r = one_way + transposed(one_way);
     const Tensor kept = inverse.unsqueeze(-1) + inverse.unsqueeze(-2);
     const Tensor c = times(op, cut.vh, times(op, g, cut.u));
@@ -120,12 +121,13 @@ void require_tolerance(std::string_view op, std::string_view name, std::optional
 Tensor pinv(const Tensor& a, const PinvOptions& options) {
   constexpr std::string_view op = "pinv";
   const Precision precision(op, a);
-  options.hermitian ? require_square(op, a) : require_matrices(op, a);
+  require_matrices(op, a);
+  if (options.hermitian) require_square(op, a);
   require_tolerance(op, "atol", options.atol);
   require_tolerance(op, "rtol", options.rtol);
   const Tensor matrix = precision.widen(a);
-  const Pseudoinverse invert{options.hermitian, options.atol || options.rtol};
-  return precision.round(invert(op, matrix, {}, cut_spectrum(op, matrix, options)));
+  const CutSpectrum cut = cut_spectrum(spectrum_of(op, matrix, options.hermitian), options);
+  return precision.round(Pseudoinverse{options.hermitian}(op, matrix, {}, cut));
 }
 
 LeastSquaresFit detail::linalg::fit_least_squares(const Tensor& a, const Tensor& b, const LstsqOptions& options) {
@@ -141,12 +143,11 @@ LeastSquaresFit detail::linalg::fit_least_squares(const Tensor& a, const Tensor&
          shape, shape[-2], b.shape());
   }
   const Tensor matrix = precision.widen(a);
-  const CutSpectrum cut = cut_spectrum(op, matrix, {.rtol = options.rcond});
-  const Pseudoinverse invert{.truncates = options.rcond.has_value()};
-  const Tensor x =
-      precision.round(solve_broadcast(op, matrix, precision.widen(vectors ? b.unsqueeze(-1) : b),
-                                      [&](const Tensor& sides) { return invert(op, matrix, sides, cut); }));
-  return {vectors ? x.squeeze(-1) : x, sum(!cut.dropped, -1), precision.round(cut.s)};
+  const SVDResult spectrum = singular_spectrum(op, matrix, false);
+  const CutSpectrum cut = cut_spectrum(spectrum, {.rtol = options.rcond});
+  const Solver solver = [&](const Tensor& sides) { return Pseudoinverse()(op, matrix, sides, cut); };
+  const Tensor x = precision.round(solve_broadcast(op, matrix, precision.widen(vectors ? b.unsqueeze(-1) : b), solver));
+  return {vectors ? x.squeeze(-1) : x, sum(cut.inverses.detach() > 0, -1), precision.round(spectrum.S)};
 }
 
 Tensor lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options) {

@@ -1,12 +1,10 @@
 // Linear systems, the inverse and Cholesky's factorization. The determinants are in determinant.cpp.
 #include <argand/ops/arithmetic.hpp>
-#include <argand/ops/compare.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/linalg/detail/substitution.hpp>
 #include <argand/ops/linalg/matrices.hpp>
 #include <argand/ops/linalg/solve.hpp>
 #include <argand/tensor/apply.hpp>
-#include <argand/tensor/creation.hpp>
 
 namespace argand {
 
@@ -56,28 +54,32 @@ struct GeneralSystem {
 
 struct Cholesky {
   static constexpr std::string_view name = "cholesky";
+  bool upper = false;
+  Fields fields() { return {{"upper", upper}}; }
 
-  static TensorSpec infer(const Inputs& in) { return {in.view(0).shape, in.view(0).dtype, in.view(0).device}; }
-  static void run(const Inputs& in, const Tensor& out) {
-    const Tensor a = flat_batch(in[0]);
+  // If a = U^H U, then the transpose of U is the lower factor of the transpose of a. So U is column-major.
+  TensorSpec infer(const Inputs& in) const {
+    const View& a = in.view(0);
+    Shape order = row_major_order(a.rank());
+    if (upper) std::swap(order[-2], order[-1]);
+    return {a.shape, a.dtype, a.device, order};
+  }
+  void run(const Inputs& in, const Tensor& out) const {
+    const Tensor a = flat_batch(upper ? transposed(in[0]) : in[0]);
     kernels::factor({.kind = kernels::Factorization::cholesky,
                      .a = view_of(a),
-                     .left = view_of(flat_batch(out)),
+                     .left = view_of(flat_batch(upper ? transposed(out) : out)),
                      .origin = origin_of(in)});
   }
   static void save(const Saver& save) { save.result(); }
 
-  /// The Hermitian part of L^-H F L^-1, where F is the lower triangle of L^H grad with its diagonal halved.
-  static Gradients gradient(const GradientContext& back) {
+  /// L^-H F L^-1, where F is half the lower triangle of L^H grad, mirrored above the diagonal.
+  Gradients gradient(const GradientContext& back) const {
     const std::string_view op = back.op();
-    const Tensor& l = back.result();
-    // These weights, a half below the diagonal and a quarter on it, also hold the half of the Hermitian part.
-    const Tensor quarters = arange(l.size(-1), real_dtype(l.dtype()), l.device()) * 0.25;
-    const Tensor weights = clamp((quarters + 0.25).unsqueeze(1) - quarters, 0, 0.5);
-    const Tensor left =
-        Substitution{.form = MatrixForm::lower, .adjoint = true}(op, l, adjoint_times(op, l, back.grad()) * weights);
-    const Tensor both = transposed(Substitution{MatrixForm::upper}(op, transposed(l), transposed(left)));
-    return {adjoint(both) + both};
+    const Tensor l = upper ? adjoint(back.result()) : back.result();
+    const Tensor half = adjoint_times(op, l, upper ? adjoint(back.grad()) : back.grad()) * 0.5;
+    const Tensor left = Substitution{.form = MatrixForm::lower, .adjoint = true}(op, l, mirror_lower(half));
+    return {transposed(Substitution{MatrixForm::upper}(op, transposed(l), transposed(left)))};
   }
 };
 
@@ -131,9 +133,7 @@ Tensor cholesky(const Tensor& a, const CholeskyOptions& options) {
   constexpr std::string_view op = "cholesky";
   const Precision precision(op, a);
   require_square(op, a);
-  // If a = U^H U, then the transpose of U is the lower factor of the transpose of a.
-  const Tensor l = precision.round(apply(op, Cholesky(), precision.widen(options.upper ? transposed(a) : a)));
-  return options.upper ? transposed(l) : l;
+  return precision.round(apply(op, Cholesky{options.upper}, precision.widen(a)));
 }
 
 }  // namespace argand

@@ -82,6 +82,9 @@ Tensor flat_results(Tensors results) {
 /// Hermitian samples this changes no bit.
 Tensor as_hermitian(const Tensor& a) { return (a + adjoint(a)) * 0.5; }
 
+/// For a gradient that is not Hermitian, which `as_hermitian` must average with its adjoint before it is rounded.
+Tensor in_32_bits(const Tensor& a) { return a.to(promote_types(a.dtype(), f32)); }
+
 Sample decomposition(const std::string& label, const Input& input, double condition,
                      const std::function<Tensors(const Tensor&)>& call,
                      const std::function<Matrices(const Matrix&)>& reference) {
@@ -184,7 +187,9 @@ Row cholesky_row() {
     const bool upper = shape.size() == 4;
     row.samples.push_back(decomposition(
         upper ? "U" : "L", matrices(shape, Structure::positive_definite), spread,
-        [=](const Tensor& a) { return Tensors{cholesky(as_hermitian(a), {.upper = upper})}; },
+        [=](const Tensor& a) {
+          return Tensors{cholesky(as_hermitian(is_complex(a.dtype()) ? in_32_bits(a) : a), {.upper = upper})};
+        },
         [=](const Matrix& a) {
           const Matrix l = cholesky_factor(hermitian_part(a));
           return Matrices{upper ? conjugate_transposed(l) : l};
@@ -340,12 +345,9 @@ Row pinv_row() {
   add("deficient rank", matrices({4, 2}), 0,
       [](const Tensor& a) { return pinv(cat({a, zeros_like(a)}, -1)).slice(-2, 0, 2); });
   add("no rows", matrices({0, 3}), 0, [](const Tensor& a) { return pinv(a); });
-  // This gradient is not Hermitian, so it is averaged with its adjoint before it is rounded.
   row.samples.push_back(decomposition(
       "two eigenvalues", matrices({3, 3}, Structure::indefinite), spread * spread,
-      [](const Tensor& a) {
-        return Tensors{pinv(as_hermitian(a.to(promote_types(a.dtype(), f32))), {.rtol = 0.4, .hermitian = true})};
-      },
+      [](const Tensor& a) { return Tensors{pinv(as_hermitian(in_32_bits(a)), {.rtol = 0.4, .hermitian = true})}; },
       [](const Matrix& a) { return Matrices{pseudoinverse(hermitian_part(a), 0.8)}; }));
   return row;
 }

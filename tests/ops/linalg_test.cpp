@@ -95,6 +95,8 @@ TEST(Linalg, DeterminantsKeepTheirRange) {
   EXPECT_TRUE(holds(det(singular), {0}));
   EXPECT_TRUE(holds(slogdet(singular).sign, {0}));
   EXPECT_EQ(slogdet(singular).logabsdet.item<double>(), -inf);
+  const Tensor gradient = gradient_of([](const Tensor& m) { return slogdet(m).logabsdet; }, singular);
+  EXPECT_FALSE(std::isfinite(sum(abs(gradient)).item<double>()));
 }
 
 TEST(Linalg, TheGradientOfASingularDeterminantIsItsCofactors) {
@@ -155,6 +157,18 @@ TEST(Linalg, ThePseudoinverseHasAGradientAtDeficientRankAndRepeatedValues) {
   expect_true_slope([](const Tensor& m) { return weighed(pinv(m, {.atol = 0.5})); }, with_diagonal({1, 0, 1, 0}, cf64));
 }
 
+TEST(Linalg, ThePseudoinverseHasASecondDerivativeThereToo) {
+  const Tensor factors = cat({identity(4, cf64), identity(4, cf64)}).slice(1, 0, 2);
+  for (const PinvOptions& options : {PinvOptions(), PinvOptions{.rtol = 1e-3}}) {
+    const Loss slope = [&](const Tensor& at) {
+      const Tensor f = at.requires_grad() ? at : at.detach().requires_grad_();
+      const Tensor loss = weighed(pinv(matmul(f.slice(0, 0, 4), adjoint(f.slice(0, 4))), options));
+      return weighed(grad(loss, f, {.create_graph = true})[0]);
+    };
+    expect_true_slope(slope, factors);
+  }
+}
+
 TEST(Linalg, LeastSquaresLeavesASmallResidualWhenIllConditioned) {
   const Tensor a =
       matmul(qr(placed_noise({6, 3}, f32, 1)).Q * make({1, 1e-2, 1e-5}, f32), qr(placed_noise({3, 3}, f32, 2)).Q);
@@ -179,6 +193,22 @@ TEST(Linalg, ThePhasesOfEqualModuliDoNotDependOnRounding) {
   const double modulus = 1 / std::sqrt(3.0);
   EXPECT_TRUE(holds(eigh(circulant).eigenvectors[0], {modulus, modulus, modulus}, 1e-5));
   EXPECT_TRUE(holds(svd(circulant).Vh.select(1, 0), {modulus, modulus, modulus}, 1e-5));
+}
+
+TEST(Linalg, SolversAndTheirGradientsReplayInAGraph) {
+  const auto step = [](const std::vector<Tensor>& arguments) {
+    const Loss loss = [](const Tensor& x) {
+      const Tensor a = matmul(x, adjoint(x)) + identity(3, cf32);
+      return sum(abs(solve(a, cholesky(a)) + det(x))) + slogdet(x).logabsdet;
+    };
+    return std::vector{gradient_of(loss, arguments[0])};
+  };
+  cuda::Graph graph(device(), step, {.warmup = 1});
+  for (const int seed : {1, 2, 3}) {
+    const Tensor x = placed_noise({3, 3}, cf32, seed);
+    EXPECT_TRUE(equal(graph({x})[0], step({x})[0]));
+  }
+  EXPECT_EQ(graph.stats().replays, device().is_cpu() ? 0 : 1) << graph.stats().obstacle;
 }
 
 TEST(Linalg, LargerFactorsGiveTheMatrixBack) {

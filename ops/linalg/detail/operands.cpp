@@ -1,9 +1,11 @@
 #include <argand/core/precision.hpp>
 #include <argand/kernels/runtime.hpp>
 #include <argand/ops/arithmetic.hpp>
+#include <argand/ops/compare.hpp>
 #include <argand/ops/detail/matrix_product.hpp>
 #include <argand/ops/linalg/detail/operands.hpp>
 #include <argand/ops/linalg/matrices.hpp>
+#include <argand/tensor/creation.hpp>
 
 #include <cmath>
 
@@ -91,6 +93,11 @@ Tensor diagonal_mask(int64_t n, Device device) { return eye(n, {.dtype = boolean
 Tensor diagonals(const Tensor& a) { return diagonal(a, {.dim1 = -2, .dim2 = -1}); }
 
 Tensor minus_adjoint(const Tensor& a) { return a - adjoint(a); }
+
+Tensor mirror_lower(const Tensor& a) {
+  const Tensor index = arange(a.size(-1), i32, a.device());
+  return where(index.unsqueeze(1) >= index, a, adjoint(a));
+}
 
 Tensor times(std::string_view op, const Tensor& a, const Tensor& b) { return product_of(op, a, false, b, false); }
 

@@ -53,6 +53,8 @@ Tensor diagonal_mask(int64_t n, Device device);
 Tensor diagonals(const Tensor& a);
 /// a - a^H.
 Tensor minus_adjoint(const Tensor& a);
+/// The lower triangle of a, with its adjoint above the diagonal.
+Tensor mirror_lower(const Tensor& a);
 
 // The products a b, a^H b and a b^H, which copy no factor.
 Tensor times(std::string_view op, const Tensor& a, const Tensor& b);

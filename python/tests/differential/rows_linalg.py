@@ -82,13 +82,7 @@ def square(d):
     return call(matrices(d, batch(d), n, n))
 
 
-def hermitian_gradient(function, a, **options):
-    """PyTorch's gradient of `cholesky` has a part that is not Hermitian, where that of the factor has an imaginary
-    diagonal."""
-    return function(hermitian_part(a), **options)
-
-
-@row("cholesky", formula=hermitian_gradient)
+@row("cholesky")
 def cholesky(d):
     return call(hermitian(d, size(d), signed=False), **d.options(upper=d.chance()))
 
@@ -102,11 +96,11 @@ def qr(d):
 
 
 def eigh_with_phases(function, a, **options):
-    values, vectors = function(hermitian_part(a), **options)
+    values, vectors = function(a, **options)
     return values, (vectors * leading_phases(vectors, -2).conj() if vectors.numel() else vectors)
 
 
-@row("eigh", formula=eigh_with_phases)
+@row("eigh", formula=eigh_with_phases, hermitian=True)
 def eigh(d):
     return call(hermitian(d, size(d), signed=True), **d.options(UPLO=d.choice("L", "U")))
 

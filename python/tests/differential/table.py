@@ -63,6 +63,8 @@ class Row:
     formula: Callable | None
     # Whether 16-bit input gives 32 bits.
     widens: bool
+    # Whether the gradient holds only along Hermitian directions, so that finite differences must keep to those.
+    hermitian: bool
 
     def reference(self, *args, **kwargs):
         theirs = in_pytorch(self.name)
@@ -72,13 +74,13 @@ class Row:
 ROWS: dict[str, Row] = {}
 
 
-def row(*names, domains=BOTH, formula=None, widens=False):
+def row(*names, domains=BOTH, formula=None, widens=False, hermitian=False):
     """Decorates a function from a Draw to a Call. "conv{}d" stands for three names."""
 
     def register(sample):
         for name in dict.fromkeys(name.format(axes) for name in names for axes in (1, 2, 3)):
             assert name not in ROWS
-            ROWS[name] = Row(name, sample, domains, formula, widens)
+            ROWS[name] = Row(name, sample, domains, formula, widens, hermitian)
         return sample
 
     return register

@@ -96,6 +96,8 @@ def test_gradcheck_passes_where_pytorch_has_no_answer(name):
         draw, call = drawn(ROWS[name], index, plain=True)
 
         def function(*operands, call=call, originals=draw.operands):
+            if ROWS[name].hermitian:
+                operands = [rows_linalg.hermitian_part(operand) for operand in operands]
             replacements = {id(original): operand for original, operand in zip(originals, operands, strict=True)}
             given = call.mapped(
                 lambda tensor: replacements[id(tensor)] if id(tensor) in replacements else tensor.clone()
