@@ -1,6 +1,6 @@
 // Fourier transforms over several dimensions are taken one dimension after another.
-#include <argand/kernels/copy.hpp>
 #include <argand/kernels/fft.hpp>
+#include <argand/ops/arrange/detail/rolled.hpp>
 #include <argand/ops/detail/axis_transform.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/fft.hpp>
@@ -140,40 +140,15 @@ Tensor transform_two(std::string_view op, Kind kind, const Tensor& x, FftnOption
   return transform(op, kind, x, options);
 }
 
-/// Rolls each of `dims` by half its size. The two directions are each other's gradients.
-struct FftShift {
-  static constexpr std::string_view name = "fftshift";
-  /// All dimensions if empty.
-  Dims dims{};
-  bool inverse = false;
-  Fields fields() { return {{"dims", dims}, {"inverse", inverse}}; }
-
-  Shape axes(const Inputs& in) const {
-    const int rank = in.view(0).rank();
-    return dims.empty() ? row_major_order(rank) : checked_dims(in.op(), dims, rank);
+/// Rolls each of `dims`, or every dimension if there are none, by half its size in a direction of 1 or -1.
+Tensor rolled_by_half(std::string_view op, const Tensor& x, const Dims& dims, int direction) {
+  const Shape& shape = view_of(op, x).shape;
+  Shape shifts = repeated(shape.size(), 0);
+  for (const int64_t dim : dims.empty() ? row_major_order(shape.size()) : checked_dims(op, dims, shape.size())) {
+    shifts[dim] = direction * (shape[dim] / 2);
   }
-  TensorSpec infer(const Inputs& in) const {
-    axes(in);  // This checks them.
-    return TensorSpec::of(in.view(0));
-  }
-  void run(const Inputs& in, const Tensor& out) const { copy_rolled(in.view(0), view_of(out), axes(in), 0); }
-  Gradients gradient(const GradientContext& back) const {
-    return {apply(back.op(), FftShift{dims, !inverse}, back.grad())};
-  }
-
-  /// Rolls the axes from `first` on.
-  void copy_rolled(const View& from, const View& to, const Shape& rolled, int first) const {
-    if (first == rolled.size()) return kernels::copy(from, to);
-    const int dim = static_cast<int>(rolled[first]);
-    const int64_t size = from.shape[dim];
-    const int64_t moved = inverse ? size - size / 2 : size / 2;
-    const auto copy_part = [&](int64_t source, int64_t target, int64_t length) {
-      if (length > 0) copy_rolled(from.slice(dim, source, length), to.slice(dim, target, length), rolled, first + 1);
-    };
-    copy_part(0, moved, size - moved);
-    copy_part(size - moved, 0, moved);
-  }
-};
+  return rolled(op, x, shifts);
+}
 
 }  // namespace
 
@@ -196,8 +171,8 @@ Tensor irfft2(const Tensor& x, const FftnOptions& options) {
   return transform_two("irfft2", Kind::to_real, x, options);
 }
 
-Tensor fftshift(const Tensor& x, const Dims& dims) { return apply("fftshift", FftShift{dims, false}, x); }
-Tensor ifftshift(const Tensor& x, const Dims& dims) { return apply("ifftshift", FftShift{dims, true}, x); }
+Tensor fftshift(const Tensor& x, const Dims& dims) { return rolled_by_half("fftshift", x, dims, 1); }
+Tensor ifftshift(const Tensor& x, const Dims& dims) { return rolled_by_half("ifftshift", x, dims, -1); }
 
 }  // namespace argand
 

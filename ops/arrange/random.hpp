@@ -19,7 +19,7 @@ struct RandnLikeOptions {
   Generator generator = default_generator();
 };
 
-/// `randn` with the shape, dtype and device of `model`.
+/// `randn` with the shape, dtype, device and memory order of `model`.
 Tensor randn_like(const Tensor& model, const RandnLikeOptions& options = {});
 
 }  // namespace argand

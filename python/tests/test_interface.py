@@ -126,7 +126,8 @@ def test_signatures_begin_as_pytorchs_do():
         return [(p.name, p.default) for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
 
     written_in_python = [name for name in AF.__all__ if inspect.isfunction(getattr(F, name, None))]
-    comparable = [name for name in written_in_python if positional(getattr(F, name))]
+    # Our unfold is Tensor.unfold, which has only its name in common with the function.
+    comparable = [name for name in written_in_python if positional(getattr(F, name)) and name != "unfold"]
     assert len(comparable) > 25
     for name in comparable:
         assert positional(getattr(AF, name)) == positional(getattr(F, name)), name

@@ -4,6 +4,7 @@
 #include <argand/core/allocator.hpp>
 #include <argand/core/error.hpp>
 #include <argand/kernels/cuda/index/lookup.cuh>
+#include <argand/kernels/cuda/sort/merge_sort.hpp>
 #include <argand/kernels/cuda/support/sum.cuh>
 
 #include <bit>
@@ -35,37 +36,6 @@ ARGAND_KERNEL key_kernel(const __grid_constant__ KeyJob job) {
   }
 }
 
-struct MergeJob {
-  const Key* from;
-  Key* to;
-  int64_t count;
-  Divider length;
-  /// The length of the pieces that are sorted already, which is a power of two.
-  int64_t width;
-};
-
-/// Merges pairs of pieces. Each key finds its own place by counting the smaller ones in the other piece.
-ARGAND_KERNEL merge_kernel(const __grid_constant__ MergeJob job) {
-  for (int64_t item = first_item(); item < job.count; item += item_step()) {
-    int64_t line = item;
-    const int64_t step = peel(line, job.length);
-    const int64_t start = item - step;
-    const Key key = job.from[item];
-    const int64_t other = (step & -job.width) ^ job.width;
-    int64_t low = other;
-    int64_t high = std::min(other + job.width, job.length.divisor);
-    while (low < high) {
-      const int64_t middle = (low + high) / 2;
-      if (job.from[start + middle] < key) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    job.to[start + (step & ~job.width) + (low - other)] = key;
-  }
-}
-
 /// Returns the sorted keys of each distinct line in turn. Indices out of range come last, as the table's size.
 detail::Buffer sorted_keys(const IndexProblem& problem, int step_bits) {
   const Device device = problem.values.device;
@@ -73,7 +43,6 @@ detail::Buffer sorted_keys(const IndexProblem& problem, int step_bits) {
   const int64_t count = detail::product(distinct);
   const int64_t length = distinct[problem.dim];
   detail::Buffer keys(count * element_size(i64), device);
-  detail::Buffer spare(count * element_size(i64), device);
   {
     const View steps = step_numbers(problem);
     const View lines = line_numbers(problem, distinct);
@@ -81,10 +50,7 @@ detail::Buffer sorted_keys(const IndexProblem& problem, int step_bits) {
     const IndexWatch watch(device, problem.op, problem.noun);
     launch(device, key_kernel, KeyJob{{problem, watch}, keys.data<Key>(), length, step_bits, Walk<3>(axes)}, count);
   }
-  for (int64_t width = 1; width < length; width *= 2) {
-    launch(device, merge_kernel, MergeJob{keys.data<Key>(), spare.data<Key>(), count, Divider(length), width}, count);
-    std::swap(keys, spare);
-  }
+  merge_sort<Key>(device, keys, count / length, length, length);
   return keys;
 }
 
