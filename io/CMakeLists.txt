@@ -34,11 +34,18 @@ argand_add_library(
   iq/sigmf.cpp
   iq/sigmf_metadata_read.cpp
   iq/sigmf_metadata_write.cpp
-  iq/table_cells.cpp
   iq/table_header.cpp
   iq/table_layout.cpp
-  iq/text_lines.cpp
-  audio/wav_chunks.cpp)
+  audio/wav_chunks.cpp
+  table/column_picker.cpp
+  table/decimal_marks.cpp
+  table/read_table.cpp
+  table/records.cpp
+  table/separator.cpp
+  table/table_cells.cpp
+  table/table_head.cpp
+  table/table_values.cpp
+  table/text_lines.cpp)
 target_link_libraries(argand_io PUBLIC argand PRIVATE argand::sndfile argand::ogg argand::zip argand::crypto argand::xxhash)
 target_link_libraries(argand_io PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-argand_install_headers(audio.hpp batches.hpp checkpoint.hpp data_digest.hpp iq.hpp npy.hpp safetensors.hpp)
+argand_install_headers(audio.hpp batches.hpp checkpoint.hpp data_digest.hpp iq.hpp npy.hpp safetensors.hpp table.hpp)

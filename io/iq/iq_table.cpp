@@ -1,7 +1,8 @@
 #include <argand/io/foreign_format.hpp>
 #include <argand/io/iq/iq_samples.hpp>
-#include <argand/io/iq/table_cells.hpp>
 #include <argand/io/iq/table_layout.hpp>
+#include <argand/io/table/decimal_marks.hpp>
+#include <argand/io/table/table_cells.hpp>
 #include <argand/tensor/impl.hpp>
 
 #include <cmath>
@@ -15,53 +16,16 @@ namespace {
 
 using Sample = std::complex<double>;
 
+constexpr std::size_t longest_line = 16384;
 /// The samples must start within this many lines that are not blank, and this many bytes of them.
 constexpr std::size_t head_lines = 500;
 constexpr std::size_t head_bytes = 256 << 10;
 
 bool is_finite(Sample sample) { return std::isfinite(sample.real()) && std::isfinite(sample.imag()); }
 
-bool is_digits(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
-}
-
-std::string_view without_sign(std::string_view cell) { return cell.substr(cell.starts_with('-') ? 1 : 0); }
-
-/// As 1,234.5 and 1 234 do.
-bool looks_grouped(std::string_view cell) {
-  cell = without_sign(cell);
-  const std::size_t mark = cell.find_first_not_of("0123456789");
-  return mark > 0 && mark <= 3 && cell.size() > mark + 3 &&
-         cell.find_first_not_of("0123456789.,' \u00a0\u202f") == std::string_view::npos;
-}
-
-/// How a table uses the point, or the comma, within its numbers.
-struct Mark {
-  char character;
-  /// The first use; 0 if there is none.
-  int64_t line = 0;
-  std::string cell{};
-  /// Whether each use could also group thousands, as in 1,234.
-  bool may_group = true;
-
-  void note(int64_t in_line, std::string_view in_cell) {
-    if (line > 0 && !may_group) return;
-    const std::string_view digits = without_sign(in_cell);
-    const std::size_t at = digits.find(character);
-    if (at == std::string_view::npos) return;
-    if (line == 0) {
-      line = in_line;
-      cell = in_cell;
-    }
-    may_group = at <= 3 && digits.size() == at + 4 && digits[0] != '0' && is_digits(digits.substr(0, at)) &&
-                is_digits(digits.substr(at + 1));
-  }
-};
-
 class RowReader {
  public:
-  RowReader(const File& file, const TableLayout& layout)
-      : file_(file), layout_(layout), may_be_one_column_(!layout.has_header && layout.separator == ',') {}
+  RowReader(const File& file, const TableLayout& layout) : file_(file), layout_(layout) {}
 
   void add(const Line& line) {
     if (line.number < layout_.start || is_blank(line.text) || is_comment(line.text)) return;
@@ -70,21 +34,14 @@ class RowReader {
     if (cells_.size() != layout_.width) fail_on_width(line);
     const Sample first = value(line, cells_[layout_.first]);
     samples_.push_back(layout_.second ? Sample(first.real(), value(line, cells_[*layout_.second]).real()) : first);
-    if (may_be_one_column_) note_split_number(line);
+    if (!layout_.has_header && layout_.separator == ',') split_numbers_.note(line.number, cells_);
   }
 
   Tensor finish() const {
     if (samples_.empty()) fail<FileError>(file_.name(), "the file holds no samples");
-    // Semicolons go with decimal commas, and all other separators with points. Only the other mark is in doubt.
-    const Mark& unusual = layout_.separator == ';' ? point_ : comma_;
-    if (unusual.line > 0 && unusual.may_group) {
-      fail_at(file_, unusual.line,
-              fmt::format("{} is ambiguous: '{}' may mark decimals or group thousands; save the numbers without "
-                          "grouping, or with more than three decimals",
-                          quoted_text(unusual.cell), unusual.character));
-    }
-    if (may_be_one_column_ && split_number_ > 0) {
-      fail_at(file_, split_number_,
+    marks_.refuse_ambiguity(file_, layout_.separator);
+    if (split_numbers_.evidence() > 0) {
+      fail_at(file_, split_numbers_.evidence(),
               "the table is ambiguous: it looks like one real column with decimal commas; if it holds I and Q, add the "
               "header I,Q");
     }
@@ -100,20 +57,8 @@ class RowReader {
       refuse(line, fmt::format("{} is not a finite {}number{}", quoted_text(cell), layout_.second ? "real " : "",
                                looks_grouped(cell) ? "; do not group thousands" : ""));
     }
-    point_.note(line.number, cell);
-    comma_.note(line.number, cell);
-    if (point_.line > 0 && comma_.line > 0) {
-      refuse(line, fmt::format("{} has a point, but {} has a comma; use one decimal mark, and do not group thousands",
-                               quoted_text(point_.cell), quoted_text(comma_.cell)));
-    }
+    if (const std::optional<std::string> fault = marks_.note(line.number, cell)) refuse(line, *fault);
     return parsed->number;
-  }
-
-  /// Nobody writes two integers as 1,05 or -0,5.
-  void note_split_number(const Line& line) {
-    may_be_one_column_ = cells_.size() == 2 && is_digits(without_sign(cells_[0])) && is_digits(cells_[1]);
-    if (!may_be_one_column_ || split_number_ > 0) return;
-    if (cells_[0] == "-0" || (cells_[1].size() > 1 && cells_[1][0] == '0')) split_number_ = line.number;
   }
 
   [[noreturn]] void fail_on_width(const Line& line) const {
@@ -138,11 +83,8 @@ class RowReader {
   const File& file_;
   TableLayout layout_;
   Cells cells_;
-  Mark point_{'.'};
-  Mark comma_{','};
-  bool may_be_one_column_;
-  /// The first line that looks like one number.
-  int64_t split_number_ = 0;
+  DecimalMarks marks_;
+  SplitNumbers split_numbers_;
   // Unlike a vector, it grows without copying.
   std::deque<Sample> samples_;
 };
@@ -152,7 +94,7 @@ class RowReader {
 Tensor read_iq_table(const std::filesystem::path& path) {
   const InputFile file(path);
   refuse_foreign_format(file);
-  TextLines lines(file);
+  TextLines lines(file, longest_line);
   std::deque<std::string> texts;
   std::vector<Line> head;
   for (std::size_t bytes = 0; head.size() < head_lines && bytes < head_bytes;) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <argand/io/iq/table_cells.hpp>
-#include <argand/io/iq/text_lines.hpp>
+#include <argand/io/table/table_cells.hpp>
+#include <argand/io/table/text_lines.hpp>
 
 // These functions find what a line above a table says about its columns.
 namespace argand::detail {

@@ -5,25 +5,13 @@
 namespace argand::detail {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_among(std::string_view text, Words words) { return std::ranges::find(words, lower_case(text)) != words.end(); }
-
 bool is_complex_number(std::string_view cell) { return parse_cell(cell).value_or(CellValue{}).is_complex; }
 /// What stands where a number should, or is one that we cannot tell from a name.
 bool is_placeholder(std::string_view cell) {
-  return is_among(cell, {"na", "n/a", "null", "none", "i", "j"}) ||
-         (cell.starts_with('#') && cell.find_first_of("abcdefghijklmnopqrstuvwxyz") == std::string_view::npos);
+  return is_among(cell, {"na", "n/a", "null", "none", "i", "j"}) || is_spreadsheet_error(cell);
 }
 
 std::size_t count_filled(const Cells& cells) { return std::ranges::count_if(cells, is_filled); }
-
-bool is_unit(std::string_view cell) {
-  const bool bracketed = cell.starts_with('[') || cell.starts_with('(');
-  if (bracketed) return std::ranges::none_of(cell, is_digit);
-  return is_among(cell, {"-", "v", "mv", "uv", "\u00b5v", "volt", "volts", "a.u.", "lsb", "counts"});
-}
 
 /// Whether the line is a sample by its looks alone.
 bool is_plain_row(const Line& line) {

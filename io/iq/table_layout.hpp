@@ -1,6 +1,6 @@
 #pragma once
 
-#include <argand/io/iq/text_lines.hpp>
+#include <argand/io/table/text_lines.hpp>
 
 #include <span>
 

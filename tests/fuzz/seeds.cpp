@@ -24,6 +24,8 @@ constexpr std::array tables = {
     "signal\n (1.5-2j)\n0.3 + 4im\n1+-2i\n-j\n1+j2\n7\n"sv,
     ",0\n0,(1+2j)\n1,3j\n"sv,
     "0\t1\n1,234\t#N/A\n"sv,
+    "# t (s) n\n1e999 -9223372036854775808 # c\n#more\n"sv,
+    "id,I,Q\n\"a\nb\",nan,1700000000123456789\nTotal,1,2\n"sv,
     "(0,05)\n(-0,5)\n"sv,
     "\xFF\xFEI\0\t\0Q\0\n\0001\0\t\0002\0\n\0"sv};
 

@@ -36,11 +36,23 @@ struct CellValue {
   std::complex<double> number;
   /// Whether it is written with an imaginary unit.
   bool is_complex;
+  /// False if a part overflows or underflows a double. That part is then NaN.
+  bool is_in_range = true;
 };
 
 /// Reads 1.5, 1,5, 1e-3, 1+2j, (1 - 2i), 1+j2, 2im and the like.
 std::optional<CellValue> parse_cell(std::string_view cell);
 
+/// Whether the text is one of these lower-case words, in any letter case.
+bool is_among(std::string_view text, std::initializer_list<std::string_view> words);
+/// Whether the cell is a unit of a sample, or anything in brackets that has no digit.
+bool is_unit(std::string_view cell);
+/// Whether the cell is like #N/A or #DIV/0!.
+bool is_spreadsheet_error(std::string_view cell);
+bool is_digits(std::string_view text);
+
+inline std::string_view without_sign(std::string_view cell) { return cell.substr(cell.starts_with('-') ? 1 : 0); }
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 inline bool is_filled(std::string_view cell) { return !cell.empty(); }
 inline bool is_number(std::string_view cell) { return parse_cell(cell).has_value(); }

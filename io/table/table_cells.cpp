@@ -1,4 +1,5 @@
-#include <argand/io/iq/table_cells.hpp>
+#include <argand/io/file.hpp>
+#include <argand/io/table/table_cells.hpp>
 
 #include <algorithm>
 #include <charconv>
@@ -44,6 +45,7 @@ class NumberParser {
     }
     // A real number in brackets is negative to an accountant.
     if (bracketed && !(value.is_complex && accept(")"))) return std::nullopt;
+    value.is_in_range = is_in_range_;
     return rest_.empty() ? std::optional(value) : std::nullopt;
   }
 
@@ -70,6 +72,7 @@ class NumberParser {
     double value = std::numeric_limits<double>::quiet_NaN();  // which stays if it is out of range
     const auto [end, error] = std::from_chars(std::to_address(rest_.begin()), std::to_address(rest_.end()), value);
     if (error == std::errc::invalid_argument) return std::nullopt;
+    is_in_range_ = is_in_range_ && error == std::errc();
     rest_ = trimmed({end, std::to_address(rest_.end())});
     return value;
   }
@@ -81,6 +84,7 @@ class NumberParser {
   }
 
   std::string_view rest_;
+  bool is_in_range_ = true;
 };
 
 }  // namespace
@@ -155,5 +159,21 @@ std::optional<CellValue> parse_cell(std::string_view cell) {
   }
   return NumberParser(text).parse();
 }
+
+bool is_among(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, lower_case(text)) != words.end();
+}
+
+bool is_unit(std::string_view cell) {
+  const bool bracketed = cell.starts_with('[') || cell.starts_with('(');
+  if (bracketed) return std::ranges::none_of(cell, is_digit);
+  return is_among(cell, {"-", "v", "mv", "uv", "\u00b5v", "volt", "volts", "a.u.", "lsb", "counts"});
+}
+
+bool is_spreadsheet_error(std::string_view cell) {
+  return cell.starts_with('#') && cell.find_first_of("abcdefghijklmnopqrstuvwxyz") == none;
+}
+
+bool is_digits(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
 
 }  // namespace argand::detail

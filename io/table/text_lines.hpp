@@ -18,9 +18,8 @@ struct Line {
 /// Reads the lines of a file of UTF-8, or of UTF-16 with a byte-order mark. They end in LF, CRLF or CR.
 class TextLines {
  public:
-  static constexpr std::size_t longest_line = 16384;
-
-  explicit TextLines(const File& file);
+  /// A line of more than `longest` bytes is an error.
+  TextLines(const File& file, std::size_t longest);
 
   /// Returns nothing at the end of the file. The text is UTF-8, and valid until the next call.
   std::optional<Line> next();
@@ -30,6 +29,7 @@ class TextLines {
   void convert(std::string_view utf16);
 
   const File& file_;
+  std::size_t longest_;
   int64_t position_ = 0;
   std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> converter_{nullptr, iconv_close};
   std::string buffer_;

@@ -1,9 +1,9 @@
 #include <argand/core/check.hpp>
-#include <argand/io/iq/text_lines.hpp>
+#include <argand/io/table/text_lines.hpp>
 
 namespace argand::detail {
 
-TextLines::TextLines(const File& file) : file_(file) {
+TextLines::TextLines(const File& file, std::size_t longest) : file_(file), longest_(longest) {
   const std::string start = file.read(0, 3);
   if (start == "\xEF\xBB\xBF") position_ = 3;
   if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
@@ -21,14 +21,20 @@ TextLines::TextLines(const File& file) : file_(file) {
 }
 
 std::optional<Line> TextLines::next() {
-  while (buffer_.size() - used_ < longest_line + 2 && position_ < file_.size()) fill();
-  const std::string_view rest = std::string_view(buffer_).substr(used_);
+  std::string_view rest;
+  std::size_t length = 0;
+  while (true) {
+    rest = std::string_view(buffer_).substr(used_);
+    while (length < rest.size() && rest[length] != '\n' && rest[length] != '\r') ++length;
+    // The byte after the end tells CRLF from CR.
+    if (length + 1 < rest.size() || length > longest_ || position_ >= file_.size()) break;
+    fill();
+  }
   if (rest.empty()) return std::nullopt;
-  const std::size_t length = std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }) - rest.begin();
   ++number_;
-  if (length > longest_line) {
+  if (length > longest_) {
     fail_at(file_, number_,
-            fmt::format("the line exceeds the limit of {} bytes; give each sample a row of its own", longest_line));
+            fmt::format("the line exceeds the limit of {} bytes; give each sample a row of its own", longest_));
   }
   used_ += std::min(rest.size(), length + (rest.substr(length).starts_with("\r\n") ? 2 : 1));
   return Line{number_, rest.substr(0, length)};
