@@ -2,6 +2,7 @@
 #include <argand/layers/attention.hpp>
 #include <argand/layers/description.hpp>
 #include <argand/ops/detail/multihead_attention.hpp>
+#include <argand/ops/signal/detail/rotation.hpp>
 #include <argand/tensor/autograd.hpp>
 #include <argand/tensor/impl.hpp>
 
@@ -25,6 +26,7 @@ std::string described(int64_t embed_dim, int64_t num_heads, const MultiheadAtten
   checked_count(op, {3, embed_dim, std::max({embed_dim, kdim, vdim})});
   require_unit_interval(op, "the dropout", options.dropout);
   require_floating(op, options.dtype);
+  if (options.rotary) check_rotary(op, embed_dim / num_heads, options.dtype, options.rotary_base);
   return Description(op)
       .argument(embed_dim)
       .argument(num_heads)
@@ -32,6 +34,8 @@ std::string described(int64_t embed_dim, int64_t num_heads, const MultiheadAtten
       .option("kdim", kdim, embed_dim)
       .option("vdim", vdim, embed_dim)
       .flag("batch_first", options.batch_first, false)
+      .flag("rotary", options.rotary, false)
+      .option("rotary_base", fmt::format("{}", options.rotary_base), "10000")
       .text();
 }
 
@@ -42,6 +46,8 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads, con
       num_heads_(num_heads),
       dropout_(options.dropout),
       batch_first_(options.batch_first),
+      rotary_(options.rotary),
+      rotary_base_(options.rotary_base),
       out_proj_(
           register_module("out_proj", Dense(embed_dim, embed_dim, {options.bias, options.device, options.dtype}))) {
   const auto drawn = [&](const Shape& shape) {
@@ -75,6 +81,8 @@ MultiheadAttention::Result MultiheadAttention::forward(const Tensor& query, cons
                                                       .dropout = dropout_,
                                                       .training = is_training(),
                                                       .batch_first = batch_first_,
+                                                      .rotary = rotary_,
+                                                      .rotary_base = rotary_base_,
                                                       .key_padding_mask = options.key_padding_mask,
                                                       .need_weights = options.need_weights,
                                                       .attn_mask = options.attn_mask,

@@ -26,6 +26,9 @@ class MultiheadAttention : public Module {
     DType dtype = f32;
     /// The scheme that initializes the input projections.
     Init init = Init::glorot_uniform;
+    /// Whether each head's queries and keys pass through `rotary_embedding`, with this base.
+    bool rotary = false;
+    double rotary_base = 10000;
   };
 
   /// A real mask is added to the scores. A boolean one is true where a key is hidden: as in PyTorch, that is the
@@ -33,6 +36,7 @@ class MultiheadAttention : public Module {
   struct ForwardOptions {
     /// This mask hides keys from all queries. It is [N, S], or [S] without a batch.
     Tensor key_padding_mask{};
+    /// Without the weights, memory is linear in the lengths.
     bool need_weights = true;
     /// This mask hides keys from single queries. It is [L, S] or [N * num_heads, L, S].
     Tensor attn_mask{};
@@ -78,6 +82,8 @@ class MultiheadAttention : public Module {
   int64_t num_heads_;
   double dropout_;
   bool batch_first_;
+  bool rotary_;
+  double rotary_base_;
   /// Either this is defined, or the three separate weights are.
   Tensor in_proj_weight_;
   std::array<Tensor, 3> separate_weights_;

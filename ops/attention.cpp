@@ -10,6 +10,7 @@
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/dropout.hpp>
 #include <argand/ops/matmul.hpp>
+#include <argand/ops/signal/detail/tiled_attention.hpp>
 
 #include <cmath>
 
@@ -21,15 +22,6 @@ namespace {
 
 constexpr std::string_view op_name = "scaled_dot_product_attention";
 constexpr float hidden = -INFINITY;
-
-bool hides_keys(const AttentionOptions& options) { return options.is_causal || options.attn_mask.defined(); }
-
-/// Re(a b^H), as a real product: half the work of the complex one.
-Tensor real_inner_products(const Tensor& a, const Tensor& b, bool is_masked) {
-  const bool both_complex = is_complex(a.dtype()) && is_complex(b.dtype());
-  const auto rows = [&](const Tensor& x) { return both_complex ? view_as_real(x).flatten(-2) : x.real(); };
-  return is_masked ? masked_scores(rows(a), rows(b)) : matmul(rows(a), rows(b).transpose(-2, -1));
-}
 
 /// The causal mask [L, S], with minus infinity above the diagonal. Its rows are windows on one line, so a GPU needs no
 /// upload.
@@ -82,9 +74,20 @@ void detail::check_mask(std::string_view op, std::string_view name, const Tensor
   require_same_device(op, view_of(query), view_of(mask));
 }
 
+double detail::attention_scale(const Tensor& query, const AttentionOptions& options) {
+  return options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
+}
+
+std::array<Tensor, 2> detail::real_rows(const Tensor& query, const Tensor& key) {
+  const bool both_complex = is_complex(query.dtype()) && is_complex(key.dtype());
+  const auto rows = [&](const Tensor& x) { return both_complex ? view_as_real(x).flatten(-2) : x.real(); };
+  return {rows(query), rows(key)};
+}
+
 Tensor detail::attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
-  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  const Tensor scores = real_inner_products(query * scale, key, hides_keys(options));
+  const auto [queries, keys] = real_rows(query * attention_scale(query, options), key);
+  const bool hides_keys = options.is_causal || options.attn_mask.defined();
+  const Tensor scores = hides_keys ? masked_scores(queries, keys) : matmul(queries, keys.transpose(-2, -1));
   const Tensor mask = joined_masks(scores, options.attn_mask, options.is_causal);
   const Tensor weights =
       softmax_along(op_name, scores, -1, {.dtype = scores.dtype(), .allows_hidden_lines = true, .mask = mask});
@@ -106,8 +109,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     fail(op_name, "the scale must be finite, but is {}", *options.scale);
   }
   const Composite in(op_name, {query, key, value});
-  const Tensor weights = attention_weights(in.widen(query), in.widen(key), options);
-  return (hides_keys(options) ? masked_average : matmul)(weights, in.widen(value)).to(in.dtype());
+  return tiled_attention(op_name, in.widen(query), in.widen(key), in.widen(value), options).to(in.dtype());
 }
 
 }  // namespace argand

@@ -7,6 +7,8 @@
 #include <argand/ops/detail/multihead_attention.hpp>
 #include <argand/ops/matmul.hpp>
 #include <argand/ops/reduction.hpp>
+#include <argand/ops/signal/detail/rotation.hpp>
+#include <argand/ops/signal/detail/tiled_attention.hpp>
 
 #include <cmath>
 
@@ -52,28 +54,32 @@ void check_inputs(const Shape& query, const Shape& key, const Shape& value, cons
        layout('L', features[0]), layout('S', features[1]), layout('S', features[2]), query, key, value);
 }
 
-/// Joins both masks into one that is added to the scores [N, heads, L, S]. It is undefined if there is neither.
+/// Gives both masks as one of `scaled_dot_product_attention`, for the scores [N, heads, L, S]. It is undefined if there
+/// is neither.
 Tensor joined_masks(const MultiheadAttentionCall& call, const Tensor& query, const Shape& scores, DType dtype) {
-  const auto additive = [&](std::string_view name, const Tensor& mask) {
-    check_mask(op, name, mask, query);
-    return (mask.dtype() == boolean ? where(mask, -INFINITY, 0) : mask).to(dtype);
-  };
-  Tensor offsets;
+  Tensor pairs;
   if (const Tensor& mask = call.attn_mask; mask.defined()) {
     const Shape shared = part(scores, 2, 4);
     const Shape for_each_head = inserted(shared, 0, scores[0] * scores[1]);
     if (mask.shape() != shared && mask.shape() != for_each_head) {
       fail(op, "attn_mask must have the shape {} or {}, but has {}", shared, for_each_head, mask.shape());
     }
-    offsets = additive("attn_mask", mask).reshape(mask.dim() == 2 ? shared : scores);
+    check_mask(op, "attn_mask", mask, query);
+    pairs = mask.reshape(mask.dim() == 2 ? shared : scores);
   }
+  Tensor padding;
   if (const Tensor& mask = call.key_padding_mask; mask.defined()) {
     const Shape wanted = query.dim() == 2 ? Shape{scores[3]} : Shape{scores[0], scores[3]};
     if (mask.shape() != wanted) fail(op, "key_padding_mask must have the shape {}, but has {}", wanted, mask.shape());
-    const Tensor padding = additive("key_padding_mask", mask).reshape({scores[0], 1, 1, scores[3]});
-    offsets = offsets.defined() ? offsets + padding : padding;
+    check_mask(op, "key_padding_mask", mask, query);
+    padding = mask.reshape({scores[0], 1, 1, scores[3]});
   }
-  return offsets;
+  const auto is_boolean = [](const Tensor& mask) { return mask.defined() && mask.dtype() == boolean; };
+  if (is_boolean(padding)) std::swap(pairs, padding);
+  if (!pairs.defined()) return padding;
+  if (!padding.defined()) return is_boolean(pairs) ? pairs == 0 : pairs;
+  if (is_boolean(padding)) return where(pairs, pairs, padding) == 0;
+  return is_boolean(pairs) ? where(pairs, -INFINITY, padding) : pairs.to(dtype) + padding.to(dtype);
 }
 
 }  // namespace
@@ -109,17 +115,27 @@ std::array<Tensor, 2> multihead_attention(const Tensor& query, const Tensor& key
         .reshape({x.size(0), x.size(1), call.num_heads, embed_dim / call.num_heads})
         .permute(length_first ? Shape{1, 2, 0, 3} : Shape{0, 2, 1, 3});
   };
-  const Tensor queries = heads(0);
-  const Tensor keys = heads(1);
+  Tensor queries = heads(0);
+  Tensor keys = heads(1);
   const Shape scores = {queries.size(0), call.num_heads, queries.size(2), keys.size(2)};
-  const Tensor weights = attention_weights(queries, keys,
-                                           {.attn_mask = joined_masks(call, query, scores, real_dtype(in.arithmetic())),
-                                            .dropout_p = call.training ? call.dropout : 0,
-                                            .is_causal = call.is_causal,
-                                            .generator = call.generator});
-  const Tensor attended = (is_masked ? masked_average : matmul)(weights, heads(2))
-                              .permute(length_first ? Shape{2, 0, 1, 3} : Shape{0, 2, 1, 3})
-                              .reshape(query.shape());
+  if (call.rotary) {
+    // A real operand beside a complex one must turn as that does, feature by feature.
+    if (queries.dtype() != keys.dtype()) {
+      queries = queries.to(in.arithmetic());
+      keys = keys.to(in.arithmetic());
+    }
+    const Tensor factors = rotary_factors(op, queries, std::max(scores[2], scores[3]), {.base = call.rotary_base});
+    queries = rotated(queries, factors);
+    keys = rotated(keys, factors);
+  }
+  const AttentionOptions options{.attn_mask = joined_masks(call, query, scores, real_dtype(in.arithmetic())),
+                                 .dropout_p = call.training ? call.dropout : 0,
+                                 .is_causal = call.is_causal,
+                                 .generator = call.generator};
+  const Tensor weights = call.need_weights ? attention_weights(queries, keys, options) : Tensor();
+  const Tensor averages = call.need_weights ? (is_masked ? masked_average : matmul)(weights, heads(2))
+                                            : tiled_attention(op, queries, keys, heads(2), options);
+  const Tensor attended = averages.permute(length_first ? Shape{2, 0, 1, 3} : Shape{0, 2, 1, 3}).reshape(query.shape());
 
   const Tensor output = projected(attended, call.out_proj_weight, call.out_proj_bias).to(in.dtype());
   if (!call.need_weights) return {output, Tensor()};

@@ -19,6 +19,8 @@ struct MultiheadAttentionCall {
   double dropout = 0;
   bool training = false;
   bool batch_first = false;
+  bool rotary = false;
+  double rotary_base = 10000;
 
   Tensor key_padding_mask{};
   bool need_weights = true;

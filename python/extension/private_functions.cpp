@@ -38,6 +38,8 @@ Members members_of(detail::MultiheadAttentionCall& o) {
           {"dropout", o.dropout},
           {"training", o.training},
           {"batch_first", o.batch_first},
+          {"rotary", o.rotary},
+          {"rotary_base", o.rotary_base},
           {"key_padding_mask", o.key_padding_mask},
           {"need_weights", o.need_weights},
           {"attn_mask", o.attn_mask},

@@ -12,11 +12,24 @@ struct Attending {
   std::vector<Input> inputs;
   bool is_causal = false;
   std::optional<double> scale{};
+  double dropout = 0;
+
+  static Generator generator() { return Generator(3); }
+  /// A call draws one seed, and from that a uniform number for each weight.
+  static Array uniform_numbers(const Index& scores) {
+    const auto seed = randint(std::numeric_limits<int64_t>::max(), {1}, {}, generator()).item<int64_t>();
+    const std::vector<float> numbers = rand(Shape(scores), f32, {}, Generator(seed)).to_vector<float>();
+    Array uniform(scores);
+    std::ranges::copy(numbers, uniform.values.begin());
+    return uniform;
+  }
 
   Array operator()(const Arrays& in) const {
     const auto batch_of = [&](int i) { return Index(in[i].shape.begin(), in[i].shape.end() - 2); };
     Index shape = broadcast({batch_of(0), batch_of(1), batch_of(2)});
-    shape.insert(shape.end(), {in[0].shape.end()[-2], in[2].shape.back()});
+    shape.insert(shape.end(), {in[0].shape.end()[-2], in[1].shape.end()[-2]});
+    const Array uniform = dropout > 0 ? uniform_numbers(shape) : Array();
+    shape.back() = in[2].shape.back();
     const int64_t depth = in[0].shape.back();
     return Array::generate(shape, [&](const Index& at) {
       const auto element = [&](int input, int64_t row, int64_t column) {
@@ -37,6 +50,11 @@ struct Attending {
           weight *= inputs[3].values == Values::mask ? mask : std::exp(mask);
         }
         total += weight;
+        if (dropout > 0) {
+          Index pair = at;
+          pair.back() = key;
+          weight *= uniform(pair).real() < dropout ? 0 : 1 / (1 - dropout);
+        }
         sum += weight * element(2, key, at.back());
       }
       return total > 0 ? Number(sum / total) : 0;
@@ -69,16 +87,61 @@ Row attention_row() {
       {{{{2, 2, 5, 3}}, {{2, 1, 2, 3}}, {{2, 2}}, {{2, 1, 5, 2}, Values::mask}}},
       {{{{3, 2}}, {{2, 4, 2}}, {{2, 4, 1}}, {{3, 4}, Values::real, -1, 1}}, true, 0.25},
       {{{{5, 1}}, {{3, 1}}, {{3, 2}}, {{3}, Values::mask}}, true},
+      {{{{2, 3, 2}}, {{2, 3, 2}}, {{2, 3, 2}}, {{3}, Values::real, -1, 1}}, false, {}, 0.25},
+      {{{{3, 1, 2}}, {{3, 2}}, {{2, 1, 3, 1}}}},
       {{{{0, 2, 3}}, {{4, 3}}, {{4, 2}}}},
       {{{{2, 3}}, {{0, 3}}, {{0, 2}}}, true}};
   for (const Attending& sample : cases) {
     const auto call = [sample](const Tensors& in) {
-      return scaled_dot_product_attention(in[0], in[1], in[2],
-                                          {in.size() > 3 ? in[3] : Tensor(), 0, sample.is_causal, sample.scale});
+      return scaled_dot_product_attention(
+          in[0], in[1], in[2],
+          {in.size() > 3 ? in[3] : Tensor(), sample.dropout, sample.is_causal, sample.scale, Attending::generator()});
     };
     row.samples.push_back(
         {text(sample.inputs[0].shape) + " on " + text(sample.inputs[1].shape), sample.inputs, call, sample});
   }
+  return row;
+}
+
+Row rotary_row() {
+  Row row{"rotary_embedding",
+          Accuracy::smooth,
+          {},
+          {{[] { rotary_embedding(ones({4})); }, {"[..., L, E]", "[4]"}},
+           {[] { rotary_embedding(ones({2, 3})); }, {"pairs", "even", "3"}},
+           {[] { rotary_embedding(ones({2, 2}, i64)); }, {"floating", "i64"}},
+           {[] { rotary_embedding(ones({2, 2}), {.base = 0}); }, {"base", "positive", "0"}}}};
+  const auto add = [&](const Index& shape, const RotaryOptions& options) {
+    // The reference is not told the dtype, so each sample has a domain of its own.
+    for (const bool in_pairs : {true, false}) {
+      const auto call = [=](const Tensors& in) {
+        if (!in_pairs) return rotary_embedding(in[0].to(complex_dtype(in[0].dtype())), options);
+        const Tensor turned = rotary_embedding(in[0].real(), options);
+        return turned.to(complex_dtype(turned.dtype()));
+      };
+      const auto reference = [=](const Arrays& in) {
+        return Array::generate(shape, [&](const Index& at) {
+          const int64_t width = in_pairs ? 2 : 1;
+          const int64_t first = at.back() / width * width;
+          const long double speed =
+              std::pow<long double>(options.base, -static_cast<long double>(first) / shape.back());
+          const Wide factor = std::polar(1.0L, speed * (at.end()[-2] + options.offset));
+          if (!in_pairs) return Number(Wide(in[0](at)) * factor);
+          Index re = at;
+          Index im = at;
+          re.back() = first;
+          im.back() = first + 1;
+          const Wide turned = Wide(in[0](re).real(), in[0](im).real()) * factor;
+          return Number(static_cast<double>(at == re ? turned.real() : turned.imag()));
+        });
+      };
+      row.samples.push_back({text(shape) + (in_pairs ? " in pairs" : ""), {{shape}}, call, reference});
+    }
+  };
+  row.result = Result::complex;
+  add({2, 3, 4}, {});
+  add({4, 6}, {.base = 4, .offset = -2});
+  add({0, 2}, {});
   return row;
 }
 
@@ -225,6 +288,6 @@ Row recurrent_row(bool is_lstm) {
 
 }  // namespace
 
-Rows sequence_rows() { return {attention_row(), recurrent_row(false), recurrent_row(true)}; }
+Rows sequence_rows() { return {attention_row(), rotary_row(), recurrent_row(false), recurrent_row(true)}; }
 
 }  // namespace argand::conformance

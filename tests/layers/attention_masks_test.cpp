@@ -94,10 +94,11 @@ TEST(AttentionMasks, HiddenPositionsLeaveTheLayersParametersAlone) {
   for (const DType dtype : {f32, cf16}) {
     const MultiheadAttention layer(4, 2, {.batch_first = true, .device = device(), .dtype = dtype});
     const Tensor x = placed_noise({2, length, 4}, dtype, 5);
-    for (const Options& options : {Options{padding}, Options{.attn_mask = columns}, Options{.is_causal = true}}) {
+    for (const Options& options : {Options{padding}, Options{.attn_mask = columns}, Options{.is_causal = true},
+                                   Options{padding, /*need_weights=*/false, columns < 0}}) {
       const auto attend = [&](const Tensors& in) {
         const auto [output, weights] = layer(in[0], in[0], in[0], options);
-        return cat({output, weights}, -1);
+        return options.need_weights ? cat({output, weights}, -1) : output;
       };
       const Tensors expected = passes(attend, {x}, seen, layer.parameters());
       for (const double garbage : {nan, inf}) {

@@ -193,6 +193,19 @@ def attended(d):
     return call(query, key, value, **options, **d.options(scale=d.choice(0.25, 2.0)))
 
 
+def rotary_embedding(_, x, base=10000.0, offset=0):
+    z = x if x.is_complex() else torch.complex(x[..., 0::2], x[..., 1::2])
+    positions, speeds = (torch.arange(size, dtype=torch.float64) for size in z.shape[-2:])
+    z = z * torch.exp(1j * torch.outer(positions + offset, base ** (-speeds / z.size(-1))))
+    return z if x.is_complex() else torch.view_as_real(z).flatten(-2)
+
+
+@row("rotary_embedding", formula=rotary_embedding)
+def rotated(d):
+    x = d.tensor((*d.shape(1, 3), 2 * d.integer(1, 5)))
+    return call(x, **d.options(base=d.choice(2.0, 500.0), offset=d.choice(-3, 100)))
+
+
 def complex_cell(x, state, input_weight, state_weight, input_bias=None, state_bias=None):
     a = promoted(torch.nn.functional.linear, x, input_weight, input_bias)
     u = promoted(torch.nn.functional.linear, state[0], state_weight, state_bias)

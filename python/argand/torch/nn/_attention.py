@@ -1,5 +1,7 @@
 """Attention."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from ... import _core
@@ -10,7 +12,17 @@ __all__ = ["MultiheadAttention"]
 
 
 class MultiheadAttention(nn.MultiheadAttention):
-    """`torch.nn.MultiheadAttention`, with the real scores Re(Q K^H). `is_causal` needs no mask beside it."""
+    """`torch.nn.MultiheadAttention`, with the real scores Re(Q K^H). `is_causal` needs no mask beside it.
+
+    With `rotary`, each head's queries and keys pass through `rotary_embedding`.
+    """
+
+    rotary: bool = False
+    rotary_base: float = 10000.0
+
+    def __init__(self, *args: Any, rotary: bool = False, rotary_base: float = 10000.0, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.rotary, self.rotary_base = rotary, rotary_base
 
     def forward(
         self,
@@ -29,8 +41,9 @@ class MultiheadAttention(nn.MultiheadAttention):
             require_tensor("MultiheadAttention", x)
         seed = seed_for(self.dropout if self.training else 0, query)
         settings = self.num_heads, self.dropout, self.training, bool(self.batch_first)
+        positions = bool(self.rotary), self.rotary_base
         operation = _core.MultiheadAttention(
-            *settings, bool(need_weights), bool(average_attn_weights), bool(is_causal), seed
+            *settings, *positions, bool(need_weights), bool(average_attn_weights), bool(is_causal), seed
         )
         # None repeats the input before it, so that the library rounds a shared input's gradient once.
         inputs = query, None if key is query else key, None if value is key else value

@@ -1,3 +1,87 @@
 """The Transformer encoder layer."""
 
-__all__: list[str] = []
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.types import Device
+
+from .. import functional
+from ._attention import MultiheadAttention
+from ._dropout import Dropout
+from ._linear import Linear
+from ._norm import LayerNorm
+
+__all__ = ["TransformerEncoderLayer"]
+
+
+class TransformerEncoderLayer(nn.TransformerEncoderLayer):
+    """`torch.nn.TransformerEncoderLayer` in every dtype. ReLU and GELU act on each part of a complex value.
+
+    With `rotary`, each head's queries and keys pass through `rotary_embedding`. `is_causal` needs no mask beside it.
+    """
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | Callable[[Tensor], Tensor] = F.relu,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: Device = None,
+        dtype: torch.dtype | None = None,
+        *,
+        rotary: bool = False,
+        rotary_base: float = 10000.0,
+    ) -> None:
+        # PyTorch's constructor checks the arguments, and draws the parameters as it would for its own layer.
+        settings = activation, layer_norm_eps, batch_first, norm_first, bias
+        super().__init__(d_model, nhead, dim_feedforward, dropout, *settings, device, dtype)
+        kinds: dict[type, type] = {
+            nn.MultiheadAttention: MultiheadAttention,
+            nn.Linear: Linear,
+            nn.LayerNorm: LayerNorm,
+            nn.Dropout: Dropout,
+        }
+        for child in self.children():
+            child.__class__ = kinds.get(type(child), type(child))
+        vars(self.self_attn).update(rotary=rotary, rotary_base=rotary_base)
+        # This keeps `torch.nn.TransformerEncoder` from passing nested tensors, which only its own kernel takes.
+        self.activation_relu_or_gelu = 0
+
+    def _activated(self, x: Tensor) -> Tensor:
+        if x.is_complex() and (self.activation is F.relu or isinstance(self.activation, nn.ReLU)):
+            return functional.crelu(x)
+        if x.is_complex() and (self.activation is F.gelu or isinstance(self.activation, nn.GELU)):
+            return functional.cgelu(x, getattr(self.activation, "approximate", "none"))
+        return self.activation(x)
+
+    def forward(
+        self,
+        src: Tensor,
+        src_mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        def attend(x: Tensor) -> Tensor:
+            attended, _ = self.self_attn(
+                x, x, x, src_key_padding_mask, need_weights=False, attn_mask=src_mask, is_causal=is_causal
+            )
+            result: Tensor = self.dropout1(attended)
+            return result
+
+        def feed_forward(x: Tensor) -> Tensor:
+            result: Tensor = self.dropout2(self.linear2(self.dropout(self._activated(self.linear1(x)))))
+            return result
+
+        if self.norm_first:
+            x = src + attend(self.norm1(src))
+            return x + feed_forward(self.norm2(x))
+        x = self.norm1(src + attend(src))
+        output: Tensor = self.norm2(x + feed_forward(x))
+        return output
