@@ -23,18 +23,17 @@ AttentionWorkspace::AttentionWorkspace(const AttentionProblem& problem) {
   const bool has_operand = problem.mask || problem.seed;
   queries = take(features * pitch);
   cotangents = take(value_features * pitch, is_backward);
-  sums = take(std::max(features, value_features) * pitch);
   scores = take(columns * pitch);
   score_gradients = take(columns * pitch, is_backward);
   operand = take(columns * pitch, has_operand);
   statistics = take(3 * pitch);
-  query_rows = take(rows * round_up(features, widest_vector), is_backward);
+  query_rows = take(rows * round_up(features, widest_vector));
   cotangent_rows = take(rows * round_up(value_features, widest_vector), is_backward);
-  keys = take(columns * features);
-  values = take(columns * value_features);
+  key_rows = take(columns * round_up(features, widest_vector));
+  value_rows = take(columns * round_up(value_features, widest_vector));
   staging = take(rows * columns, has_operand);
-  // A run of draws may begin and end within a counter's four words.
-  random_words = take(rows * columns + 8, static_cast<bool>(problem.seed));
+  // A run of draws may begin within a counter's four words, and goes on to a whole vector of counters.
+  random_words = take(rows * columns + 4 * widest_vector, static_cast<bool>(problem.seed));
 }
 
 AttentionJob::AttentionJob(const AttentionProblem& given)

@@ -16,11 +16,11 @@ struct AttentionWorkspace {
 
   /// These buffers have a column for each query, and rows that lie `pitch` apart.
   int64_t pitch;
-  int64_t queries, cotangents, sums, scores, score_gradients, operand, statistics;
-  /// These have a row for each query, padded to whole vectors.
-  int64_t query_rows, cotangent_rows;
-  /// These have packed rows.
-  int64_t keys, values, staging, random_words;
+  int64_t queries, cotangents, scores, score_gradients, operand, statistics;
+  /// These have a row for each query or key, padded to whole vectors.
+  int64_t query_rows, cotangent_rows, key_rows, value_rows;
+  /// These hold a tile with a packed row for each query.
+  int64_t staging, random_words;
   int64_t size = 0;
 };
 

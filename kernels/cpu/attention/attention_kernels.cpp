@@ -18,20 +18,19 @@ class ForwardStrip {
  public:
   explicit ForwardStrip(const ScoreTiles<T>& tiles) : tiles_(tiles) {}
 
-  void run() const {
-    tiles_.load_queries();
-    tiles_.clear_lanes(sums_, job_.value_features);
+  void run() {
+    const Tile queries = tiles_.load_queries();
     for (int64_t c = 0; c < tiles_.lanes; c += L::width) {
       Formula::least_shift().store(shifts_ + c);
       L(0).store(totals_ + c);
     }
     for (int64_t i = 0; i < tiles_.seen.pieces(tile_keys); ++i) {
       const Range keys = tiles_.seen.piece(i, tile_keys);
-      if (!tiles_.score(keys)) continue;
-      for (int64_t c = 0; c < tiles_.lanes; c += L::width) make_terms(c, keys.size(), i > 0);
+      if (!tiles_.score(queries, keys)) continue;
+      for (int64_t c = 0; c < tiles_.lanes; c += L::width) make_terms(c, keys.size());
       if (job_.problem.seed) drop_terms(keys);
-      multiply_tiles<T>({tiles_.value_rows(keys).transposed(), scores_, sums_, job_.value_features, keys.size(),
-                         tiles_.lanes, /*accumulates=*/true, job_.problem.hides_keys()});
+      multiply_tiles<T>({scores_.transposed(), tiles_.value_rows(keys), sums_, tiles_.count, keys.size(),
+                         job_.value_features, std::exchange(has_sums_, true), job_.problem.hides_keys()});
     }
     normalize();
   }
@@ -42,7 +41,7 @@ class ForwardStrip {
   using Formula = SoftmaxFormula<L>;
 
   /// Turns one vector of queries' scores into terms.
-  void make_terms(int64_t lane, int64_t keys, bool has_sums) const {
+  void make_terms(int64_t lane, int64_t keys) const {
     const Tile scores{scores_.data + lane, scores_.row_step};
     const L old_shift = L::load(shifts_ + lane);
     // NaN is passed over here, and spoils the total.
@@ -57,12 +56,12 @@ class ForwardStrip {
     }
     shift.store(shifts_ + lane);
     L earlier = L::load(totals_ + lane);
-    if (has_sums && !(shift == old_shift).all()) {
+    if (has_sums_ && !(shift == old_shift).all()) {
       const L shrinkage = FallingExp<T>(0)(old_shift - shift);
       earlier = earlier * shrinkage;
-      for (int64_t row = 0; row < job_.value_features; ++row) {
-        Formula::strong_product(L::load(sums_.row(row) + lane), shrinkage).store(sums_.row(row) + lane);
-      }
+      T factors[L::width];
+      shrinkage.store(factors);
+      for (int64_t i = 0; i < std::min(L::width, tiles_.count - lane); ++i) scale_sums(lane + i, factors[i]);
     }
     (earlier + total).store(totals_ + lane);
   }
@@ -76,52 +75,52 @@ class ForwardStrip {
     }
   }
 
-  void normalize() const {
-    const Tile sums = sums_;
-    const int64_t rows = job_.value_features;
-    for (int64_t c = 0; c < tiles_.lanes; c += L::width) {
-      const L total = L::load(totals_ + c);
-      const L factor = select(total == L(0), L(0), L(1) / total);
-      factor.store(totals_ + c);
-      for (int64_t row = 0; row < rows; ++row) (L::load(sums.row(row) + c) * factor).store(sums.row(row) + c);
+  /// A factor of 0 clears the sums, whatever they hold.
+  void scale_sums(int64_t query, T factor) const {
+    T* const sums = sums_.row(query);
+    const int64_t size = job_.value_features;
+    if (factor == 0) {
+      std::fill_n(sums, size, T(0));
+    } else if (factor != 1) {
+      int64_t i = 0;
+      for (; i + L::width <= size; i += L::width) (L::load(sums + i) * L::broadcast(factor)).store(sums + i);
+      for (; i < size; ++i) sums[i] *= factor;
     }
-    tiles_.store_lanes(sums, rows, tiles_.rows_of(job_.output));
-    convert(packed(shifts_, tiles_.dtype, job_.workspace.pitch),
-            job_.statistics.at(tiles_.strip.entry, 0, tiles_.strip.queries.begin), tiles_.count, 2);
+  }
+
+  void normalize() const {
+    const Tile statistics = tiles_.result_rows(job_.statistics, 0, job_.query_count);
+    for (int64_t query = 0; query < tiles_.count; ++query) {
+      const T factor = totals_[query] == 0 ? 0 : 1 / totals_[query];
+      scale_sums(query, factor);
+      statistics.row(0)[tiles_.strip.queries.begin + query] = shifts_[query];
+      statistics.row(1)[tiles_.strip.queries.begin + query] = factor;
+    }
   }
 
   const ScoreTiles<T>& tiles_;
   const AttentionJob& job_ = tiles_.job;
   const Tile scores_ = tiles_.tile(job_.workspace.scores);
-  const Tile sums_ = tiles_.tile(job_.workspace.sums);
+  const Tile sums_ = tiles_.result_rows(job_.output, tiles_.strip.queries.begin, job_.value_features);
   T* const shifts_ = tiles_.tile(job_.workspace.statistics).row(0);
   T* const totals_ = tiles_.tile(job_.workspace.statistics).row(1);
+  bool has_sums_ = false;
 };
 
-/// With the weights P and the cotangent G, the scores have the gradient P (G V^T - mean), where a query's mean is the
-/// product of its cotangent and its output.
+/// With the weights P and the cotangent G, the scores have the gradient P (G V^T - mean). A query's mean is that of
+/// G V^T under its weights, which equals the product of its cotangent and its output.
 template <class T>
 class BackwardStrip {
  public:
   explicit BackwardStrip(const ScoreTiles<T>& tiles) : tiles_(tiles) {}
 
-  void run() const {
-    if (strip_.queries.begin == 0) {
-      clear_keys(job_.key_gradient, job_.features);
-      clear_keys(job_.value_gradient, job_.value_features);
-    }
-    if (tiles_.seen.size() <= 0) return;
+  void run() {
+    const Range seen = tiles_.seen;
+    clear_keys({std::max(seen.begin, seen.end), strip_.keys.end});
+    if (seen.size() <= 0) return;
     load_operands();
-    if (problem_.query_gradient) {
-      if (strip_.keys.begin == 0) tiles_.clear_lanes(sums_, job_.features);
-      if (strip_.keys.begin > 0) tiles_.load_lanes(tiles_.rows_of(job_.query_gradient), job_.features, sums_);
-    }
-    for (int64_t i = 0; i < tiles_.seen.pieces(tile_keys); ++i) run_tile(tiles_.seen.piece(i, tile_keys));
-    if (problem_.query_gradient) {
-      // Until the last keys, the gradient holds the sums as they are, for the next strip to go on from.
-      if (tiles_.seen.end == job_.keys_seen_by(strip_.queries)) tiles_.apply_scale(sums_, job_.features, tiles_.count);
-      tiles_.store_lanes(sums_, job_.features, tiles_.rows_of(job_.query_gradient));
-    }
+    for (int64_t i = 0; i < seen.pieces(tile_keys); ++i) run_tile(seen.piece(i, tile_keys));
+    if (!queries_have_sums_) clear_rows(job_.query_gradient, strip_.queries, job_.features);
   }
 
  private:
@@ -129,99 +128,107 @@ class BackwardStrip {
   using Tile = TileMatrix<T>;
   using Formula = SoftmaxFormula<L>;
 
-  Tile gradient_rows(const Matrix& gradient, int64_t first_key, int64_t columns) const {
-    return {reinterpret_cast<T*>(gradient.at(strip_.entry, first_key, 0).data), columns};
+  void clear_rows(const Matrix& gradient, Range rows, int64_t columns) const {
+    if (gradient.data == nullptr || rows.size() == 0) return;
+    std::fill_n(tiles_.result_rows(gradient, rows.begin, columns).data, rows.size() * columns, T(0));
   }
-  Tile padded_rows(int64_t start, int64_t columns) const {
-    return {tiles_.buffer(start), detail::round_up(columns, L::width)};
+  /// The first queries start the sums of all keys, even of those that they do not see.
+  void clear_keys(Range keys) const {
+    if (keys_have_sums_) return;
+    clear_rows(job_.key_gradient, keys, job_.features);
+    clear_rows(job_.value_gradient, keys, job_.value_features);
   }
 
-  void clear_keys(const Matrix& gradient, int64_t columns) const {
-    if (gradient.data == nullptr) return;
-    std::fill_n(gradient_rows(gradient, strip_.keys.begin, columns).data, strip_.keys.size() * columns, T(0));
-  }
-
-  void load_operands() const {
-    tiles_.load_queries();
+  void load_operands() {
+    queries_ = tiles_.load_queries();
+    if (problem_.key_gradient) query_rows_ = tiles_.takes_dot_products() ? queries_ : tiles_.query_rows();
+    const int64_t size = job_.value_features;
+    cotangent_rows_ = tiles_.padded_rows(job_.cotangent, strip_.queries, size, job_.workspace.cotangent_rows);
     tiles_.load_rows(job_.statistics.at(strip_.entry, 0, strip_.queries.begin), 2, tiles_.count, statistics_);
-    if (problem_.key_gradient) {
-      tiles_.load_rows(tiles_.rows_of(job_.query), tiles_.count, job_.features, query_rows_);
-      tiles_.apply_scale(query_rows_, tiles_.count, job_.features);
-    }
-    if (problem_.value_gradient) {
-      tiles_.load_rows(tiles_.rows_of(job_.cotangent), tiles_.count, job_.value_features, cotangent_rows_);
-    }
     if (!problem_.needs_score_gradient()) return;
-    tiles_.load_lanes(tiles_.rows_of(job_.cotangent), job_.value_features, cotangents_);
-    tiles_.load_lanes(tiles_.rows_of(job_.output), job_.value_features, sums_);
-    for (int64_t c = 0; c < tiles_.lanes; c += L::width) {
-      // This sum rounds as the product G V^T does, so the two cancel exactly for a query that attends to one key.
-      L mean(0);
-      for (int64_t first = 0; first < job_.value_features; first += most_additions) {
-        L run(0);
-        for (int64_t row = first; row < std::min(first + most_additions, job_.value_features); ++row) {
-          const L cotangent = L::load(cotangents_.row(row) + c);
-          run = fma(select(cotangent == L(0), L(0), L::load(sums_.row(row) + c)), cotangent, run);
-        }
-        mean = mean + run;
-      }
-      mean.store(statistics_.row(2) + c);
+    if (!tiles_.takes_dot_products()) tiles_.load_lanes(tiles_.rows_of(job_.cotangent), size, cotangents_);
+    if (has_one_tile_) return;
+    // No tile has needed the buffer of the values yet.
+    const Tile outputs = tiles_.padded_rows(job_.output, strip_.queries, size, job_.workspace.value_rows);
+    for (int64_t query = 0; query < tiles_.lanes; ++query) {
+      statistics_.row(2)[query] =
+          query < tiles_.count ? padded_dot<true>(outputs.row(query), cotangent_rows_.row(query), size) : 0;
     }
   }
 
-  void run_tile(Range keys) const {
-    const std::optional<Tile> key_rows = tiles_.score(keys);
-    if (!key_rows) return;
+  void run_tile(Range keys) {
+    const std::optional<Tile> key_rows = tiles_.score(queries_, keys);
+    if (!key_rows) return clear_keys(keys);
     const bool zero_wins = problem_.hides_keys();
-    if (problem_.needs_score_gradient()) {
-      multiply_tiles<T>({tiles_.value_rows(keys), cotangents_, score_gradients_, keys.size(), job_.value_features,
+    if (problem_.needs_score_gradient() && tiles_.takes_dot_products()) {
+      tiles_.template dot_products<true>(tiles_.value_rows(keys), cotangent_rows_, keys.size(), job_.value_features, 1,
+                                         gradients_);
+    } else if (problem_.needs_score_gradient()) {
+      multiply_tiles<T>({tiles_.value_rows(keys), cotangents_, gradients_, keys.size(), job_.value_features,
                          tiles_.lanes, /*accumulates=*/false, zero_wins});
     }
-    const Tile dropout = problem_.seed ? tiles_.draw_dropout(keys) : Tile{nullptr, 0};
+    const T* dropout = problem_.seed ? tiles_.draw_dropout(keys).data : nullptr;
     for (int64_t c = 0; c < tiles_.lanes; c += L::width) make_weights(c, keys.size(), dropout);
+    if (problem_.mask_gradient) {
+      add_to_mask(keys);
+      tiles_.apply_scale(gradients_, keys.size());
+    }
 
     const auto add_to_keys = [&](const Matrix& gradient, Tile left, Tile right, int64_t columns) HWY_ATTR {
       if (gradient.data == nullptr) return;
-      multiply_tiles<T>({left, right, gradient_rows(gradient, keys.begin, columns), keys.size(), tiles_.count, columns,
-                         /*accumulates=*/true, zero_wins});
+      multiply_tiles<T>({left, right, tiles_.result_rows(gradient, keys.begin, columns), keys.size(), tiles_.count,
+                         columns, keys_have_sums_, zero_wins});
     };
     add_to_keys(job_.value_gradient, scores_, cotangent_rows_, job_.value_features);
-    add_to_keys(job_.key_gradient, score_gradients_, query_rows_, job_.features);
+    add_to_keys(job_.key_gradient, gradients_, query_rows_, job_.features);
     if (problem_.query_gradient) {
-      multiply_tiles<T>({key_rows->transposed(), score_gradients_, sums_, job_.features, keys.size(), tiles_.lanes,
-                         /*accumulates=*/true, zero_wins});
+      const Tile sums = tiles_.result_rows(job_.query_gradient, strip_.queries.begin, job_.features);
+      multiply_tiles<T>({gradients_.transposed(), *key_rows, sums, tiles_.count, keys.size(), job_.features,
+                         std::exchange(queries_have_sums_, true), zero_wins});
     }
-    if (problem_.mask_gradient) add_to_mask(keys);
   }
 
   /// For one vector of queries, turns the scores into the weights after dropout, and G V^T into the scores' gradient.
-  void make_weights(int64_t lane, int64_t keys, Tile dropout) const {
+  /// That takes on the scale too, unless the mask needs it without.
+  void make_weights(int64_t lane, int64_t keys, const T* dropout) const {
+    T* const scores = scores_.data;
+    T* const gradients = gradients_.data;
+    const int64_t pitch = scores_.row_step;
+    const auto for_each_key = [&](const auto& visit) HWY_ATTR {
+      for (int64_t i = lane; i < keys * pitch; i += pitch) visit(i);
+    };
     const L shift = L::load(statistics_.row(0) + lane);
     const L factor = L::load(statistics_.row(1) + lane);
-    const bool needs_gradient = problem_.needs_score_gradient();
-    const L mean = needs_gradient ? L::load(statistics_.row(2) + lane) : L(0);
     const FallingExp<T> term_of = tiles_.term_formula();
-    T* const scores = scores_.data;
-    T* const gradients = score_gradients_.data;
-    const int64_t pitch = scores_.row_step;
-    for (int64_t i = lane; i < keys * pitch; i += pitch) {
+    for_each_key([&](int64_t i) HWY_ATTR {
       const L term = term_of(L::load(scores + i) - shift);
       select(term == L(0), term, term * factor).store(scores + i);
-    }
-    for (int64_t i = lane; i < keys * pitch; i += pitch) {
-      const L weight = L::load(scores + i);
-      if (needs_gradient) {
-        L gradient = L::load(gradients + i);
-        if (dropout.data != nullptr) gradient = Formula::strong_product(gradient, L::load(dropout.data + i));
-        Formula::gradient(weight, gradient, mean).store(gradients + i);
+    });
+    if (problem_.needs_score_gradient()) {
+      if (dropout != nullptr) {
+        for_each_key([&](int64_t i) HWY_ATTR {
+          Formula::strong_product(L::load(gradients + i), L::load(dropout + i)).store(gradients + i);
+        });
       }
-      if (dropout.data != nullptr) (weight * L::load(dropout.data + i)).store(scores + i);
+      L mean = has_one_tile_ ? L(0) : L::load(statistics_.row(2) + lane);
+      if (has_one_tile_) {
+        for_each_key([&](int64_t i) HWY_ATTR {
+          mean = mean + Formula::strong_product(L::load(scores + i), L::load(gradients + i));
+        });
+      }
+      const L scale(problem_.mask_gradient ? 1 : problem_.scale);
+      for_each_key([&](int64_t i) HWY_ATTR {
+        (Formula::gradient(L::load(scores + i), L::load(gradients + i), mean) * scale).store(gradients + i);
+      });
     }
+    if (dropout == nullptr) return;
+    for_each_key([&](int64_t i) HWY_ATTR { (L::load(scores + i) * L::load(dropout + i)).store(scores + i); });
   }
 
   void add_to_mask(Range keys) const {
     const Tile staged{tiles_.buffer(job_.workspace.staging), keys.size()};
-    tiles_.store_lanes(score_gradients_, keys.size(), packed(staged.data, tiles_.dtype, keys.size()));
+    convert(packed(gradients_.data, tiles_.dtype, gradients_.row_step).transposed(),
+            packed(staged.data, tiles_.dtype, keys.size()), keys.size(), tiles_.count);
     const Strided target = job_.mask_gradient.at(strip_.entry, strip_.queries.begin, keys.begin);
     for (int64_t row = 0; row < tiles_.count; ++row) {
       T* HWY_RESTRICT sums = reinterpret_cast<T*>(target.at(row, 0).data);
@@ -234,14 +241,16 @@ class BackwardStrip {
   const AttentionProblem& problem_ = job_.problem;
   const AttentionStrip& strip_ = tiles_.strip;
   const Tile scores_ = tiles_.tile(job_.workspace.scores);
-  const Tile score_gradients_ = tiles_.tile(job_.workspace.score_gradients);
+  const Tile gradients_ = tiles_.tile(job_.workspace.score_gradients);
   const Tile cotangents_ = tiles_.tile(job_.workspace.cotangents);
-  /// This holds the outputs at first, and then the queries' gradient.
-  const Tile sums_ = tiles_.tile(job_.workspace.sums);
   /// Its rows are the shifts, the factors and the means.
   const Tile statistics_ = tiles_.tile(job_.workspace.statistics);
-  const Tile query_rows_ = padded_rows(job_.workspace.query_rows, job_.features);
-  const Tile cotangent_rows_ = padded_rows(job_.workspace.cotangent_rows, job_.value_features);
+  /// With all keys in one tile, the means are cheaper to take from that than from the outputs.
+  const bool has_one_tile_ = job_.key_count <= tile_keys;
+  /// These say whether the gradients already hold the sums of earlier tiles.
+  const bool keys_have_sums_ = strip_.queries.begin > 0;
+  bool queries_have_sums_ = strip_.keys.begin > 0;
+  Tile queries_{}, query_rows_{}, cotangent_rows_{};
 };
 
 template <template <class> class Pass, class T>

@@ -14,9 +14,10 @@
 #include <argand/kernels/softmax.hpp>
 
 #include <bit>
-#include <cstring>
 #include <optional>
 
+#include <argand/kernels/cpu/attention/dropout_factors-inl.hpp>
+#include <argand/kernels/cpu/attention/falling_exp-inl.hpp>
 #include <argand/kernels/cpu/attention/tile_product-inl.hpp>
 
 #undef ARGAND_CALLED
@@ -29,54 +30,7 @@ namespace argand::kernels::cpu::HWY_NAMESPACE::tiled_attention {
 
 #include <argand/kernels/math/network_formulas.inl>
 
-#include <argand/kernels/math/philox.inl>
 #include <argand/kernels/math/softmax.inl>
-
-/// Computes exp(x) / 2^headroom for x <= 0, and 0 where that would be subnormal. Without the other ranges, it is short
-/// enough to be inlined, and takes a third of the time of `exp`.
-template <class T>
-class FallingExp {
- public:
-  using L = Lanes<T>;
-
-  HWY_INLINE explicit FallingExp(int headroom)
-      : rounder_(1.5 / Limits::epsilon() + (Limits::max_exponent - 1 - headroom)),
-        least_((Limits::min_exponent + headroom) * std::numbers::ln2) {}
-
-  HWY_INLINE L operator()(L x) const {
-    // With x = n ln 2 + r, this sum rounds n, and has the result's exponent field in its last bits.
-    const L biased = fma(x, L(std::numbers::log2e), rounder_);
-    const L n = biased - rounder_;
-    const L r = fma(n, L(-ln2_tail), fma(n, L(-ln2_head), x));
-    // The even and the odd terms of Taylor's series are two chains that run side by side.
-    const L square = r * r;
-    L even(inverse_factorials[degree - 1]);
-    L odd(inverse_factorials[degree]);
-    HWY_UNROLL(6)
-    for (int power = degree - 3; power >= 2; power -= 2) {
-      even = fma(even, square, L(inverse_factorials[power]));
-      odd = fma(odd, square, L(inverse_factorials[power + 1]));
-    }
-    const L series = fma(fma(odd, r, even), square, r);
-    const auto bits = hn::BitCast(hn::RebindToUnsigned<typename L::Tag>(), biased.vector);
-    const L power_of_two = hn::BitCast(typename L::Tag(), hn::ShiftLeft<Limits::digits - 1>(bits));
-    return hn::IfThenZeroElse((x < least_).mask, ((series + L(1)) * power_of_two).vector);
-  }
-
- private:
-  using Limits = std::numeric_limits<T>;
-  static constexpr int degree = sizeof(T) == 4 ? 7 : 13;
-  /// The head is so short that n times it is exact.
-  static constexpr double ln2_head = sizeof(T) == 4 ? 0x1.63p-1 : 0x1.62e42feep-1;
-  static constexpr double ln2_tail = sizeof(T) == 4 ? std::numbers::ln2 - ln2_head : 0x1.a39ef35793c76p-33;
-  static constexpr std::array<double, 14> inverse_factorials = [] {
-    std::array<double, 14> terms{1};
-    for (int i = 1; i < 14; ++i) terms[i] = terms[i - 1] / i;
-    return terms;
-  }();
-
-  L rounder_, least_;
-};
 
 /// Works through one strip. Buffers with a lane for each query hold zeros in the spare lanes.
 template <class T>
@@ -114,42 +68,74 @@ class ScoreTiles {
     }
     convert(from, packed(to.data, dtype, to.row_step), columns, rows);
   }
-  /// These two move between a row for each query and a lane for each.
+  /// Copies a matrix with a row for each query into a tile with a lane for each.
   void load_lanes(const Strided& from, int64_t columns, Tile to) const {
     load_rows(from.transposed(), columns, count, to);
   }
-  void store_lanes(Tile from, int64_t columns, const Strided& to) const {
-    convert(packed(from.data, dtype, from.row_step).transposed(), to, columns, count);
+
+  /// Returns rows of a matrix, padded to whole vectors: in place if they are so, and else in the buffer at `start`.
+  /// Many rows that lie far apart are copied too, since they would evict each other from the cache.
+  HWY_NOINLINE Tile padded_rows(const Matrix& matrix, Range rows, int64_t columns, int64_t start) const {
+    constexpr int64_t size = sizeof(T);
+    constexpr int64_t few = 16;
+    const Strided from = matrix.at(strip.entry, rows.begin, 0);
+    if (from.step == size && columns % L::width == 0 &&
+        (from.row_step == columns * size || (from.row_step > 0 && std::min(count, rows.size()) <= few))) {
+      return {reinterpret_cast<T*>(from.data), from.row_step / size};
+    }
+    const Tile copy{buffer(start), detail::round_up(columns, L::width)};
+    load_rows(from, rows.size(), columns, copy);
+    return copy;
+  }
+  Tile query_rows() const { return padded_rows(job.query, strip.queries, job.features, job.workspace.query_rows); }
+  Tile value_rows(Range keys) const {
+    return padded_rows(job.value, keys, job.value_features, job.workspace.value_rows);
+  }
+  Tile result_rows(const Matrix& result, int64_t first, int64_t columns) const {
+    return {reinterpret_cast<T*>(result.at(strip.entry, first, 0).data), columns};
   }
 
-  HWY_NOINLINE void apply_scale(Tile numbers, int64_t rows, int64_t columns) const {
+  HWY_NOINLINE void apply_scale(Tile numbers, int64_t rows) const {
     const L scale(job.problem.scale);
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t c = 0; c < columns; c += L::width)
-        (L::load(numbers.row(row) + c) * scale).store(numbers.row(row) + c);
-    }
-  }
-  HWY_NOINLINE void clear_lanes(Tile numbers, int64_t rows) const {
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t c = 0; c < lanes; c += L::width) L(0).store(numbers.row(row) + c);
+    for (int64_t c = 0; c < lanes; c += L::width) {
+      for (int64_t row = 0; row < rows; ++row) (L::load(numbers.row(row) + c) * scale).store(numbers.row(row) + c);
     }
   }
 
-  void load_queries() const {
-    load_lanes(rows_of(job.query), job.features, tile(job.workspace.queries));
-    apply_scale(tile(job.workspace.queries), job.features, count);
+  /// A few queries would leave most lanes idle, so their scores are dot products along the features.
+  bool takes_dot_products() const { return 2 * count < L::width; }
+
+  /// Gives the tile of `scale` times left x right^T, for padded rows of the keys and of a few queries.
+  template <bool ZeroWins>
+  HWY_NOINLINE void dot_products(Tile left, Tile right, int64_t keys, int64_t depth, T scale, Tile products) const {
+    for (int64_t key = 0; key < keys; ++key) {
+      L(0).store(products.row(key));
+      for (int64_t query = 0; query < count; ++query) {
+        products.row(key)[query] = scale * padded_dot<ZeroWins>(left.row(key), right.row(query), depth);
+      }
+    }
   }
 
-  Tile key_rows(Range keys) const { return factor(job.key, keys, job.features, job.workspace.keys); }
-  Tile value_rows(Range keys) const { return factor(job.value, keys, job.value_features, job.workspace.values); }
+  /// Returns the queries as `score` takes them.
+  Tile load_queries() const {
+    if (takes_dot_products()) return query_rows();
+    const Tile queries = tile(job.workspace.queries);
+    load_lanes(rows_of(job.query), job.features, queries);
+    apply_scale(queries, job.features);
+    return queries;
+  }
 
-  /// Fills the tile of scores, and returns the keys. It does neither if the mask hides the whole tile.
-  HWY_NOINLINE std::optional<Tile> score(Range keys) const {
+  /// Fills the tile of scores, and returns the keys' padded rows. It does neither if the mask hides the whole tile.
+  HWY_NOINLINE std::optional<Tile> score(Tile queries, Range keys) const {
     const MaskEffect effect = job.mask.data != nullptr ? stage_mask(keys) : MaskEffect::none;
     if (effect == MaskEffect::hides_all) return std::nullopt;
-    const Tile rows = key_rows(keys);
+    const Tile rows = padded_rows(job.key, keys, job.features, job.workspace.key_rows);
     const Tile scores = tile(job.workspace.scores);
-    multiply_tiles<T>({rows, tile(job.workspace.queries), scores, keys.size(), job.features, lanes});
+    if (takes_dot_products()) {
+      dot_products<false>(rows, queries, keys.size(), job.features, static_cast<T>(job.problem.scale), scores);
+    } else {
+      multiply_tiles<T>({rows, queries, scores, keys.size(), job.features, lanes});
+    }
     if (effect == MaskEffect::mixed) add_mask(scores, keys.size());
     if (job.problem.is_causal) {
       for (int64_t key = std::max(keys.begin, strip.queries.begin + 1); key < keys.end; ++key) {
@@ -165,7 +151,8 @@ class ScoreTiles {
     T* staging = buffer(job.workspace.staging);
     const int64_t rows_in_run = keys.size() == job.key_count ? count : 1;
     for (int64_t row = 0; row < count; row += rows_in_run) {
-      draw_run((first_row + row) * job.key_count + keys.begin, rows_in_run * keys.size(), staging + row * keys.size());
+      draw_factors(job.problem, (first_row + row) * job.key_count + keys.begin, rows_in_run * keys.size(),
+                   reinterpret_cast<std::uint32_t*>(buffer(job.workspace.random_words)), staging + row * keys.size());
     }
     load_lanes(packed(staging, dtype, keys.size()), keys.size(), tile(job.workspace.operand));
     return tile(job.workspace.operand);
@@ -180,17 +167,6 @@ class ScoreTiles {
 
  private:
   enum class MaskEffect : std::uint8_t { none, mixed, hides_all };
-
-  /// Rows that lie far apart would evict each other from the cache, so they are packed if several panels read them.
-  HWY_NOINLINE Tile factor(const Matrix& matrix, Range keys, int64_t columns, int64_t start) const {
-    constexpr int64_t size = sizeof(T);
-    const Strided rows = matrix.at(strip.entry, keys.begin, 0);
-    if (lanes <= 2 * L::width || (rows.step == size && rows.row_step == columns * size)) {
-      return {reinterpret_cast<T*>(rows.data), rows.row_step / size, rows.step / size};
-    }
-    convert(rows, packed(buffer(start), dtype, columns), columns, keys.size());
-    return {buffer(start), columns};
-  }
 
   bool queries_share_mask() const { return job.mask.rows.step() == 0; }
 
@@ -227,25 +203,6 @@ class ScoreTiles {
         Formula::masked(L::load(scores.row(key) + c), offset).store(scores.row(key) + c);
       }
     }
-  }
-
-  /// Writes dropout's factors for `size` consecutive weights.
-  void draw_run(int64_t first, int64_t size, T* HWY_RESTRICT factors) const {
-    std::uint64_t seed = 0;
-    std::memcpy(&seed, job.problem.seed.data, sizeof(seed));
-    auto* HWY_RESTRICT words = reinterpret_cast<std::uint32_t*>(buffer(job.workspace.random_words));
-    const int64_t skipped = first % 4;
-    const int64_t counters = detail::ceil_div(skipped + size, 4);
-    for (int64_t i = 0; i < counters; ++i) {
-      const PhiloxWords drawn = philox(seed, 0, first / 4 + i);
-      words[4 * i] = drawn.a;
-      words[4 * i + 1] = drawn.b;
-      words[4 * i + 2] = drawn.c;
-      words[4 * i + 3] = drawn.d;
-    }
-    const auto least = static_cast<std::uint32_t>(std::ceil(static_cast<float>(job.problem.dropout_p) * 0x1p24F));
-    const auto kept = static_cast<T>(job.problem.kept_scale());
-    for (int64_t i = 0; i < size; ++i) factors[i] = words[skipped + i] >> 8 >= least ? kept : 0;
   }
 
   T* workspace_;

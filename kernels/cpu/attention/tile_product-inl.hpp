@@ -133,6 +133,19 @@ HWY_NOINLINE void multiply_tiles(TileProduct<T> product) {
   }
 }
 
+/// The dot product of two rows that are padded with zeros to whole vectors. With `ZeroWins`, a 0 in `b` hides whatever
+/// `a` has there.
+template <bool ZeroWins, class T>
+HWY_INLINE T padded_dot(const T* a, const T* b, int64_t size) {
+  using L = Lanes<T>;
+  L total(0);
+  for (int64_t i = 0; i < size; i += L::width) {
+    const L factor = L::load(b + i);
+    total = fma(ZeroWins ? select(factor == L(0), L(0), L::load(a + i)) : L::load(a + i), factor, total);
+  }
+  return hn::GetLane(hn::SumOfLanes(typename L::Tag(), total.vector));
+}
+
 }  // namespace argand::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
