@@ -84,23 +84,29 @@ TEST(FusedCosts, ASumOfSquaresReadsItsOperandsOnce) {
   }
 }
 
-TEST(FusedCosts, AMaskAddsFewPassesToAttention) {
+TEST(FusedCosts, ShortAttentionTakesFewLaunches) {
   const Tensor mask = placed(randn({64, 64}, f32, {}, Generator(2)));
-  const int64_t scores = 2 * mask.numel() * element_size(f32);
-  const auto attend = [&](const AttentionOptions& options, bool trains) {
-    const auto operand = [trains] { return noise({2, 64, 4}, f32).requires_grad_(trains); };
+  const int64_t scores = 6 * mask.numel() * element_size(f32);
+  const auto attend = [&](const AttentionOptions& options, bool trains, bool heads_interleave = false) {
+    const auto operand = [&] {
+      const Tensor x = heads_interleave ? noise({2, 64, 3, 4}, cf32).transpose(1, 2) : noise({2, 3, 64, 4}, cf32);
+      return x.detach().requires_grad_(trains);
+    };
     const std::array in = {operand(), operand(), operand()};
     return cost_of([&] {
       const Tensor y = scaled_dot_product_attention(in[0], in[1], in[2], options);
       if (trains) y.backward(y);
     });
   };
+  EXPECT_EQ(attend({}, false).calls, 3) << "two products, and one kernel between them";
+  EXPECT_EQ(attend({}, false, /*heads_interleave=*/true).calls, 4) << "one launch packs all three operands";
+  EXPECT_EQ(attend({}, true).calls, 9);
   for (const bool trains : {false, true}) {
     const Cost plain = attend({}, trains);
-    const Cost masked = attend({mask}, trains);
-    EXPECT_LE(masked.calls - plain.calls, trains ? 13 : 6);
-    // Each score reads its mask. For the gradient of the values, the weights are also copied without their NaNs.
-    EXPECT_LT(masked.bytes - plain.bytes, (trains ? 6 : 2) * scores);
+    const Cost masked = attend({.attn_mask = mask, .is_causal = true}, trains);
+    EXPECT_EQ(masked.calls - plain.calls, trains ? 6 : 2) << "the guards against values that are not finite";
+    EXPECT_LT(masked.bytes - plain.bytes, (trains ? 3 : 2) * scores);
+    EXPECT_EQ(attend({.dropout_p = 0.5}, trains).calls - plain.calls, 1) << "the seed";
   }
 }
 

@@ -113,6 +113,31 @@ TEST(TransformerEncoderLayer, TrainsInEveryDtype) {
   }
 }
 
+TEST(TransformerEncoderLayer, DropsOtherWeightsInEachReplayOfAGraph) {
+  if (device().is_cpu()) GTEST_SKIP() << "graphs are a GPU's";
+  const Tensor x = placed_noise({5, 4}, cf32, 1);
+  const MultiheadAttention attention(4, 2, {.dropout = 0.5, .device = device(), .dtype = cf32, .rotary = true});
+  const TransformerEncoderLayer layer(4, 2, {.dim_feedforward = 4, .dropout = 0, .device = device(), .rotary = true});
+  const auto step = [&](const std::vector<Tensor>& in) {
+    const Tensor y = layer(attention(in[0]));
+    return std::vector{y.detach(), grad(y, attention.parameters()[0], {.grad_outputs = x})[0]};
+  };
+  const auto course = [&](int max_graphs) {
+    manual_seed(2);
+    cuda::Graph graph(device(), step, {.warmup = 1, .max_graphs = max_graphs});
+    std::vector<Tensor> results;
+    for (int i = 0; i < 4; ++i) {
+      for (const Tensor& result : graph({x})) results.push_back(result.clone());
+    }
+    EXPECT_EQ(graph.stats().replays, 2 * max_graphs) << graph.stats().obstacle;
+    return results;
+  };
+  const std::vector<Tensor> eager = course(0);
+  const std::vector<Tensor> replayed = course(1);
+  for (std::size_t i = 0; i < eager.size(); ++i) EXPECT_LT(relative_error(replayed[i], eager[i]), 1e-5) << i;
+  EXPECT_GT(relative_error(replayed[4], replayed[6]), 0.01);
+}
+
 TEST(TransformerEncoderLayer, NamesWhatIsWrong) {
   using Layer = TransformerEncoderLayer;
   EXPECT_TRUE(throws([] { Layer(6, 4); }, {"TransformerEncoderLayer: ", "6", "multiple", "4"}));
