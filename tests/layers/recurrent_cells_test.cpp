@@ -1,6 +1,6 @@
 // The cell kernels on layers wide enough for whole vectors and several blocks of threads, against the formulas
 // written with other operations.
-#include <argand/tests/support/testing.hpp>
+#include <argand/tests/layers/recurrent_formulas.hpp>
 
 namespace argand::testing {
 namespace {
@@ -16,26 +16,8 @@ Tensor fused(bool is_lstm, const Operands& in) {
 }
 
 Tensor composed(bool is_lstm, const Operands& in) {
-  Tensor h = in[1][0];
-  Tensor c = in[2][0];
-  const auto block = [units = h.size(1)](const Tensor& sums, int i) {
-    return sums.slice(1, i * units, (i + 1) * units);
-  };
-  std::vector<Tensor> results;
-  for (int64_t t = 0; t < in[0].size(0); ++t) {
-    const Tensor from_x = dense(in[0][t], in[3], in[5]);
-    const Tensor from_h = dense(h, in[4], in[6]);
-    const Tensor gates = sigmoid((from_x + from_h).real());
-    if (is_lstm) {
-      c = block(gates, 1) * c + block(gates, 0) * ctanh(block(from_x + from_h, 2));
-      h = block(gates, 3) * ctanh(c);
-    } else {
-      h = (1 - block(gates, 1)) * ctanh(block(from_x, 2) + block(gates, 0) * block(from_h, 2)) + block(gates, 1) * h;
-    }
-    results.push_back(h);
-  }
-  if (is_lstm) results.push_back(c);
-  return stack(results);
+  const auto [output, state] = recur_by_formulas(is_lstm, in[0], {in[1][0], in[2][0]}, {in[3], in[4], in[5], in[6]});
+  return is_lstm ? cat({output, state.c.unsqueeze(0)}) : output;
 }
 
 void check(bool is_lstm, DType dtype, int64_t batch, int64_t units) {
@@ -67,7 +49,7 @@ void check(bool is_lstm, DType dtype, int64_t batch, int64_t units) {
 }
 
 TEST(RecurrentCells, FollowTheFormulasAtAnyWidth) {
-  for_each_simd_target([] {
+  for_each_implementation("recurrence", [] {
     for (const bool is_lstm : {false, true}) {
       for (const DType dtype : {f32, cf32, f64, cf64}) {
         check(is_lstm, dtype, 15, 19);
@@ -76,6 +58,16 @@ TEST(RecurrentCells, FollowTheFormulasAtAnyWidth) {
       }
     }
   });
+}
+
+TEST(RecurrentCells, AnInputWithoutFeaturesLeavesTheBias) {
+  const auto bias_gradient = [](int64_t features) {
+    const Tensor bias = placed_noise({6}, f32, 1).requires_grad_();
+    const RecurrentWeights weights{zeros({6, features}, f32, device()), placed_noise({6, 2}, f32, 2), bias};
+    sum(gru(zeros({3, 2, features}, f32, device()), {}, {weights}).output).backward();
+    return bias.grad();
+  };
+  EXPECT_LT(relative_error(bias_gradient(0), bias_gradient(1)), 1e-6);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
-// The edges of the tiles, blocks and tasks of the CPU's fused recurrence, against the same layer taken step by step in
-// double precision. The conformance table and recurrent_cells_test.cpp hold that one to the formulas.
+// The edges of the tiles, blocks and tasks of the CPU's fused recurrence, against the formulas in double precision.
 #include <argand/kernels/dispatch.hpp>
-#include <argand/tests/support/testing.hpp>
+#include <argand/tests/layers/recurrent_formulas.hpp>
 
 namespace argand::testing {
 namespace {
@@ -32,21 +31,40 @@ LayerOperands draw_operands(bool is_lstm, const LayerCase& sizes, DType precisio
   return operands;
 }
 
-/// Gives the output, the last state, and the gradients of all operands.
-std::vector<Tensor> results_by(const std::string& implementation, bool is_lstm, LayerOperands in,
-                               const RecurrentOptions& options = {}) {
-  kernels::DispatchScope scope(implementation);
-  for (Tensor& operand : in) operand = operand.detach().requires_grad_();
-  const std::vector<RecurrentWeights> weights(options.bidirectional ? 2 : 1, {in[3], in[4], in[5], in[6]});
-  std::vector<Tensor> results;
+/// Gives the output and the last state, by the formulas.
+std::vector<Tensor> composed_layer(bool is_lstm, const LayerOperands& in, const RecurrentOptions& options) {
+  const auto swapped = [&](const Tensor& x) { return options.batch_first ? x.transpose(0, 1) : x; };
+  std::vector<Tensor> outputs;
+  std::vector<Tensor> hidden;
+  std::vector<Tensor> cells;
+  for (int64_t i = 0; i < in[1].size(0); ++i) {
+    const auto [output, state] =
+        recur_by_formulas(is_lstm, swapped(in[0]), {in[1][i], in[2][i]}, {in[3], in[4], in[5], in[6]}, i == 1);
+    outputs.push_back(output);
+    hidden.push_back(state.h);
+    cells.push_back(state.c);
+  }
+  return {swapped(cat(outputs, 2)), is_lstm ? cat({stack(hidden), stack(cells)}) : stack(hidden)};
+}
+
+/// Gives the same by the layer. Both directions share their weights.
+std::vector<Tensor> whole_layer(bool is_lstm, const LayerOperands& in, const RecurrentOptions& options) {
+  const std::vector<RecurrentWeights> weights(in[1].size(0), {in[3], in[4], in[5], in[6]});
   if (is_lstm) {
     const auto [output, state] = lstm(in[0], {in[1], in[2]}, weights, options);
-    results = {output, cat({state.h, state.c})};
-  } else {
-    const auto [output, state] = gru(in[0], in[1], weights, options);
-    results = {output, state};
-    in.erase(in.begin() + 2);
+    return {output, cat({state.h, state.c})};
   }
+  const auto [output, state] = gru(in[0], in[1], weights, options);
+  return {output, state};
+}
+
+/// Gives the output, the last state, and the gradients of all operands, by an implementation or by the "formulas".
+std::vector<Tensor> results_by(const std::string& method, bool is_lstm, LayerOperands in,
+                               const RecurrentOptions& options = {}) {
+  kernels::DispatchScope scope(method);
+  for (Tensor& operand : in) operand = operand.detach().requires_grad_();
+  std::vector<Tensor> results = (method == "formulas" ? composed_layer : whole_layer)(is_lstm, in, options);
+  if (!is_lstm) in.erase(in.begin() + 2);
   const Generator generator(2);
   const auto score = [&](const Tensor& y) {
     return sum((y * randn(y.shape(), is_complex(y.dtype()) ? cf32 : f32, {}, generator)).real());
@@ -54,7 +72,7 @@ std::vector<Tensor> results_by(const std::string& implementation, bool is_lstm, 
   const Tensor from_output = score(results[0]);
   (from_output + score(results[1])).backward();
   for (const Tensor& operand : in) results.push_back(operand.grad());
-  EXPECT_TRUE(scope.ran().contains("recurrence/" + implementation));
+  EXPECT_EQ(scope.ran().contains("recurrence/fused"), method == "fused");
   return results;
 }
 
@@ -66,7 +84,7 @@ void check_fused(const LayerCase& sizes, DType precision = f32) {
     const LayerOperands operands = draw_operands(is_lstm, sizes, precision);
     LayerOperands wide;
     for (const Tensor& operand : operands) wide.push_back(operand.to(promote_types(operand.dtype(), f64)));
-    const std::vector<Tensor> expected = results_by("steps", is_lstm, wide, sizes.options);
+    const std::vector<Tensor> expected = results_by("formulas", is_lstm, wide, sizes.options);
     const std::vector<Tensor> results = results_by("fused", is_lstm, operands, sizes.options);
     for (std::size_t i = 0; i < results.size(); ++i) {
       EXPECT_LT(relative_error(results[i], expected[i]), 8 * (precision == f64 ? 0x1p-52 : 0x1p-23)) << "result " << i;
@@ -162,6 +180,20 @@ TEST(FusedRecurrence, APackedWeightIsKeptUntilItChanges) {
   EXPECT_TRUE(equal(run(turned, in[3]), run(turned, in[3].clone())));
   in[3].copy_(in[4]);
   EXPECT_TRUE(equal(run(in[0], in[3]), run(in[0], in[4])));
+}
+
+TEST(FusedRecurrence, TakesACotangentWithAnyStrides) {
+  const kernels::DispatchScope scope("fused");
+  for (const unsigned complex : {0U, all_complex}) {
+    const LayerOperands in = draw_operands(true, {5, 3, 2, 17, complex}, f32);
+    const Tensor cotangent = randn({17, 3, 5}, in[0].dtype(), {}, Generator(3)).transpose(0, 2);
+    const auto gradient_for = [&](const Tensor& given) {
+      const Tensor x = in[0].detach().requires_grad_();
+      lstm(x, {}, {{in[3], in[4]}}).output.backward(given);
+      return x.grad();
+    };
+    EXPECT_TRUE(equal(gradient_for(cotangent), gradient_for(cotangent.contiguous())));
+  }
 }
 
 TEST(FusedRecurrence, LeavesTheCallersSubnormalsAlone) {

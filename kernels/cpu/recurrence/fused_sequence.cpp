@@ -18,7 +18,7 @@ namespace {
 
 /// While it lives, results that would be subnormal are 0. A state or cotangent that decays by less than half in a step
 /// never reaches 0 otherwise, and many x86 cores take a hundred times as long over each product with it.
-class [[nodiscard]] FlushToZero {
+class [[nodiscard, maybe_unused]] FlushToZero {
 #ifdef __SSE2__
  public:
   FlushToZero() { _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON); }

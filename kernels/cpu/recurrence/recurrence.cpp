@@ -24,6 +24,7 @@ double numbers_in(const GateWeights& map) {
 double fused_overhead(const RecurrenceProblem& problem) {
   constexpr double cycles_to_pack = 2;
   constexpr double cycles_to_unpack = 2;
+  constexpr double cycles_per_missing_unit = 100;
   double cycles = 0;
   for (const GateWeights* map : {&problem.from_input, &problem.from_hidden}) {
     // Training changes the weights between calls. The choice never reads the cache, so that every call has the same
@@ -31,7 +32,9 @@ double fused_overhead(const RecurrenceProblem& problem) {
     if (map->cache == nullptr || problem.sums) cycles += cycles_to_pack * numbers_in(*map);
     if (map->for_weight) cycles += cycles_to_unpack * numbers_in(*map);
   }
-  return cycles;
+  // With so few units, the cell of "steps" gains by filling its vectors from several rows.
+  const int64_t missing_units = std::max<int64_t>(4 - problem.units(), 0) * detail::parts(problem.state_dtype());
+  return cycles + cycles_per_missing_unit * static_cast<double>(missing_units * problem.length() * problem.batch());
 }
 
 double steps_overhead(const RecurrenceProblem& problem) {

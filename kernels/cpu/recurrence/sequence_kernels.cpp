@@ -27,7 +27,7 @@ HWY_NOINLINE void multiply_tiles(const VectorProduct<T>& product, Range rows, in
     RegisterTile<T, Rows, Vectors> tile;
     tile.clear();
     int64_t offset = 0;
-    HWY_UNROLL(1)
+    HWY_UNROLL(4)
     for (int64_t k = 0, end = product.depth * right.row_step; offset != end;
          offset += right.row_step, k += depth_step) {
       L factors[Vectors];
