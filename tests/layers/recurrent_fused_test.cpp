@@ -124,6 +124,7 @@ TEST(FusedRecurrence, SharesRowsOrStepsAmongThreads) {
 }
 
 TEST(FusedRecurrence, ALongSumOfEqualTermsKeepsItsDigits) {
+  const kernels::DispatchScope scope("fused");
   // Without weights and with the update gate shut, every step adds the same to the candidate's gradients.
   const Tensor weight = zeros({3, 1}).requires_grad_();
   const Tensor bias = tensor({0.0, -100.0, 0.0}, f32).requires_grad_();
@@ -171,6 +172,7 @@ TEST(FusedRecurrence, GatesKeepTheirDigitsInTheTails) {
 }
 
 TEST(FusedRecurrence, APackedWeightIsKeptUntilItChanges) {
+  const kernels::DispatchScope scope("fused");
   const NoGrad no_grad;
   const LayerOperands in = draw_operands(false, {2, 1, 4, 4}, f32);
   const auto run = [&](const Tensor& x, const Tensor& weight) { return gru(x, {}, {{weight, weight}}).output; };
