@@ -255,7 +255,7 @@ TEST(LinalgKernels, LapacksBlockedDriversRebuildTheMatrix) {
     SCOPED_TRACE(m);
     const double tolerance = 30 * epsilon_of(dtype);
     const auto is_unitary = [&](const Tensor& q) {
-      return relative_error(double_product(adjoint_of(q), q), eye(q.size(2)).unsqueeze(0)) < tolerance;
+      return relative_error(double_product(adjoint_of(q), q), eye(q.size(2))) < tolerance;
     };
     const Tensor a = random_matrices({1, m, n}, dtype, 1);
     const int64_t k = std::min(m, n);

@@ -14,6 +14,7 @@ enum class Triangle : std::uint8_t { both, lower, upper };
 /// A matrix in LAPACK's layout, for LAPACK to work on. Its sizes must fit 32 bits.
 class ColumnMajor {
  public:
+  ColumnMajor() = default;
   ColumnMajor(DType dtype, int64_t rows, int64_t columns);
 
   DType dtype() const { return dtype_; }
@@ -51,8 +52,8 @@ class ColumnMajor {
   template <class Visitor>
   auto visit(const Visitor& visitor) const;
 
-  DType dtype_;
-  int rows_, columns_, leading_;
+  DType dtype_ = f32;
+  int rows_ = 0, columns_ = 0, leading_ = 0;
   detail::Buffer memory_;
 };
 

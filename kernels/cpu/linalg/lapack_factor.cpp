@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cmath>
-#include <cstring>
 
 namespace argand::kernels::cpu {
 namespace {
@@ -16,7 +15,22 @@ class FactorWorker {
         n_(static_cast<int>(p_.a.shape[2])),
         k_(std::min(m_, n_)),
         lapack_(dtype_),
-        a_(dtype_, m_, p_.kind == Factorization::qr && p_.left ? std::max<int64_t>(n_, p_.left.shape[2]) : n_) {}
+        a_(dtype_, m_, p_.kind == Factorization::qr && p_.left ? std::max<int64_t>(n_, p_.left.shape[2]) : n_) {
+    const int64_t k = k_;
+    if (p_.kind == Factorization::qr) scales_ = array_of(dtype_, k);
+    if (p_.kind == Factorization::eigh) {
+      real_count_ = 1 + 5 * n_ + 2 * n_ * n_;
+      integer_count_ = 3 + 5 * n_;
+    }
+    if (p_.kind == Factorization::svd) {
+      real_count_ = static_cast<int>(k * std::max(5 * k + 7, 2 * (std::max(m_, n_) + k) + 1));
+      integer_count_ = 8 * k_;
+      u_ = ColumnMajor(dtype_, m_, p_.left.shape[2]);
+      vh_ = ColumnMajor(dtype_, p_.right.shape[1], n_);
+    }
+    if (real_count_ > 0 && is_complex(dtype_)) reals_ = array_of(real_dtype(dtype_), real_count_);
+    if (integer_count_ > 0) integers_ = array_of(i32, integer_count_);
+  }
 
   static bool has_strips(const FactorProblem& problem) {
     return problem.kind == Factorization::lu || problem.kind == Factorization::cholesky;
@@ -49,16 +63,15 @@ class FactorWorker {
   }
 
   bool qr(int64_t index) {
-    const detail::Buffer scales = array_of(dtype_, k_);
     a_.load(p_.a, index);
-    with_workspace([&](void* work, int size) {
-      lapack_(Lapack::geqrf, m_, n_, a_.at(), a_.leading(), scales.data(), work, size, &info_);
+    with_workspace(Lapack::geqrf, [&](void* work, int size) {
+      lapack_(Lapack::geqrf, m_, n_, a_.at(), a_.leading(), scales_.data(), work, size, &info_);
     });
     if (p_.right) a_.store(p_.right, index, Triangle::upper);
     if (!p_.left) return true;
     const auto columns = static_cast<int>(p_.left.shape[2]);
-    with_workspace([&](void* work, int size) {
-      lapack_(Lapack::ungqr, m_, columns, k_, a_.at(), a_.leading(), scales.data(), work, size, &info_);
+    with_workspace(Lapack::ungqr, [&](void* work, int size) {
+      lapack_(Lapack::ungqr, m_, columns, k_, a_.at(), a_.leading(), scales_.data(), work, size, &info_);
     });
     a_.store(p_.left, index);
     return true;
@@ -67,21 +80,13 @@ class FactorWorker {
   bool eigh(int64_t index) {
     a_.load_hermitian(p_.a, index);
     if (!a_.is_finite()) return give_nan(index);
-    const int real_count = is_complex(dtype_) ? 1 + 5 * n_ + 2 * n_ * n_ : 0;
-    const int integer_count = 3 + 5 * n_;
-    const detail::Buffer reals = array_of(real_dtype(dtype_), real_count);
-    const detail::Buffer integers = array_of(i32, integer_count);
-    // The size that LAPACK asks for is too small for it to apply the reflections in blocks.
-    const int for_blocks = 64 * (n_ + 65);
-    with_workspace(
-        [&](void* work, int size) {
-          const auto call = [&](const auto&... real_workspace) {
-            lapack_(Lapack::heevd, 'V', 'L', n_, a_.at(), a_.leading(), row_of(p_.values, index), work, size,
-                    real_workspace..., integers.data(), integer_count, &info_);
-          };
-          is_complex(dtype_) ? call(reals.data(), real_count) : call();
-        },
-        for_blocks);
+    with_workspace(Lapack::heevd, [&](void* work, int size) {
+      const auto call = [&](const auto&... real_workspace) {
+        lapack_(Lapack::heevd, 'V', 'L', n_, a_.at(), a_.leading(), row_of(p_.values, index), work, size,
+                real_workspace..., integers_.data(), integer_count_, &info_);
+      };
+      is_complex(dtype_) ? call(reals_.data(), real_count_) : call();
+    });
     a_.store(p_.left, index);
     return info_ == 0;
   }
@@ -89,42 +94,39 @@ class FactorWorker {
   bool svd(int64_t index) {
     a_.load(p_.a, index);
     if (!a_.is_finite()) return give_nan(index);
-    const ColumnMajor u(dtype_, m_, p_.left.shape[2]);
-    const ColumnMajor vh(dtype_, p_.right.shape[1], n_);
-    const char job = u.columns() > k_ || vh.rows() > k_ ? 'A' : 'S';
-    const int64_t k = k_;
-    const int64_t real_count = k * std::max(5 * k + 7, 2 * (std::max(m_, n_) + k) + 1);
-    const detail::Buffer reals = array_of(real_dtype(dtype_), is_complex(dtype_) ? real_count : 0);
-    const detail::Buffer integers = array_of(i32, 8 * k);
+    const char job = u_.columns() > k_ || vh_.rows() > k_ ? 'A' : 'S';
     std::byte* const values = row_of(p_.values, index);
-    with_workspace([&](void* work, int size) {
+    with_workspace(Lapack::gesdd, [&](void* work, int size) {
       const auto call = [&](const auto&... real_workspace) {
-        lapack_(Lapack::gesdd, job, m_, n_, a_.at(), a_.leading(), values, u.at(), u.leading(), vh.at(), vh.leading(),
-                work, size, real_workspace..., integers.data(), &info_);
+        lapack_(Lapack::gesdd, job, m_, n_, a_.at(), a_.leading(), values, u_.at(), u_.leading(), vh_.at(),
+                vh_.leading(), work, size, real_workspace..., integers_.data(), &info_);
       };
-      is_complex(dtype_) ? call(reals.data()) : call();
+      is_complex(dtype_) ? call(reals_.data()) : call();
     });
     // Divide and conquer fails on a few matrices that the slower QR iteration can factorize.
     if (info_ != 0) {
       a_.load(p_.a, index);
-      with_workspace([&](void* work, int size) {
+      with_workspace(Lapack::gesvd, [&](void* work, int size) {
         const auto call = [&](const auto&... real_workspace) {
-          lapack_(Lapack::gesvd, job, job, m_, n_, a_.at(), a_.leading(), values, u.at(), u.leading(), vh.at(),
-                  vh.leading(), work, size, real_workspace..., &info_);
+          lapack_(Lapack::gesvd, job, job, m_, n_, a_.at(), a_.leading(), values, u_.at(), u_.leading(), vh_.at(),
+                  vh_.leading(), work, size, real_workspace..., &info_);
         };
-        is_complex(dtype_) ? call(reals.data()) : call();
+        is_complex(dtype_) ? call(reals_.data()) : call();
       });
     }
-    u.store(p_.left, index);
-    vh.store(p_.right, index);
+    u_.store(p_.left, index);
+    vh_.store(p_.right, index);
     return info_ == 0;
   }
 
+  /// Returns true, since such a matrix is no fault.
   bool give_nan(int64_t index) const {
+    std::array<double, 2> nan{};
+    nan.fill(std::numeric_limits<double>::quiet_NaN());
     for (const View* result : {&p_.left, &p_.right, &p_.values}) {
-      // All bits set are a quiet NaN in both precisions.
-      if (*result)
-        std::memset(row_of(*result, index), 0xff, result->count() / result->shape[0] * element_size(result->dtype));
+      if (!*result) continue;
+      convert({reinterpret_cast<std::byte*>(nan.data()), cf64, 0}, packed(row_of(*result, index), result->dtype),
+              result->count() / result->shape[0]);
     }
     return true;
   }
@@ -138,23 +140,38 @@ class FactorWorker {
     return detail::Buffer((count + std::max(m_, n_) + 16) * element_size(dtype));
   }
 
-  /// Calls `routine(work, size)` once to ask for the size, and again with that much and `extra`.
-  template <class Routine>
-  void with_workspace(const Routine& routine, int extra = 0) const {
-    std::array<float, 2> in_single{};
-    std::array<double, 2> in_double{};
-    routine(real_dtype(dtype_) == f32 ? static_cast<void*>(&in_single) : &in_double, -1);
-    // In single precision a large size may have been rounded down.
-    const double size = std::max({1.0, in_double[0], std::ceil(in_single[0] * (1 + 0x1p-23))}) + extra;
-    check_lapack_size(size, p_.a, p_.origin.op);
-    routine(array_of(dtype_, static_cast<int64_t>(size)).data(), static_cast<int>(size));
+  /// Calls `call(work, size)`. Before the first matrix, it calls it to ask for the size too.
+  template <class Call>
+  void with_workspace(Lapack::Routine routine, const Call& call) {
+    Workspace& workspace = workspaces_[routine];
+    if (workspace.size == 0) {
+      std::array<float, 2> in_single{};
+      std::array<double, 2> in_double{};
+      call(real_dtype(dtype_) == f32 ? static_cast<void*>(&in_single) : &in_double, -1);
+      // In single precision a large size may have been rounded down.
+      double size = std::max({1.0, in_double[0], std::ceil(in_single[0] * (1 + 0x1p-23))});
+      // This routine asks for too little to apply its reflections in blocks.
+      if (routine == Lapack::heevd) size += 64 * (n_ + 65);
+      check_lapack_size(size, p_.a, p_.origin.op);
+      workspace = {array_of(dtype_, static_cast<int64_t>(size)), static_cast<int>(size)};
+    }
+    call(workspace.memory.data(), workspace.size);
   }
+
+  struct Workspace {
+    detail::Buffer memory;
+    int size = 0;
+  };
 
   const FactorProblem& p_;
   DType dtype_;
   int m_, n_, k_;
   Lapack lapack_;
-  ColumnMajor a_;
+  ColumnMajor a_, u_, vh_;
+  /// These are the scales of Householder reflections, and the workspaces that are not in the dtype.
+  detail::Buffer scales_, reals_, integers_;
+  int real_count_ = 0, integer_count_ = 0;
+  std::array<Workspace, Lapack::routine_count> workspaces_;
   int info_ = 0;
 };
 
