@@ -172,8 +172,10 @@ void check_row(const Row& row) {
 
   const testing::GuardedMemory guarded;
   Dice dice(row.name.size());
-  // Slow builds take the layouts and the mixes in turn, instead of crossing them with every sample and dtype.
-  const bool rotates = std::getenv("ARGAND_PAIRWISE") != nullptr && row.samples.size() >= 8;
+  // Slow builds take the layouts and the mixes in turn, instead of crossing them with every sample and dtype. So does
+  // linear algebra, where each call runs many kernel families, and so meets many implementations.
+  const bool rotates =
+      row.accuracy == Accuracy::conditioned || (std::getenv("ARGAND_PAIRWISE") != nullptr && row.samples.size() >= 8);
   for (std::size_t column = 0; column < testing::floating_dtypes.size(); ++column) {
     const DType dtype = testing::floating_dtypes[column];
     if (refuses(row, dtype)) {
