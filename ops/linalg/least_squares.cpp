@@ -3,6 +3,7 @@
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/compare.hpp>
 #include <argand/ops/complex.hpp>
+#include <argand/ops/join.hpp>
 #include <argand/ops/linalg/detail/least_squares.hpp>
 #include <argand/ops/linalg/detail/spectral.hpp>
 #include <argand/ops/linalg/matrices.hpp>
@@ -71,37 +72,48 @@ struct Pseudoinverse {
 
   static void save(const Saver& save) {
     save.all_inputs();
-    if (!save.inputs()[1].defined()) save.result();
+    save.result();
   }
 
   Gradients gradient(const GradientContext& back) const {
     const std::string_view op = back.op();
     const Tensor& b = back.input(1);
     const CutSpectrum cut{back.input(2), back.input(3), back.input(4), back.input(5)};
+    const Tensor& grad = back.grad();
     const Tensor p = b.defined() ? (*this)(op, back.input(0), {}, cut) : back.result();
     Gradients gradients(back.input_count());
-    if (back.needs(1)) gradients[1] = adjoint_times(op, p, back.grad());
+    if (b.defined()) gradients[1] = adjoint_times(op, p, grad);
     if (!back.needs(0)) return gradients;
     const Tensor a = hermitian ? mirror_lower(back.input(0)) : back.input(0);
-    const Tensor p_grad = b.defined() ? times_adjoint(op, back.grad(), b) : back.grad();
-    gradients[0] = at_constant_rank(op, a, p, p_grad);
-    if (cut.truncated.defined()) gradients[0] = gradients[0] + from_dropped_values(op, cut, p_grad);
+    gradients[0] =
+        b.defined() ? of_solution(op, a, p, b, back.result(), grad, gradients[1]) : of_inverse(op, a, p, grad);
+    if (cut.truncated.defined()) {
+      gradients[0] = gradients[0] + from_truncated_values(op, cut, b.defined() ? times_adjoint(op, grad, b) : grad);
+    }
     return gradients;
   }
 
   /// Golub and Pereyra's -P^H G P^H + (I - a P) G^H P P^H + P^H P G^H (I - P a), for the cotangent G of P. No step is
   /// larger than the matrix.
-  static Tensor at_constant_rank(std::string_view op, const Tensor& a, const Tensor& p, const Tensor& g) {
-    if (a.size(-2) < a.size(-1)) return transposed(at_constant_rank(op, transposed(a), transposed(p), transposed(g)));
+  static Tensor of_inverse(std::string_view op, const Tensor& a, const Tensor& p, const Tensor& g) {
+    if (a.size(-2) < a.size(-1)) return transposed(of_inverse(op, transposed(a), transposed(p), transposed(g)));
     const Tensor x = adjoint_times(op, g, times_adjoint(op, p, p));
     const Tensor k = times_adjoint(op, p, g);
     const Tensor inner = k - times(op, k, times(op, p, a)) - adjoint(k);
     return x - times(op, a, times(op, p, x)) + adjoint_times(op, p, inner);
   }
 
-  /// That formula takes the dropped values for 0. This is the rest, which couples each of them to each value that is
+  /// The same for G = g b^H, with y = P^H g. It takes the residual from the solution x, where that is accurate.
+  static Tensor of_solution(std::string_view op, const Tensor& a, const Tensor& p, const Tensor& b, const Tensor& x,
+                            const Tensor& g, const Tensor& y) {
+    const Tensor left = cat({-y, b - times(op, a, x), adjoint_times(op, p, x)}, -1);
+    const Tensor right = cat({x, times(op, p, y), g - times(op, p, times(op, a, g))}, -1);
+    return times_adjoint(op, left, right);
+  }
+
+  /// Those formulas take the dropped values for 0. This is the rest, which couples each of them to each value that is
   /// kept, and depends on the ratio r of the two.
-  static Tensor from_dropped_values(std::string_view op, const CutSpectrum& cut, const Tensor& g) {
+  static Tensor from_truncated_values(std::string_view op, const CutSpectrum& cut, const Tensor& g) {
     const Tensor& inverse = cut.inverses;
     const Tensor one_way = inverse.unsqueeze(-1) * cut.truncated.unsqueeze(-2);
     const Tensor r = one_way + transposed(one_way);

@@ -169,11 +169,21 @@ TEST(Linalg, ThePseudoinverseHasASecondDerivativeThereToo) {
   }
 }
 
+Tensor with_singular_values(const Numbers& values) {
+  return matmul(qr(placed_noise({6, 3}, f32, 1)).Q * make(values, f32), qr(placed_noise({3, 3}, f32, 2)).Q);
+}
+
 TEST(Linalg, LeastSquaresLeavesASmallResidualWhenIllConditioned) {
-  const Tensor a =
-      matmul(qr(placed_noise({6, 3}, f32, 1)).Q * make({1, 1e-2, 1e-5}, f32), qr(placed_noise({3, 3}, f32, 2)).Q);
+  const Tensor a = with_singular_values({1, 1e-2, 1e-5});
   const Tensor b = matmul(a, placed_noise({3}, f32, 3));
   EXPECT_LT(relative_error(matmul(a, lstsq(a, b)), b), 1e-5);
+}
+
+TEST(Linalg, TheGradientOfAnExactFitDoesNotSquareTheConditionNumber) {
+  const Tensor a = with_singular_values({1, 1e-2, 1e-4});
+  const Tensor b = matmul(a, placed_noise({3}, f32, 3));
+  const Loss fit = [&](const Tensor& m) { return sum(lstsq(m, b)); };
+  EXPECT_LT(relative_error(gradient_of(fit, a).to(f64), gradient_of(fit, a.to(f64))), 0.02);
 }
 
 TEST(Linalg, FullBasesAreUnitary) {
