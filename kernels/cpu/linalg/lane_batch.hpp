@@ -60,7 +60,7 @@ class LaneBatch {
   int64_t vector_bytes() const { return lanes_ * element_size(arithmetic_); }
 
  private:
-  static constexpr int64_t chunk_bytes = 16 << 10;
+  static constexpr int64_t chunk_bytes = 32 << 10;
 
   void move(const LaneOperand& operand, const LaneChunk& chunk, Range columns, bool into_lanes) const;
 

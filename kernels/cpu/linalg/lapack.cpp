@@ -76,8 +76,8 @@ class LapackLibrary {
     return true;
   }
 
-  /// OpenBLAS before 0.3.25 gives its SSE3 kernels to a CPU whose model it does not know. It takes
-  /// advice only from the environment.
+  /// OpenBLAS before 0.3.25 gives its SSE3 kernels to a CPU whose model it does not know. It takes advice only from
+  /// the environment.
   void replace_fallback_kernels() const {
 #ifdef __x86_64__
     auto* const core = find<const char*()>("openblas_get_corename");
