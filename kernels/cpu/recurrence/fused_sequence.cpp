@@ -1,102 +1,17 @@
 // The rows of a batch never meet, so each thread takes its own through the whole sequence. If there are too few for
 // that, the threads share each step instead. Products that need not wait for the previous step are done for a block of
 // time at once: the input's share of the sums, and the gradients of the input and the parameters.
-#include <argand/core/precision.hpp>
+#include <argand/kernels/cpu/recurrence/flush_to_zero.hpp>
 #include <argand/kernels/cpu/recurrence/fused_sequence.hpp>
 #include <argand/kernels/cpu/recurrence/gate_map.hpp>
-#include <argand/kernels/cpu/support/convert.hpp>
+#include <argand/kernels/cpu/recurrence/timeline.hpp>
 #include <argand/kernels/long_sums.hpp>
 
-#include <cstring>
-
-#ifdef __SSE2__
-#include <xmmintrin.h>
-#endif
+#include <algorithm>
+#include <utility>
 
 namespace argand::kernels::cpu {
 namespace {
-
-/// While it lives, results that would be subnormal are 0. A state or cotangent that decays by less than half in a step
-/// never reaches 0 otherwise, and many x86 cores take a hundred times as long over each product with it.
-class [[nodiscard, maybe_unused]] FlushToZero {
-#ifdef __SSE2__
- public:
-  FlushToZero() { _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON); }
-  FlushToZero(const FlushToZero&) = delete;
-  FlushToZero& operator=(const FlushToZero&) = delete;
-  ~FlushToZero() { _MM_SET_FLUSH_ZERO_MODE(outer_); }
-
- private:
-  unsigned outer_ = _MM_GET_FLUSH_ZERO_MODE();
-#endif
-};
-
-/// An optional view [steps, N, columns], with its steps in the order in which the forward pass takes them. A state is
-/// such a view too, with its parts for steps. Distances are in bytes.
-struct Timeline {
-  /// A view of all states has one more dimension in front, and gives its first part.
-  Timeline(const View& view, bool reversed) : data(view.data), dtype(view.dtype) {
-    if (!view) return;
-    const int64_t bytes = element_size(dtype);
-    columns = view.shape[-1];
-    column_step = view.strides[-1] * bytes;
-    row_step = view.strides[-2] * bytes;
-    time_step = view.strides[-3] * bytes;
-    block_step = view.rank() == 4 ? view.strides[0] * bytes : columns / 4 * bytes;
-    if (!reversed) return;
-    data += (view.shape[-3] - 1) * time_step;
-    time_step = -time_step;
-  }
-
-  std::byte* at(int64_t step, int64_t row) const { return data + step * time_step + row * row_step; }
-
-  /// Gives a step to the cells, which will take the step `direction` from it next.
-  template <class T>
-  ElementRows<T> rows(int64_t step, int64_t first_row, int64_t direction) const {
-    constexpr int64_t bytes = sizeof(T);
-    if (data == nullptr) return {};
-    return {reinterpret_cast<T*>(at(step, first_row)), row_step / bytes, block_step / bytes,
-            direction * time_step / bytes};
-  }
-
-  /// Calls `visit(elements, row, row_step, count)` for evenly spaced runs of the rows that some steps have. They are
-  /// numbered step by step, and the runs are as long as can be.
-  template <class Visit>
-  void for_each_run(Range steps, Range rows, const Visit& visit) const {
-    const bool along_time = steps.size() > rows.size();
-    for (int64_t i = 0; i < std::min(steps.size(), rows.size()); ++i) {
-      if (along_time) {
-        visit(Strided{at(steps.begin, rows.begin + i), dtype, column_step, time_step}, i, rows.size(), steps.size());
-      } else {
-        visit(Strided{at(steps.begin + i, rows.begin), dtype, column_step, row_step}, i * rows.size(), 1, rows.size());
-      }
-    }
-  }
-
-  enum Way : std::uint8_t { into_planes, out_of_planes };
-
-  template <class T>
-  void transfer(Way way, Range steps, Range rows, const PlanarRows<T>& planes) const {
-    if (data == nullptr) return;
-    const DType number = real_dtype(dtype);
-    for_each_run(steps, rows, [&](const Strided& elements, int64_t row, int64_t spacing, int64_t count) {
-      for (int part = 0; part < detail::parts(dtype); ++part) {
-        const Strided outer{elements.data + part * sizeof(T), number, elements.step, elements.row_step};
-        const Strided inner = packed(planes.from(row).plane(part), number, spacing * planes.row_step);
-        way == into_planes ? convert(outer, inner, columns, count) : convert(inner, outer, columns, count);
-      }
-    });
-  }
-
-  std::byte* data;
-  DType dtype;
-  int64_t columns = 0;
-  int64_t column_step = 0;
-  int64_t row_step = 0;
-  int64_t time_step = 0;
-  /// The distance between the parts of states, or the four blocks of sums.
-  int64_t block_step = 0;
-};
 
 /// Hands out rows from one allocation, which starts as zeros so that spare lanes compute on ordinary numbers.
 template <class T>
@@ -221,11 +136,7 @@ class FusedSequence {
     for (int64_t group = 0; group < own.pieces(group_rows_); ++group) {
       const Range rows = own.piece(group, group_rows_);
       Timeline(problem_.initial, false).transfer(Timeline::into_planes, parts, rows, state);
-      if (problem_.states) {
-        Timeline first = states_;
-        first.time_step = states_.block_step;
-        first.transfer(Timeline::out_of_planes, parts, rows, state);
-      }
+      states_.first_state().transfer(Timeline::out_of_planes, parts, rows, state);
       CellRows<T> operands = with_state(state, rows.size());
       operands.from_hidden = products;
       for (int64_t i = 0; i < steps().pieces(block_steps_); ++i) {
@@ -259,6 +170,7 @@ class FusedSequence {
     const PlanarRows<T> copied = arena.take(state_layout_, block_rows);
     const PlanarRows<T> for_state = arena.take(state_layout_, 2 * group_rows_);
     const Timeline for_output(problem_.for_output, problem_.reversed);
+    // Any other cotangent is copied block by block, and a missing one is the zeros that `copied` starts as.
     const bool reads_in_place = problem_.for_output && problem_.for_output.strides[2] == 1;
     const Range parts{0, problem_.state_parts()};
 
@@ -271,11 +183,7 @@ class FusedSequence {
       for (int64_t i = steps().pieces(block_steps_) - 1; i >= 0; --i) {
         const Range block = steps().piece(i, block_steps_);
         if (problem_.for_output && !reads_in_place) {
-          for_output.for_each_run(block, rows, [&](const Strided& from, int64_t row, int64_t spacing, int64_t count) {
-            const Strided to{reinterpret_cast<std::byte*>(copied.from(row).data), from.dtype, element_size(from.dtype),
-                             spacing * copied.row_step * int64_t{sizeof(T)}};
-            convert(from, to, problem_.units(), count);
-          });
+          for_output.gather(block, rows, ElementRows<T>{copied.data, copied.row_step});
         }
         for (int64_t step = block.end - 1; step >= block.begin; --step) {
           const int64_t row = (step - block.begin) * rows.size();

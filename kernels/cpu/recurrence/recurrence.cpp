@@ -3,8 +3,10 @@
 // large layer.
 //
 //   fused_sequence.*       the loops over threads and time, forward and backward
+//   timeline.hpp           the addresses of a sequence's steps, and copies to and from the workspace
 //   gate_map.*             a packed weight, and its three products in real numbers
 //   sequence_kernels.*     the vector kernels: their table, and a product of any height
+//   flush_to_zero.hpp      the scope that keeps subnormals out of long passes
 //   fused_cells-inl.hpp    the cells on rows of a workspace
 //   paired_lanes-inl.hpp   the lane type of the cells in single precision
 //

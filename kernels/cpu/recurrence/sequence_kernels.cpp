@@ -1,6 +1,9 @@
 #include <argand/kernels/cpu/recurrence/sequence_kernels.hpp>
 #include <argand/kernels/long_sums.hpp>
 
+#include <algorithm>
+#include <array>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "argand/kernels/cpu/recurrence/sequence_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -27,11 +30,11 @@ HWY_NOINLINE void multiply_tiles(const VectorProduct<T>& product, Range rows, in
     RegisterTile<T, Rows, Vectors> tile;
     tile.clear();
     int64_t offset = 0;
-    HWY_UNROLL(4)
+    HWY_UNROLL(2)
     for (int64_t k = 0, end = product.depth * right.row_step; offset != end;
          offset += right.row_step, k += depth_step) {
       L factors[Vectors];
-      HWY_UNROLL(8)
+      HWY_UNROLL(4)
       for (int v = 0; v < Vectors; ++v) factors[v] = L::load(right.data + v * right.vector_step + offset);
       tile.add_products(left, k, factors);
     }
