@@ -33,9 +33,10 @@ Tensor working_copy(ParameterState& state) {
   return state.master.detach();
 }
 
-/// Reading the flags throws the error of an index that a GPU has skipped, so that no such gradient is applied.
-bool has_index_fault(Device device) {
-  const Tensor faults = device.is_cpu() ? Tensor() : index_faults_on(device);
+/// Reading the flags throws the error of a bad index or a singular matrix on a GPU, so that no such gradient is
+/// applied.
+bool has_recorded_fault(Device device) {
+  const Tensor faults = device.is_cpu() ? Tensor() : fault_flags_on(device);
   return faults.defined() && std::ranges::any_of(faults.to_vector<int>(), [](int fault) { return fault != 0; });
 }
 
@@ -109,7 +110,7 @@ void Optimizer::update_unless(const Tensor& peak) {
   }
   for (const Device device : devices) refuse_capture(name_, device, "the step of a user's optimizer");
   if (peak.defined() && !std::isfinite(peak.item<float>())) return;
-  if (std::ranges::any_of(devices, has_index_fault)) return;
+  if (std::ranges::any_of(devices, has_recorded_fault)) return;
 
   for (const auto& [group, index] : stepping) {
     ParameterState& state = groups_[group].states[index];

@@ -112,7 +112,7 @@ class DeviceStep {
     }
     if (peak.defined()) peak_ = peak.to(device);
     if (device.is_cpu()) return;
-    faults_ = index_faults_on(device);
+    faults_ = fault_flags_on(device);
     const auto found = std::ranges::find(optimizer.finished_blocks, device, &Tensor::device);
     finished_blocks_ = found != optimizer.finished_blocks.end() ? *found : allocate_zeros({}, i32, device, {});
     // Zeros that a capture has made exist only once the graph has run.
@@ -199,13 +199,13 @@ std::vector<DeviceStep> shares_of(const OptimizerParts& optimizer) {
 
 }  // namespace
 
-Tensor index_faults_on(Device device) {
-  const std::vector<Device> suspects = kernels::gpus_with_unchecked_indices(device);
+Tensor fault_flags_on(Device device) {
+  const std::vector<Device> suspects = kernels::gpus_with_unread_faults(device);
   if (suspects.empty()) return {};
   Tensor faults = allocate("step", {std::ssize(suspects)}, i32, device);
   for (int64_t i = 0; i < std::ssize(suspects); ++i) {
     const Tensor fault = suspects[i] == device ? faults[i] : allocate("step", {}, i32, suspects[i]);
-    kernels::copy_index_fault(view_of(fault));
+    kernels::copy_fault_flag(view_of(fault));
     if (suspects[i] != device) faults[i].copy_(fault);
   }
   return faults;

@@ -13,11 +13,11 @@ struct OptimizerParts {
   Lifetime& lifetime;
 };
 
-/// Steps every parameter that has a gradient, unless `peak` is defined and not finite, or its GPU has skipped an index
-/// that was out of range. All checks and allocations come first, so that a step is taken whole or not at all.
+/// Steps every parameter that has a gradient, unless `peak` is defined and not finite, or its GPU has recorded a bad
+/// index or matrix. All checks and allocations come first, so that a step is taken whole or not at all.
 void step_groups(const OptimizerParts& optimizer, const Tensor& peak);
 
-/// Returns an i32 for each GPU whose bad index would stop a step on this one. It is undefined if there is no such GPU.
-Tensor index_faults_on(Device device);
+/// Returns an i32 for each GPU whose fault would stop a step on this one. It is undefined if there is no such GPU.
+Tensor fault_flags_on(Device device);
 
 }  // namespace argand::detail

@@ -26,8 +26,8 @@ void detail::empty_gpu_cache(Device device) { refuse(device); }
 void detail::refuse_capture(std::string_view /*op*/, Device /*device*/, std::string_view /*what*/) {}
 detail::Capture* detail::capture_on(Device /*device*/) { return nullptr; }
 
-std::vector<Device> kernels::gpus_with_unchecked_indices(Device gpu) { refuse(gpu); }
-void kernels::copy_index_fault(const View& flag) { refuse(flag.device); }
+std::vector<Device> kernels::gpus_with_unread_faults(Device gpu) { refuse(gpu); }
+void kernels::copy_fault_flag(const View& flag) { refuse(flag.device); }
 
 namespace kernels::cuda {
 

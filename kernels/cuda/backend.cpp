@@ -4,10 +4,12 @@
 #include <argand/kernels/cuda/families.hpp>
 #include <argand/kernels/cuda/implementations.hpp>
 #include <argand/kernels/cuda/index/positions.hpp>
+#include <argand/kernels/cuda/linalg/linalg.hpp>
 #include <argand/kernels/cuda/runtime/capture.hpp>
 #include <argand/kernels/cuda/runtime/context.hpp>
 #include <argand/kernels/cuda/vendor/cublas.hpp>
 #include <argand/kernels/cuda/vendor/cufft.hpp>
+#include <argand/kernels/cuda/vendor/cusolver.hpp>
 #include <argand/kernels/runtime.hpp>
 
 #ifdef ARGAND_HAS_CUDNN
@@ -59,6 +61,7 @@ Backend make_backend() {
       .attention = attention_family(),
       .timed_conv = fastest_conv,
   };
+  kernels.gemm.push_back(linalg::tiny_gemm());
 #ifdef ARGAND_HAS_CUDNN
   kernels.conv.insert(kernels.conv.end(), {doubled_conv(), cudnn_conv()});
   kernels.pool.push_back(cudnn_pool());
@@ -82,6 +85,7 @@ std::vector<std::string> libraries() {
   };
   add("cuBLAS", cublas::version());
   add("cuFFT", cufft::version());
+  add("cuSOLVER", cusolver::version());
 #ifdef ARGAND_HAS_CUDNN
   add("cuDNN", cudnn::version());
 #endif

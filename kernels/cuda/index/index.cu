@@ -115,7 +115,7 @@ struct Words {
 
 template <int Operands>
 void run(const IndexProblem& problem, void (*kernel)(Move<Operands>), const Axes& axes, Counter* claims = nullptr) {
-  const IndexWatch watch(problem.values.device, problem.op, problem.noun);
+  const FaultWatch watch(problem.values.device, problem.op, problem.noun);
   const Move<Operands> job{
       {problem, watch}, {problem.table, problem.dim}, problem.values.data, claims, Walk<Operands>(axes)};
   launch(problem.values.device, kernel, job, job.walk.count);

@@ -5,8 +5,11 @@
 #include <argand/kernels/cuda/runtime/graph.hpp>
 #include <argand/kernels/cuda/runtime/streams.hpp>
 #include <argand/kernels/index_faults.hpp>
+#include <argand/kernels/linalg/matrix_fault.hpp>
 
+#include <limits>
 #include <map>
+#include <optional>
 #include <set>
 
 namespace argand::kernels::cuda {
@@ -19,22 +22,45 @@ int64_t this_thread() {
   return number;
 }
 
+/// What a kernel of some operation may find: a fault of a matrix, or else an index, which the operation calls `noun`.
+struct FaultSite {
+  friend bool operator==(const FaultSite&, const FaultSite&) = default;
+
+  std::string op;
+  std::string noun{};
+  std::optional<MatrixFault> of_matrix{};
+};
+
+[[noreturn]] void fail_at(const FaultSite& site, const FaultRecord& fault, Device device) {
+  constexpr std::string_view consequences =
+      "so what was computed from it is wrong, and optimizer steps since then have changed nothing";
+  if (!site.of_matrix) {
+    detail::fail(site.op, "the {} {} is outside [0, {}); it was skipped on {}, {}", site.noun, fault.index, fault.limit,
+                 device, consequences);
+  }
+  try {
+    fail_matrix(*site.of_matrix, {site.op, fault.batch}, static_cast<int64_t>(~fault.inverted_position));
+  } catch (const ValueError& error) {
+    throw ValueError(fmt::format("{}. The work on {} went on, {}", error.what(), device, consequences));
+  }
+}
+
 /// Tracks a GPU's fault record, and which threads must report a fault. Whoever uses it holds its mutex.
 class FaultLog {
  public:
   explicit FaultLog(Device device) : device_(device) {}
 
-  IndexFault* record() {
+  FaultRecord* record() {
     if (record_ == nullptr) {
       const CurrentDevice current(device_);
       // This may be during a capture, whose replays must not clear it.
       const RelaxedCaptureMode relaxed(device_);
       const PrivateStream stream(device_);
       void* memory = nullptr;
-      check(cudaMalloc(&memory, sizeof(IndexFault)), "cudaMalloc", device_);
-      check(cudaMemsetAsync(memory, 0, sizeof(IndexFault), stream), "cudaMemsetAsync", device_);
+      check(cudaMalloc(&memory, sizeof(FaultRecord)), "cudaMalloc", device_);
+      check(cudaMemsetAsync(memory, 0, sizeof(FaultRecord), stream), "cudaMemsetAsync", device_);
       check(cudaStreamSynchronize(stream), "cudaStreamSynchronize", device_);
-      record_ = static_cast<IndexFault*>(memory);
+      record_ = static_cast<FaultRecord*>(memory);
     }
     return record_;
   }
@@ -51,23 +77,20 @@ class FaultLog {
     recording->follows_indices = true;
   }
 
-  int enter(std::string_view op, std::string_view noun) {
+  int enter(const FaultSite& site) {
     note_launch();
-    auto found = std::ranges::find_if(sites_, [&](const Site& site) { return site.op == op && site.noun == noun; });
-    if (found == sites_.end()) found = sites_.insert(found, {std::string(op), std::string(noun)});
+    auto found = std::ranges::find(sites_, site);
+    if (found == sites_.end()) found = sites_.insert(found, site);
     return static_cast<int>(found - sites_.begin()) + 1;
   }
+
+  int next_launch() { return last_launch_ = last_launch_ % std::numeric_limits<int>::max() + 1; }
 
   void throw_fault() {
     if (!launchers_.empty() || has_unseen_replays_) read_record();
     const auto owed = owed_.extract(this_thread());
     if (owed.empty()) return;
-    const IndexFault& fault = owed.mapped();
-    const Site& site = sites_[fault.site - 1];
-    detail::fail(site.op,
-                 "the {} {} is outside [0, {}); it was skipped on {}, so what was computed from it is wrong, "
-                 "and optimizer steps since then have changed nothing",
-                 site.noun, fault.index, fault.limit, device_);
+    fail_at(sites_[owed.mapped().site - 1], owed.mapped(), device_);
   }
 
   bool owes_fault() const { return owed_.contains(this_thread()); }
@@ -88,15 +111,10 @@ class FaultLog {
   std::set<int> sources;
 
  private:
-  struct Site {
-    std::string op;
-    std::string noun;
-  };
-
   void read_record() {
     refuse_capture(device_, "reading a tensor");  // which may not be the GPU that is being read
     const CurrentDevice current(device_);
-    IndexFault fault{};
+    FaultRecord fault{};
     check(cudaMemcpyAsync(&fault, record_, sizeof(fault), cudaMemcpyDeviceToHost, stream_of(device_)),
           "cudaMemcpyAsync", device_);
     wait_for_stream(device_);
@@ -110,26 +128,33 @@ class FaultLog {
   }
 
   void clear() const {
-    check(cudaMemsetAsync(record_, 0, sizeof(IndexFault), stream_of(device_)), "cudaMemsetAsync", device_);
+    check(cudaMemsetAsync(record_, 0, sizeof(FaultRecord), stream_of(device_)), "cudaMemsetAsync", device_);
   }
 
   Device device_;
-  std::vector<Site> sites_;
-  IndexFault* record_ = nullptr;
-  /// The threads that have followed indices, or acted on the record, since it was read.
+  std::vector<FaultSite> sites_;
+  int last_launch_ = 0;
+  FaultRecord* record_ = nullptr;
+  /// The threads that may have written the record, or have acted on it, since it was read.
   std::set<int64_t> launchers_;
-  std::map<int64_t, IndexFault> owed_;
-  /// Each graph of another library that follows indices holds a copy of this. Such a graph may run at any time.
+  std::map<int64_t, FaultRecord> owed_;
+  /// Each graph of another library that uses the record holds a copy of this. Such a graph may run at any time.
   std::shared_ptr<const int> foreign_graphs_ = std::make_shared<const int>();
   bool has_unseen_replays_ = false;
 };
 
 }  // namespace
 
-IndexWatch::IndexWatch(Device device, std::string_view op, std::string_view noun)
+FaultWatch::FaultWatch(Device device, std::string_view op, std::string_view noun)
     : lock_(per_device<FaultLog>(device).mutex),
       record_(per_device<FaultLog>(device).record()),
-      site_(per_device<FaultLog>(device).enter(op, noun)) {}
+      site_(per_device<FaultLog>(device).enter({std::string(op), std::string(noun)})) {}
+
+FaultWatch::FaultWatch(Device device, std::string_view op, MatrixFault fault)
+    : lock_(per_device<FaultLog>(device).mutex),
+      record_(per_device<FaultLog>(device).record()),
+      site_(per_device<FaultLog>(device).enter({.op = std::string(op), .of_matrix = fault})),
+      launch_(per_device<FaultLog>(device).next_launch()) {}
 
 std::unique_lock<std::mutex> watch_replay(Device device) {
   auto& fault_log = per_device<FaultLog>(device);
@@ -139,27 +164,27 @@ std::unique_lock<std::mutex> watch_replay(Device device) {
 }
 
 bool may_have_fault_elsewhere(Device device) {
-  const std::vector<Device> suspects = gpus_with_unchecked_indices(device);
+  const std::vector<Device> suspects = gpus_with_unread_faults(device);
   if (std::ranges::any_of(suspects, [&](Device suspect) { return suspect != device; })) return true;
   auto& fault_log = per_device<FaultLog>(device);
   const std::lock_guard lock(fault_log.mutex);
   return fault_log.owes_fault();
 }
 
-void pass_on_index_faults(Device source, Device target) {
+void pass_on_faults(Device source, Device target) {
   auto& fault_log = per_device<FaultLog>(target);
   const std::lock_guard lock(fault_log.mutex);
   fault_log.sources.insert(source.index());
 }
 
-void throw_index_fault(Device device) {
+void throw_recorded_fault(Device device) {
   auto& fault_log = per_device<FaultLog>(device);
   std::unique_lock lock(fault_log.mutex);
   fault_log.throw_fault();
   while (!fault_log.sources.empty()) {
     const int source = fault_log.sources.extract(fault_log.sources.begin()).value();
     lock.unlock();
-    throw_index_fault(Device::cuda(source));
+    throw_recorded_fault(Device::cuda(source));
     lock.lock();
   }
 }
@@ -168,7 +193,7 @@ void throw_index_fault(Device device) {
 
 namespace argand::kernels {
 
-std::vector<Device> gpus_with_unchecked_indices(Device gpu) {
+std::vector<Device> gpus_with_unread_faults(Device gpu) {
   if (cuda::recording_on(gpu) != nullptr) return {gpu};  // any replay may come after a fault
   std::vector<Device> suspects;
   std::vector<Device> reached = {gpu};
@@ -183,7 +208,7 @@ std::vector<Device> gpus_with_unchecked_indices(Device gpu) {
   return suspects;
 }
 
-void copy_index_fault(const View& flag) {
+void copy_fault_flag(const View& flag) {
   auto& fault_log = cuda::per_device<cuda::FaultLog>(flag.device);
   const std::lock_guard lock(fault_log.mutex);
   fault_log.copy_fault(flag.data);

@@ -47,7 +47,7 @@ detail::Buffer sorted_keys(const IndexProblem& problem, int step_bits) {
     const View steps = step_numbers(problem);
     const View lines = line_numbers(problem, distinct);
     const Axes axes(std::array{&problem.index, &steps, &lines}, distinct, problem.index.order());
-    const IndexWatch watch(device, problem.op, problem.noun);
+    const FaultWatch watch(device, problem.op, problem.noun);
     launch(device, key_kernel, KeyJob{{problem, watch}, keys.data<Key>(), length, step_bits, Walk<3>(axes)}, count);
   }
   merge_sort<Key>(device, keys, count / length, length, length);

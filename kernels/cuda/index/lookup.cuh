@@ -43,7 +43,7 @@ inline View line_numbers(const IndexProblem& problem, Shape shape) {
 
 /// Reads indices, and reports the first that is out of range.
 struct Indices {
-  Indices(const IndexProblem& problem, const IndexWatch& watch)
+  Indices(const IndexProblem& problem, const FaultWatch& watch)
       : data(problem.index.data), limit(problem.table.shape[problem.dim]), fault(watch.record()), site(watch.site()) {}
 
   /// Returns `limit` for an index that is out of range.
@@ -59,7 +59,7 @@ struct Indices {
 
   std::byte* data;
   int64_t limit;
-  IndexFault* fault;
+  FaultRecord* fault;
   int site;
 };
 

@@ -82,7 +82,7 @@ void copy_between_gpus(const std::byte* from, Device source, std::byte* to, Devi
         target);
   copied.record();
   copied.make_stream_wait(source, stream_of(source));
-  pass_on_index_faults(source, target);
+  pass_on_faults(source, target);
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ void move_bytes(const std::byte* from, Device source, std::byte* to, Device targ
 void synchronize(Device device) {
   drain(device);
   reclaim_memory(device);
-  throw_index_fault(device);
+  throw_recorded_fault(device);
 }
 
 }  // namespace argand::kernels::cuda

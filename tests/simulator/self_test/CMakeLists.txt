@@ -24,7 +24,7 @@ add_executable(
   shuffle_test.cpp
   $<TARGET_OBJECTS:argand_simulator_test_kernels>)
 
-set(vendor_tests capture_test.cpp fft_test.cpp gemm_faults_test.cpp gemm_test.cpp)
+set(vendor_tests capture_test.cpp fft_test.cpp gemm_faults_test.cpp gemm_test.cpp solver_test.cpp)
 if(ARGAND_HAS_CUDNN)
   list(APPEND vendor_tests convolution_faults_test.cpp convolution_test.cpp pooling_test.cpp)
 endif()
