@@ -19,7 +19,9 @@ SOURCE_TESTS = (
     "test_simulated_device.py",
 )
 # Glibc, libstdc++ and NVIDIA's libraries are the machine's, which needs them for PyTorch too.
-PROVIDED = re.compile(r"ld-linux|lib(c|m|mvec|dl|rt|pthread|stdc\+\+)\.so|lib(cuda|cublas|cudnn|cufft|nv)")
+PROVIDED = re.compile(
+    r"ld-linux|lib(c|m|mvec|dl|rt|pthread|stdc\+\+)\.so|lib(cuda|cublas|cudnn|cufft|cusolver|cusparse|nv)"
+)
 
 
 def output_of(*command: str | Path) -> str:

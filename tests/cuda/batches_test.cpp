@@ -26,6 +26,7 @@ void expect_sums_as_on_cpu(const Operation& operation, const Tensors& inputs) {
 }
 
 TEST(LargeBatches, OfProductsAreSplit) {
+  const kernels::DispatchScope forced("cublas");
   expect_sums_as_on_cpu(multiply, {signs({many, 2, 1}, f32), signs({many, 1, 3}, f32)});
   expect_sums_as_on_cpu(multiply, {signs({2 * many + 1, 1, 2}, cf64), signs({2 * many + 1, 2, 1}, cf64)});
 }

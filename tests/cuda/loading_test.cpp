@@ -1,6 +1,7 @@
 // Opening the vendor's real libraries, which needs no GPU.
 #include <argand/kernels/cuda/vendor/cublas.hpp>
 #include <argand/kernels/cuda/vendor/cudnn.hpp>
+#include <argand/kernels/cuda/vendor/cusolver.hpp>
 #include <argand/kernels/cuda/vendor/vendor_library.hpp>
 #include <argand/tests/support/testing.hpp>
 
@@ -30,6 +31,15 @@ TEST(VendorLibrary, IsMissingIfAnyPartIs) {
   const VendorLibrary partial({"cublas", "argand_nothing"}, CUBLAS_VER_MAJOR, ARGAND_CUBLAS_FOLDER, "nothing");
   EXPECT_TRUE(throws<DeviceError>([&] { partial.function("cublasGetProperty"); }, {"libargand_nothing.so"}));
 }
+
+TEST(VendorLibrary, NamesThePackageThatIsMissing) {
+  const VendorLibrary absent({"argand_nothing"}, 1, ARGAND_CUBLAS_FOLDER, "nothing", "the package nothing");
+  EXPECT_TRUE(throws<DeviceError>([&] { absent.function("nothing"); }, {"install the package nothing"}));
+}
+
+#if __has_include(<cusolverDn.h>)
+TEST(Cusolver, OpensWithAllThatItNeeds) { EXPECT_TRUE(kernels::cuda::cusolver::version().starts_with("1")); }
+#endif
 
 #ifdef ARGAND_HAS_CUDNN
 

@@ -70,6 +70,8 @@ void check_replay(const Sample& sample, DType dtype, Dice& dice, Computation com
 void check_row(const Row& row, std::initializer_list<DType> dtypes, Computation compute) {
   // These check their window on the host, which a capture refuses. The layer is tested below.
   if (row.name == "istft" || row.name == "inverse_spectrogram") return;
+  // These wait for cuSOLVER. matrix_kernels_test.cpp tests that they refuse.
+  if (row.name == "eigh" || row.name == "svd" || row.name == "pinv" || row.name == "lstsq") return;
   SCOPED_TRACE(row.name);
   const auto is_small = [](const Input& input) { return count_of(input.shape) < 3000; };
   Dice dice(row.name.size());

@@ -15,8 +15,8 @@ from .runtime import queued_calls
 
 # One for each dtype.
 CASES = 8
-# These check their window on the host, as PyTorch's do.
-WAITING = ("istft", "inverse_spectrogram")
+# These check their window, or cuSOLVER's convergence, on the host, as PyTorch's do.
+WAITING = ("istft", "inverse_spectrogram", "eigh", "svd", "pinv", "lstsq")
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("detour")]
 

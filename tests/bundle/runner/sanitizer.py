@@ -23,6 +23,9 @@ SHARED_MEMORY_TESTS = {
     "tile_check.cu": r"GpuTiles",
     "tile_repair.cu": r"GpuTiles",
     "tile_transform.cu": r"GpuTiles",
+    "team_matrix.cuh": r"GpuMatrices",
+    "tiny_solve.cu": r"/(solve|solve_triangular|cholesky)$|GpuMatrices",
+    "tiny_product.cu": r"GpuMatrices",
 }
 RACE_TESTS = re.compile("|".join(SHARED_MEMORY_TESTS.values()))
 REFUSAL = "Device not supported"
