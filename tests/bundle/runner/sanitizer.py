@@ -26,6 +26,10 @@ SHARED_MEMORY_TESTS = {
     "team_matrix.cuh": r"GpuMatrices",
     "tiny_solve.cu": r"/(solve|solve_triangular|cholesky)$|GpuMatrices",
     "tiny_product.cu": r"GpuMatrices",
+    "first_order.cu": r"/(linear_scan|cumsum)$|Scan\.",
+    "direct_form.cu": r"/lfilter$|Lfilter\.",
+    "merge_sort.cu": r"/(sort|topk)$|Sort\.",
+    "partition.cu": r"/(masked_select|nonzero)$|Masks\.",
 }
 RACE_TESTS = re.compile("|".join(SHARED_MEMORY_TESTS.values()))
 REFUSAL = "Device not supported"
