@@ -1,11 +1,14 @@
 // These are the CPU's reductions: sums, extremes and their positions. The input is seen as a matrix with one column for
 // each output. Tiles of it, which here are cache blocks, are widened to 64 bits and combined element by element, and
-// the rows of the last tile are then folded into one. The order of the additions depends on neither the instruction set
-// nor the thread count.
+// the rows of the last tile are then folded into one. Floating sums whose terms run along memory skip the tiles, and
+// add each column in registers. The order of the additions depends on neither the instruction set nor the thread count.
 #include <argand/core/allocator.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/kernels/cpu/backend.hpp>
 #include <argand/kernels/cpu/support/walk.hpp>
+
+#include <array>
+#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "argand/kernels/cpu/reduce/reduce.cpp"
@@ -17,7 +20,11 @@ HWY_BEFORE_NAMESPACE();
 namespace argand::kernels::cpu::HWY_NAMESPACE {
 namespace {
 
+#include <argand/kernels/cpu/reduce/line_sums.inl>
+
 constexpr int64_t tile_numbers = 1024;
+/// A task should have about this many elements.
+constexpr int64_t task_elements = 16 * tile_numbers;
 
 /// Holds partial results and, for an extreme, the rows that they came from.
 template <class T>
@@ -78,9 +85,14 @@ class Reduction {
     if (reports_position) std::sort(reduced.begin(), reduced.end());
     input_ = Matrix(problem.input, {}, reduced, kept);
     output_ = Sequence(problem.output, kept);
-    // Long columns that run along memory are taken one at a time.
-    const bool singly = !input_.is_row_major() && input_.rows.count() >= 64;
-    width_ = singly ? 1 : std::min(input_.columns.count(), tile_numbers / parts_);
+    width_ = std::min(input_.columns.count(), tile_numbers / parts_);
+    if (input_.is_row_major()) return;
+    adds_lines_ = suits_line_sums();
+    if (adds_lines_) {
+      width_ = std::min(width_, detail::ceil_div(task_elements, input_.rows.run_length()));
+    } else if (input_.rows.count() >= 64) {
+      width_ = 1;  // Long columns that run along memory are taken one at a time.
+    }
   }
 
   void run() const {
@@ -89,7 +101,7 @@ class Reduction {
     const int64_t strips = columns.pieces(width_);
     const int threads = threads_for(0.5 * static_cast<double>(problem_.input.count() * parts_));
     constexpr int64_t enough_tasks = 64;
-    const int64_t wanted = std::min(enough_tasks / strips, rows.size() * width_ / (16 * tile_numbers));
+    const int64_t wanted = std::min(enough_tasks / strips, rows.size() * width_ / task_elements);
     if (wanted < 2) {
       return parallel_for(strips, threads, [&](int64_t strip) HWY_ATTR {
         alignas(64) T values[tile_numbers];
@@ -117,6 +129,34 @@ class Reduction {
   }
 
  private:
+  /// A column with gaps is a line for each of its runs. Adding those up in turn would cost doubles their accuracy.
+  bool suits_line_sums() const {
+    if (problem_.reducer != Reducer::sum || !is_floating(input_.dtype)) return false;
+    return input_.rows.is_even() || real_dtype(input_.dtype) != f64;
+  }
+
+  /// Packed lines of 32 or 64 bits are read in place, and the others through a buffer.
+  void sum_lines(Range rows, Range columns, double* sums) const {
+    const DType dtype = detail::widened(input_.dtype);
+    const bool is_long = input_.rows.count() > longest_pre_added_sum;
+    const bool in_place = dtype == input_.dtype && input_.rows.step() == element_size(dtype);
+    alignas(64) double buffer[tile_numbers];
+    const int64_t capacity = in_place ? rows.size() * columns.size() : int64_t{sizeof(buffer)} / element_size(dtype);
+    std::fill_n(sums, columns.size() * parts_, -0.0);
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t length = std::min({input_.rows.run_from(row), rows.end - row, capacity});
+      for (int64_t column = columns.begin; column < columns.end;) {
+        const int64_t count = std::min({input_.columns.run_from(column), columns.end - column, capacity / length});
+        const Strided source = input_.at(0, row, column).transposed();
+        const Strided lines = in_place ? source : packed(buffer, dtype, length);
+        if (!in_place) convert(source, lines, length, count);
+        add_lines(sums + (column - columns.begin) * parts_, lines, length, count, is_long);
+        column += count;
+      }
+      row += length;
+    }
+  }
+
   void combine(Partials<T> into, Partials<T> from, T position_offset, int64_t count) const {
     switch (problem_.reducer) {
       case Reducer::sum: return add_to(into.values, from.values, count);
@@ -154,6 +194,9 @@ class Reduction {
 
   /// Leaves one result for each column at the start of `result`, which has room for a tile.
   void reduce(Range rows, Range columns, Partials<T> result) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (adds_lines_) return sum_lines(rows, columns, result.values);
+    }
     const int64_t row_numbers = columns.size() * parts_;
     int64_t height = std::min(rows.size(), tile_numbers / row_numbers);
     alignas(64) T values[tile_numbers];
@@ -193,7 +236,9 @@ class Reduction {
   DType arithmetic_;
   Matrix input_;
   Sequence output_;
+  /// The number of columns in a task's strip.
   int64_t width_ = 1;
+  bool adds_lines_ = false;
 };
 
 void run_reduction(const ReduceProblem& problem) {
