@@ -70,6 +70,11 @@ struct Softplus : detail::Activation<Softplus, SoftplusOptions> {
   Tensor forward(const Tensor& x) const override { return softplus(x, options_); }
 };
 
+struct LogSigmoid : detail::Activation<LogSigmoid> {
+  LogSigmoid() : Activation("LogSigmoid") {}
+  Tensor forward(const Tensor& x) const override { return logsigmoid(x); }
+};
+
 class Softmax : public Module {
  public:
   explicit Softmax(int64_t dim);

@@ -204,6 +204,11 @@ Tensor silu(const Tensor& x) { return pointwise<silu_op>("silu", {real_only("sil
 Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
   return softplus_of_parts("softplus", real_only("softplus", x), options);
 }
+Tensor logsigmoid(const Tensor& x) {
+  require_real("logsigmoid", view_of("logsigmoid", x).dtype, "take abs() or real() first");
+  // It is softplus with beta = -1 and no threshold.
+  return pointwise<softplus_op>("logsigmoid", {x, -1.0, HUGE_VAL});
+}
 
 Tensor sigmoid(const Tensor& z) { return pointwise<sigmoid_op>("sigmoid", {z}); }
 Tensor tanh(const Tensor& z) { return pointwise<tanh_op>("tanh", {z}); }
@@ -261,6 +266,7 @@ void list_activation(Table& table) {
   table.add("gelu", gelu, {"input"}).activation(Domain::real, "GELU");
   table.add("silu", silu, {"input"}).activation(Domain::real, "SiLU");
   table.add("softplus", softplus, {"input"}).activation(Domain::real, "Softplus");
+  table.add("logsigmoid", logsigmoid, {"input"}).activation(Domain::real, "LogSigmoid");
 
   table.add("sigmoid", sigmoid, {"input"})
       .activation(Domain::holomorphic, "Sigmoid")

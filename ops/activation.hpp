@@ -47,6 +47,8 @@ Tensor gelu(const Tensor& x, const GELUOptions& options = {});
 Tensor silu(const Tensor& x);
 /// Computes log(1 + exp(beta x)) / beta.
 Tensor softplus(const Tensor& x, const SoftplusOptions& options = {});
+/// Computes log(sigmoid(x)), which keeps its digits in both tails.
+Tensor logsigmoid(const Tensor& x);
 /// Computes exp(x) / sum(exp(x)) along `dim`.
 Tensor softmax(const Tensor& x, int64_t dim);
 /// Computes x - log(sum(exp(x))) along `dim`.

@@ -9,6 +9,7 @@
 #include <argand/ops/detail/softmax_along.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/loss.hpp>
+#include <argand/ops/math/detail/losses.hpp>
 #include <argand/ops/reduction.hpp>
 #include <argand/tensor/apply.hpp>
 
@@ -20,13 +21,6 @@ namespace argand {
 using namespace detail;
 
 namespace {
-
-constexpr std::string_view entropy = "cross_entropy";
-
-Tensor reduced(const Tensor& losses, Reduction reduction) {
-  if (reduction == Reduction::none) return losses;
-  return reduction == Reduction::sum ? sum(losses) : mean(losses);
-}
 
 /// The gradients of a function of a - b, given that of a.
 Gradients of_difference(const Terms& x, const Tensor& for_first) {
@@ -137,21 +131,52 @@ Gradients weigh_gradient(const Terms& x) {
 constexpr Pointwise weigh_op{
     .name = "weigh", .formula = Formula::MultiplyConjugate, .gradient = weigh_gradient, .save = save_factors};
 
-/// The real product weight x, which is 0 where the weight is: a class that does not count may have the logit minus
-/// infinity.
-Tensor weighed(const Tensor& weight, const Tensor& x) { return pointwise<weigh_op>(entropy, {weight, x}); }
-
-/// The class weights, broadcast to the logits; undefined if there are none.
-Tensor class_weights(const Tensor& weight, const Shape& logits, int dim, DType dtype) {
+/// The class weights, broadcast to the scores; undefined if there are none.
+Tensor class_weights(std::string_view op, const Tensor& weight, const Shape& scores, int dim, DType dtype) {
   if (!weight.defined()) return {};
-  require_real(entropy, weight.dtype(), "the weight must be real");
-  if (weight.shape() != Shape{logits[dim]}) {
-    fail(entropy, "the weight has shape {}, but the logits (shape {}) need [{}]", weight.shape(), logits, logits[dim]);
+  require_real(op, weight.dtype(), "the weight must be real");
+  if (weight.shape() != Shape{scores[dim]}) {
+    fail(op, "the weight has shape {}, but the input (shape {}) needs [{}]", weight.shape(), scores, scores[dim]);
   }
-  return weight.to(dtype).reshape(inserted(repeated(logits.size() - 1, 1), dim, logits[dim])).expand(logits);
+  return weight.to(dtype).reshape(inserted(repeated(scores.size() - 1, 1), dim, scores[dim])).expand(scores);
+}
+
+/// Checks the operands of a classification loss, and gives the dimension of the classes.
+int class_dim(std::string_view op, ClassScores kind, const View& scores, const View& truth) {
+  const bool of_logits = kind == ClassScores::logits;
+  const std::string_view noun = of_logits ? "logits" : "log-probabilities";
+  const std::string_view targets = of_logits ? "labels or probabilities" : "labels";
+  require_floating(op, scores.dtype);
+  if (is_complex(scores.dtype))
+    require_real(op, scores.dtype, fmt::format("take abs() or real() of the {} first", noun));
+  if (is_complex(truth.dtype)) require_real(op, truth.dtype, fmt::format("the target must be {}", targets));
+  if (truth.dtype == boolean) {
+    fail<TypeError>(op,
+                    "the target must be {}, and a boolean mask is no index of a class; "
+                    "to leave samples out, use where(mask, labels, ignore_index)",
+                    targets);
+  }
+  require_same_device(op, scores, truth);
+  if (scores.rank() == 0) fail(op, "the {} must be [N, C, ...] or [C], but have no dimension", noun);
+  const int dim = scores.rank() == 1 ? 0 : 1;
+  const Shape labels = erased(scores.shape, dim);
+  if (is_floating(truth.dtype) ? !of_logits || truth.shape != scores.shape : truth.shape != labels) {
+    fail(op, "{} of shape {} need integer labels of shape {}{}, not {} of shape {}", noun, scores.shape, labels,
+         of_logits ? " or probabilities of their own" : "", truth.dtype, truth.shape);
+  }
+  return dim;
 }
 
 }  // namespace
+
+Tensor detail::reduce_losses(const Tensor& losses, Reduction reduction) {
+  if (reduction == Reduction::none) return losses;
+  return reduction == Reduction::sum ? sum(losses) : mean(losses);
+}
+
+Tensor detail::weighed(std::string_view op, const Tensor& weight, const Tensor& x) {
+  return pointwise<weigh_op>(op, {weight, x});
+}
 
 void detail::require_same_shape(std::string_view op, const Tensor& input, const Tensor& target) {
   if (view_of(op, input).shape != view_of(op, target).shape) {
@@ -167,20 +192,20 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& op
   constexpr std::string_view op = "mse_loss";
   if (options.reduction == Reduction::mean) return mean_squared_distance(op, input, target);
   require_same_shape(op, input, target);
-  return reduced(squared_distance(op, input, target), options.reduction);
+  return reduce_losses(squared_distance(op, input, target), options.reduction);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
   constexpr std::string_view op = "l1_loss";
   require_same_shape(op, input, target);
-  return reduced(pointwise<distance_op>(op, {input, target}), options.reduction);
+  return reduce_losses(pointwise<distance_op>(op, {input, target}), options.reduction);
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberOptions& options) {
   constexpr std::string_view op = "huber_loss";
   require_same_shape(op, input, target);
   if (!(options.delta > 0)) fail(op, "delta must be positive, but is {}", options.delta);
-  return reduced(pointwise<huber_op>(op, {input, target, options.delta}), options.reduction);
+  return reduce_losses(pointwise<huber_op>(op, {input, target, options.delta}), options.reduction);
 }
 
 Tensor nmse_loss(const Tensor& input, const Tensor& target, const RelativeLossOptions& options) {
@@ -189,12 +214,12 @@ Tensor nmse_loss(const Tensor& input, const Tensor& target, const RelativeLossOp
   // This is the root of |target|^2 + eps.
   const Tensor size = options.eps == 0 ? norms.of_target : abs(complex(norms.of_target, std::sqrt(options.eps)));
   const Tensor losses = pow(norms.error_over(size), 2);
-  return reduced(apply(op, SmoothNmse{options.eps}, losses, norms.error, norms.truth, size), options.reduction);
+  return reduce_losses(apply(op, SmoothNmse{options.eps}, losses, norms.error, norms.truth, size), options.reduction);
 }
 
 Tensor relative_l2_loss(const Tensor& input, const Tensor& target, const RelativeLossOptions& options) {
   const SampleNorms norms("relative_l2_loss", input, target, options.eps);
-  return reduced(norms.error_over(norms.of_target + options.eps), options.reduction);
+  return reduce_losses(norms.error_over(norms.of_target + options.eps), options.reduction);
 }
 
 Tensor si_snr_loss(const Tensor& input, const Tensor& target, const SISNROptions& options) {
@@ -217,52 +242,47 @@ Tensor si_snr_loss(const Tensor& input, const Tensor& target, const SISNROptions
   const Tensor signal = where(silent, 0, explained);
   const Tensor noise = where(silent, 1, unexplained);
   const Tensor least = options.eps * (signal + noise);
-  return reduced(10 / std::numbers::ln10 * log((noise + least) / (signal + least)), options.reduction);
+  return reduce_losses(10 / std::numbers::ln10 * log((noise + least) / (signal + least)), options.reduction);
 }
 
-Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
-  const View& scores = view_of(entropy, logits);
-  const View& truth = view_of(entropy, target);
-  require_floating(entropy, scores.dtype);
-  require_real(entropy, scores.dtype, "take abs() or real() of the logits first");
-  require_real(entropy, truth.dtype, "the target must be labels or probabilities");
-  if (truth.dtype == boolean) {
-    fail<TypeError>(entropy,
-                    "the target must be labels or probabilities, and a boolean mask is no index of a class; "
-                    "to leave samples out, use where(mask, labels, ignore_index)");
-  }
-  require_same_device(entropy, scores, truth);
-  if (options.weight.defined()) require_same_device(entropy, scores, view_of(options.weight));
-  if (scores.rank() == 0) fail(entropy, "the logits must be [N, C, ...] or [C], but have no dimension");
+Tensor detail::class_loss(std::string_view op, ClassScores kind, const Tensor& input, const Tensor& target,
+                          const CrossEntropyOptions& options) {
+  const View& scores = view_of(op, input);
+  const int dim = class_dim(op, kind, scores, view_of(op, target));
+  if (options.weight.defined()) require_same_device(op, scores, view_of(options.weight));
   const double smoothing = options.label_smoothing;
-  require_unit_interval(entropy, "label_smoothing", smoothing);
-  const int dim = scores.rank() == 1 ? 0 : 1;
-  const bool has_labels = !is_floating(truth.dtype);
-  if (truth.shape != (has_labels ? erased(scores.shape, dim) : scores.shape)) {
-    fail(entropy,
-         "logits of shape {} need integer labels of shape {} or probabilities of their own, not {} of shape {}",
-         scores.shape, erased(scores.shape, dim), truth.dtype, truth.shape);
-  }
+  require_unit_interval(op, "label_smoothing", smoothing);
 
   const DType wide = widened(scores.dtype);
-  const Tensor weights = class_weights(options.weight, scores.shape, dim, wide);
-  Tensor likelihoods = softmax_along(entropy, logits, dim, {.dtype = wide, .logarithm = true});
-  if (weights.defined()) likelihoods = weighed(weights, likelihoods);
+  const Tensor weights = class_weights(op, options.weight, scores.shape, dim, wide);
+  const Tensor likelihoods =
+      kind == ClassScores::logits ? softmax_along(op, input, dim, {.dtype = wide, .logarithm = true}) : input;
+  const auto weighted = [op](const Tensor& weight, const Tensor& x) {
+    return weight.defined() ? weighed(op, weight, x) : x;
+  };
+  // Plain labels read one class each, so the other classes are neither weighed nor widened.
+  const bool has_labels = !is_floating(target.dtype());
+  const Tensor all_classes = has_labels && smoothing == 0 ? Tensor() : weighted(weights, likelihoods);
   // The sign changes last, when the classes are gone. A difference, unlike a negation, gives no -0.
   const auto smoothed_losses = [&](const Tensor& expected) {
     if (smoothing == 0) return 0 - expected;
     // With a share of 0, infinite losses must not count.
     const Tensor kept = smoothing == 1 ? where(expected == -INFINITY, 0, expected) : expected;
-    return (smoothing - 1) * kept - smoothing * mean(likelihoods, dim);
+    return (smoothing - 1) * kept - smoothing * mean(all_classes, dim);
   };
-  if (!has_labels) return reduced(smoothed_losses(sum(weighed(target, likelihoods), dim)), options.reduction);
+  if (!has_labels) return reduce_losses(smoothed_losses(sum(weighed(op, target, all_classes), dim)), options.reduction);
 
   const Tensor counted = target != options.ignore_index;
   const Tensor labels = where(counted, target, 0).to(i64).unsqueeze(dim);
-  const auto at_labels = [&](const Tensor& table) { return gather(entropy, table, dim, labels, "label").squeeze(dim); };
-  const Tensor losses = where(counted, smoothed_losses(at_labels(likelihoods)), 0);
-  if (options.reduction != Reduction::mean) return reduced(losses, options.reduction);
-  return sum(losses) / sum(weights.defined() ? where(counted, at_labels(weights), 0) : counted);
+  const auto at_labels = [&](const Tensor& table) { return gather(op, table, dim, labels, "label").squeeze(dim); };
+  const Tensor label_weights = weights.defined() ? at_labels(weights) : Tensor();
+  const Tensor losses = where(counted, smoothed_losses(weighted(label_weights, at_labels(likelihoods).to(wide))), 0);
+  if (options.reduction != Reduction::mean) return reduce_losses(losses, options.reduction);
+  return sum(losses) / sum(weights.defined() ? where(counted, label_weights, 0) : counted);
+}
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
+  return class_loss("cross_entropy", ClassScores::logits, logits, target, options);
 }
 
 }  // namespace argand

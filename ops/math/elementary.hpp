@@ -20,10 +20,10 @@ Tensor atan2(const Operand& y, const Operand& x);
 Tensor floor(const Tensor& x);
 /// Halves go to the even neighbour.
 Tensor round(const Tensor& x);
-/// The result has the sign of `b`, as in Python.
+/// The result has the sign of `b`, as in Python. An integer divisor of 0 is an error.
 Tensor remainder(const Operand& a, const Operand& b);
 
-// Complex values go by modulus, and NaN wins.
+// NaN wins. Equal real values share the gradient. Complex values go by modulus, and the first wins a tie.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
 

@@ -32,9 +32,13 @@ struct KLDivOptions {
   Reduction reduction = Reduction::mean;
   /// Whether the target holds logarithms too.
   bool log_target = false;
+  /// Whether the mean divides by the size of the first dimension, and not by the number of elements. Only then is it
+  /// the mean divergence of a batch of distributions.
+  bool batchmean = false;
 };
 
 /// The terms target (log(target) - input) of the Kullback-Leibler divergence, for an input of log-probabilities.
+/// A target of 0 adds nothing, and has no gradient.
 Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivOptions& options = {});
 
 }  // namespace argand

@@ -24,6 +24,7 @@ using std::abs, std::atan2, std::copysign, std::cos, std::exp, std::expm1, std::
     std::sin, std::sqrt;
 
 #include <argand/kernels/math/formulas.inl>
+#include <argand/kernels/math/math_formulas.inl>
 #include <argand/kernels/math/network_formulas.inl>
 #include <argand/kernels/math/overloads.inl>
 

@@ -2,8 +2,8 @@
 // contiguous in the arithmetic type are used in place. The others pass through buffers in the L1 cache, which is what
 // makes one kernel serve every dtype and layout.
 //
-// formula_loop.inl is the vector loop. formula_kernels.cpp and network_formula_kernels.cpp each compile it for one list
-// of formulas, once for each instruction set.
+// formula_loop.inl is the vector loop. Each of the files *formula_kernels.cpp compiles it for one list of formulas,
+// once for each instruction set.
 #include <argand/core/precision.hpp>
 #include <argand/kernels/cpu/backend.hpp>
 #include <argand/kernels/cpu/elementwise/formula_kernels.hpp>
@@ -44,7 +44,9 @@ const std::byte* only_element(const Sequence& elements, Range block) {
 class BlockRunner {
  public:
   explicit BlockRunner(const ElementwiseProblem& problem)
-      : problem_(problem), kernel_(find_formula_kernel(problem)), input_count_(std::ssize(problem.inputs)) {
+      : problem_(problem),
+        kernel_(is_math_formula(problem.formula) ? find_math_formula_kernel(problem) : find_formula_kernel(problem)),
+        input_count_(std::ssize(problem.inputs)) {
     const View& result = problem.first_output();
     const Shape order = result.order();
     count_ = result.count();

@@ -10,6 +10,8 @@
 
 namespace argand::kernels::cuda {
 
+void find_math_formula(const ElementwiseProblem& problem, FormulaKernel<int64_t>& kernel);
+
 template <class L>
 struct Identity : TakesIntegers<1> {
   ARGAND_LANE auto value(auto z) const -> decltype(z) { return z; }
@@ -125,7 +127,9 @@ class FormulaLaunch {
 template <class T>
 void run_formula(const ElementwiseProblem& problem) {
   FormulaKernel<T> kernel{};
-  if constexpr (std::is_floating_point_v<T>) {
+  if (is_math_formula(problem.formula)) {
+    find_math_formula(problem, kernel);
+  } else if constexpr (std::is_floating_point_v<T>) {
     is_network_formula(problem.formula) ? find_network_formula(problem, kernel) : find_formula(problem, kernel);
   } else {
     find_formula(problem, kernel);

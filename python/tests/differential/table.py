@@ -36,6 +36,8 @@ class Call:
         """The results, as a list."""
         torch.manual_seed(0)
         result = function(*self.args, **self.kwargs)
+        if isinstance(result, bool):
+            result = torch.tensor(result, device=self.tensors()[0].device)
         return [result] if isinstance(result, torch.Tensor) else list(result)
 
 

@@ -11,7 +11,15 @@ from ._arithmetic import div
 from ._generated import mul
 from ._reduction import mean, sum
 
-__all__ = ["cross_entropy", "huber_loss", "l1_loss", "mse_loss"]
+__all__ = [
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "huber_loss",
+    "kl_div",
+    "l1_loss",
+    "mse_loss",
+    "nll_loss",
+]
 
 
 def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
@@ -80,3 +88,43 @@ def cross_entropy(
 ) -> Tensor:
     operation = _core.cross_entropy(ignore_index, _reduction(size_average, reduce, reduction), label_smoothing)
     return run(operation, input, target, weight)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    return run(_core.nll_loss(ignore_index, _reduction(size_average, reduce, reduction)), input, target, weight)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    operation = _core.binary_cross_entropy_with_logits(_reduction(size_average, reduce, reduction))
+    return run(operation, input, target, weight, pos_weight)
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """The reduction "batchmean" gives the mean divergence of a batch, whereas "mean" divides by all the elements."""
+    how = _reduction(size_average, reduce, reduction)
+    if how not in ("mean", "batchmean", "sum", "none"):
+        raise ValueError(f"kl_div: the reduction must be one of 'mean', 'batchmean', 'sum', 'none', but is {how!r}")
+    return run(_core.kl_div(how.removeprefix("batch"), log_target, how == "batchmean"), input, target)

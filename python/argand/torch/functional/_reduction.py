@@ -1,6 +1,6 @@
 """Reductions. Complex values are ordered by modulus."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 import torch
@@ -10,7 +10,7 @@ from ... import _core
 from .._bridge import run, run_all
 from ._arguments import Dims, cast
 
-__all__ = ["argmax", "argmin", "max", "mean", "min", "norm", "sum", "var"]
+__all__ = ["all", "any", "argmax", "argmin", "max", "mean", "min", "norm", "std", "sum", "var"]
 
 
 def sum(input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None) -> Tensor:
@@ -19,6 +19,19 @@ def sum(input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype:
 
 def mean(input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None) -> Tensor:
     return cast("mean", run(_core.mean(dim, keepdim), cast("mean", input, dtype)), dtype)
+
+
+def _dims_and_correction(
+    op: str, dim: Dims | None, unbiased: bool | None, correction: float | None
+) -> tuple[Dims | None, float]:
+    """PyTorch also takes `unbiased` in the place of `dim`."""
+    if isinstance(dim, bool) and unbiased is None:
+        dim, unbiased = None, dim
+    if correction is None:
+        return dim, 1 if unbiased is None else int(unbiased)
+    if unbiased is not None:
+        raise TypeError(f"{op}: give unbiased or correction, not both ({unbiased} and {correction})")
+    return dim, correction
 
 
 def var(
@@ -30,13 +43,32 @@ def var(
     correction: float | None = None,
 ) -> Tensor:
     """The sum of |x - mean|^2 over N - correction, which is 1 by default."""
-    if isinstance(dim, bool) and unbiased is None:
-        dim, unbiased = None, dim
-    if correction is None:
-        correction = 1 if unbiased is None else int(unbiased)
-    elif unbiased is not None:
-        raise TypeError(f"var: give unbiased or correction, not both ({unbiased} and {correction})")
-    return run(_core.var(dim, correction, keepdim), input)
+    return run(_core.var(*_dims_and_correction("var", dim, unbiased, correction), keepdim), input)
+
+
+def std(
+    input: Tensor,
+    dim: Dims | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The square root of `var`. It overflows only if the result does."""
+    return run(_core.std(*_dims_and_correction("std", dim, unbiased, correction), keepdim), input)
+
+
+def _truth(operation: _core.Operation, input: Tensor, dim: Dims | None) -> Tensor:
+    """In PyTorch's `any` and `all`, unlike its other reductions, an empty list of dimensions means none."""
+    return run(_core.ne(), input, 0) if isinstance(dim, Sequence) and not dim else run(operation, input)
+
+
+def any(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _truth(_core.any(dim, keepdim), input, dim)
+
+
+def all(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _truth(_core.all(dim, keepdim), input, dim)
 
 
 def norm(
@@ -61,7 +93,8 @@ def _extremum(
     keepdim: bool,
 ) -> Any:
     if isinstance(dim, Tensor) and of_all in (_core.max, _core.min):
-        raise NotImplementedError(f"{of_all.__name__}: Argand takes a dimension here, not a tensor; use clamp or where")
+        name = of_all.__name__
+        raise NotImplementedError(f"{name}: Argand takes a dimension here, not a tensor; use {name}imum")
     if dim is None:
         result = run(of_all(), input)
         return result.reshape([1] * input.dim()) if keepdim else result
