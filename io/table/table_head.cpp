@@ -141,7 +141,8 @@ class HeadReader {
     // Names that the caller gives are the best evidence, and may even be numbers.
     for (std::size_t i = 0; !options_.columns.empty() && i < rows_.size(); ++i) {
       const HeadRow& row = rows_[i];
-      if (fits(row) && (row.is_text() || i >= first_ || options_.columns.size() > 1) && has_wanted_names(row)) return i;
+      if (fits(row) && (row.is_text() || i + 1 >= first_ || options_.columns.size() > 1) && has_wanted_names(row))
+        return i;
       if (i >= first_ && row.is_all_numbers()) break;
     }
     // In the last block of text with the rows' width, a row of group names has fewer different ones than the header.
