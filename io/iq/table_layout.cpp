@@ -8,7 +8,8 @@ namespace {
 bool is_complex_number(std::string_view cell) { return parse_cell(cell).value_or(CellValue{}).is_complex; }
 /// What stands where a number should, or is one that we cannot tell from a name.
 bool is_placeholder(std::string_view cell) {
-  return is_among(cell, {"na", "n/a", "null", "none", "i", "j"}) || is_spreadsheet_error(cell);
+  return is_among(cell, {"na", "n/a", "null", "none", "i", "j"}) ||
+         (cell.starts_with('#') && cell.find_first_of("abcdefghijklmnopqrstuvwxyz") == std::string_view::npos);
 }
 
 std::size_t count_filled(const Cells& cells) { return std::ranges::count_if(cells, is_filled); }

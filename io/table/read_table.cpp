@@ -106,7 +106,7 @@ class TableRows {
     const bool is_short = cells_.size() < head_.width;
     const bool may_be_decimals = !is_short && head_.separator == ',' && cells_.size() <= 2 * head_.width &&
                                  row.text.find('.') == std::string_view::npos;
-    refuse(row, fmt::format("the table is ragged: {} has {} columns, but the {} on line {} has {}, so {} is {}{}",
+    refuse(row, fmt::format("the table is ragged: {} has the width {}, but the {} on line {} has {}, so {} is {}{}",
                             quoted_text(row.text), cells_.size(), head_.names.empty() ? "row" : "header", head_.line,
                             head_.width, called(std::min(cells_.size(), head_.width)), is_short ? "missing" : "extra",
                             may_be_decimals ? "; with decimal commas, separate the columns by semicolons" : ""));

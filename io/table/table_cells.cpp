@@ -170,10 +170,6 @@ bool is_unit(std::string_view cell) {
   return is_among(cell, {"-", "v", "mv", "uv", "\u00b5v", "volt", "volts", "a.u.", "lsb", "counts"});
 }
 
-bool is_spreadsheet_error(std::string_view cell) {
-  return cell.starts_with('#') && cell.find_first_of("abcdefghijklmnopqrstuvwxyz") == none;
-}
-
 bool is_digits(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
 
 }  // namespace argand::detail

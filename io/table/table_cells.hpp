@@ -47,8 +47,6 @@ std::optional<CellValue> parse_cell(std::string_view cell);
 bool is_among(std::string_view text, std::initializer_list<std::string_view> words);
 /// Whether the cell is a unit of a sample, or anything in brackets that has no digit.
 bool is_unit(std::string_view cell);
-/// Whether the cell is like #N/A or #DIV/0!.
-bool is_spreadsheet_error(std::string_view cell);
 bool is_digits(std::string_view text);
 
 inline std::string_view without_sign(std::string_view cell) { return cell.substr(cell.starts_with('-') ? 1 : 0); }

@@ -12,7 +12,9 @@ namespace {
 
 /// What programs write for a number that they lack.
 bool is_missing_value(std::string_view cell) {
-  return is_among(cell, {"na", "n/a", "null", "none", "?", "-"}) || (cell.size() > 1 && is_spreadsheet_error(cell));
+  // A spreadsheet's errors are like #DIV/0! and #NAME?.
+  if (cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?'))) return true;
+  return is_among(cell, {"na", "n/a", "#n/a", "null", "none", "?", "-"});
 }
 
 bool is_header_mark(char c) { return c == '#' || c == '%'; }

@@ -34,6 +34,7 @@ TEST_F(NumericTables, EveryFormOfAFileReadsLikeTheCleanOne) {
       "# made today\n# a b\n1.500000000000000000e+00 -2.0e+00\n3 400\n",
       "# a,b\n1.5,-2 # warm\n# more\n#more\n3,400\n",
       "#a b\n1.5,-2\n3,400\n",
+      "#####\n#RUN\na,b\n#-----\n1.5,-2\n3,400\n",
       ",a,b\n0,1.5,-2\n1,3,400\n",
       "Unnamed: 0,a,b\nx,1.5,-2\ny,3,400\n",
       "Bench 3\nrate,1e6\noperator,Ann\n\na, b\n[s], V\n1.5, -2\n\n3, 400\n",

@@ -65,7 +65,7 @@ TEST(Sort, ATensorWithoutDimensionsIsOneLine) {
 TEST(Sort, LinesOfEveryLengthMatchAStableSort) {
   // A GPU's blocks then take several tiles each.
   const int64_t usual = kernels::cuda::most_blocks.exchange(2);
-  std::vector<Shape> shapes = {{3, 1}, {300, 3}, {5, 33}, {2, 1025}, {1, 4200}};
+  std::vector<Shape> shapes = {{3, 1}, {300, 3}, {9, 30}, {5, 65}, {2, 1025}, {1, 4200}};
   if (device().is_cpu()) shapes.push_back({1, 40000});
   for (const Shape& shape : shapes) {
     SCOPED_TRACE(to_string(shape));

@@ -26,21 +26,42 @@ struct RadixSort {
   /// arrays are overwritten. Entries with equal keys must come in the order of their positions.
   static void sort(Entry* entries, Entry* spare, int64_t count, int64_t wanted, bool into_spare, int threads = 1) {
     if (count > most_to_rank) return distribute(entries, spare, count, wanted, into_spare, threads);
-    for (int64_t i = 0; i < count; ++i) {
-      const Entry one = entries[i];
-      int64_t rank = 0;
-      for (int64_t j = 0; j < count; ++j) rank += entries[j] < one ? 1 : 0;
-      spare[rank] = one;
-    }
+    place_by_rank(entries, spare, static_cast<int>(count));
     if (!into_spare) std::copy_n(spare, count, entries);
   }
 
  private:
   /// Up to this many entries find their places by counting the smaller ones, which takes no branch on the data.
-  static constexpr int64_t most_to_rank = 32;
+  static constexpr int64_t most_to_rank = key_bits == 32 ? 64 : 32;
   static constexpr int most_digit_bits = 11;
 
   static int bits_in(std::uint64_t number) { return static_cast<int>(std::bit_width(number)); }
+
+  static void place_by_rank(const Entry* entries, Entry* sorted, int count) {
+    if constexpr (key_bits == 32) {
+      // Every vector unit compares signed 32-bit numbers, so four entries count at once.
+      using Four = std::int32_t __attribute__((vector_size(16)));
+      std::array<std::int32_t, most_to_rank + 3> keys;
+      for (int i = 0; i < count; ++i) keys[i] = static_cast<std::int32_t>(key_of(entries[i]) ^ 0x80000000);
+      std::fill_n(keys.begin() + count, 3, 0);
+      for (int first = 0; first < count; first += 4) {
+        const int end = std::min(first + 4, count);
+        const Four own = {keys[first], keys[first + 1], keys[first + 2], keys[first + 3]};
+        // A comparison gives -1 where it holds. Equal keys count only if they come earlier.
+        Four ranks = Four{} + first;
+        for (int j = 0; j < first; ++j) ranks += keys[j] > own;
+        for (int j = first; j < end; ++j) ranks -= (keys[j] == own) & (j - first < Four{0, 1, 2, 3});
+        for (int j = first; j < count; ++j) ranks -= keys[j] < own;
+        for (int i = first; i < end; ++i) sorted[ranks[i - first]] = entries[i];
+      }
+    } else {
+      for (int i = 0; i < count; ++i) {
+        int rank = 0;
+        for (int j = 0; j < count; ++j) rank += entries[j] < entries[i] ? 1 : 0;
+        sorted[rank] = entries[i];
+      }
+    }
+  }
 
   static void distribute(Entry* entries, Entry* spare, int64_t count, int64_t wanted, bool into_spare, int threads) {
     Key least = key_of(entries[0]);
@@ -66,7 +87,7 @@ struct RadixSort {
 
     const auto sort_buckets = [&](Range range) {
       // Small buckets are ranked together, since each call costs a few mispredicted branches.
-      constexpr Key least_group = 12;
+      constexpr Key least_group = most_to_rank / 3;
       Key first = range.begin == 0 ? 0 : ends[range.begin - 1];
       for (int64_t bucket = range.begin; bucket < range.end && static_cast<int64_t>(first) < wanted; ++bucket) {
         if (bucket + 1 < range.end && ends[bucket + 1] - first <= least_group) continue;

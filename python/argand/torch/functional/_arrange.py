@@ -22,12 +22,14 @@ def repeat(input: Tensor, *repeats: int | Sequence[int]) -> Tensor:
 
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = True) -> torch.return_types.sort:
     """Complex values go by modulus. The sort is always stable."""
-    return torch.return_types.sort(run_all(_core.sort(dim, descending), input))
+    values, indices = run_all(_core.sort(dim, descending), input)
+    return torch.return_types.sort((values, indices))
 
 
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> torch.return_types.topk:
     """Complex values go by modulus. The results are always sorted, and equal values keep their order."""
-    return torch.return_types.topk(run_all(_core.topk(k, dim, largest), input))
+    values, indices = run_all(_core.topk(k, dim, largest), input)
+    return torch.return_types.topk((values, indices))
 
 
 @overload
