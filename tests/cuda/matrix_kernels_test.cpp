@@ -1,4 +1,5 @@
 // What the conformance table cannot say about the GPU's linear algebra: teams, pieces, faults and captures.
+#include <argand/kernels/cuda/linalg/vendor_pieces.hpp>
 #include <argand/kernels/cuda/runtime/launch.hpp>
 #include <argand/kernels/cuda/runtime/workspace.hpp>
 #include <argand/tests/cuda/comparison.hpp>
@@ -87,6 +88,28 @@ TEST(GpuMatrices, TheVendorsGetLongBatchesInPieces) {
   EXPECT_TRUE(reports({"inv: ", "[4]"}));
   cholesky(placed(a));
   EXPECT_TRUE(reports({"cholesky: ", "[4]"}));
+}
+
+TEST(GpuMatrices, LargeOnesGetACallEach) {
+  const Tensor a = well_conditioned(2, 33, cf64);
+  const Tensor b = seeded({2, 33, 2}, cf64);
+  const LoweredLimit from_the_first(kernels::cuda::linalg::looped_order, 33);
+  expect_as_on_cpu(solve_inputs, {needing_pivots(2, 33, cf64), b});
+  expect_as_on_cpu(cholesky_of_input, {a});
+  expect_as_on_cpu([](const Tensors& in) { return solve_triangular(in[0], in[1], {.upper = true}); }, {a, b});
+  EXPECT_LT(relative_error(eigh(placed(a)).eigenvalues, eigh(a).eigenvalues), tolerance_for(cf64));
+  const Tensor tall = seeded({2, 48, 3}, cf64);
+  const auto [q, r] = qr(placed(tall), {.mode = QRMode::complete});
+  EXPECT_LT(relative_error(matmul(q, r), tall), tolerance_for(cf64));
+  EXPECT_LT(relative_error(matmul(adjoint(q), q), eye(48).expand({2, 48, 48})), tolerance_for(cf64));
+  const auto [u, s, vh] = svd(placed(adjoint(tall)), {.full_matrices = false});
+  EXPECT_LT(relative_error(matmul(u * s.unsqueeze(1), vh), adjoint(tall)), tolerance_for(cf64));
+
+  a[1][32].fill_(0);
+  inv(placed(a));
+  EXPECT_TRUE(reports({"inv: ", "[1]"}));
+  cholesky(placed(a));
+  EXPECT_TRUE(reports({"cholesky: ", "[1]"}));
 }
 
 TEST(GpuMatrices, ComplexNumbersMayBeAlignedOnlyToTheirParts) {
@@ -207,13 +230,12 @@ TEST(GpuMatrices, ACaptureTakesCublasAndRefusesCusolverByName) {
   EXPECT_EQ(systems.stats().replays, 1);
   for (const int i : {0, 1}) EXPECT_LT(relative_error(replayed[i], eager[i]), tolerance_for(f32));
 
+  const LoweredLimit as_if_large(kernels::cuda::linalg::looped_order, 33);
   const Tensor small = a.slice(1, 0, 3).slice(2, 0, 3);
   const std::vector<std::pair<std::string, std::function<void()>>> calls = {
-      {"cholesky: ", [&] { cholesky(a); }},
-      {"eigh: ", [&] { eigh(small); }},
-      {"svd: ", [&] { svd(small); }},
-      {"pinv: ", [&] { pinv(small); }},
-      {"qr: ", [&] { qr(ones({257, 1}, f32, device())); }}};
+      {"inv: ", [&] { inv(a); }},       {"cholesky: ", [&] { cholesky(a); }},
+      {"eigh: ", [&] { eigh(small); }}, {"svd: ", [&] { svd(small); }},
+      {"pinv: ", [&] { pinv(small); }}, {"qr: ", [&] { qr(ones({257, 1}, f32, device())); }}};
   for (const auto& call : calls) {
     Graph step(device(), [&](const Tensors& /*in*/) { return call.second(), Tensors(); }, {.warmup = 1});
     step();

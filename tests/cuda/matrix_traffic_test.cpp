@@ -21,12 +21,11 @@ TEST(MatrixTraffic, TinyKernelsTouchEachSectorOnceInOneLaunch) {
       simulator::Counts counts;
       const simulator::Work work = simulator::work_of([&] { counts = counts_of(action); });
       EXPECT_EQ(counts.launches + counts.vendor_calls, 1) << name;
-      EXPECT_LE(touched_bytes(work), bytes) << name;
+      EXPECT_EQ(touched_bytes(work), bytes) << name;
     };
     SCOPED_TRACE(n);
-    // A solve also keeps its factors and pivots, for the gradient.
     for (const Tensor& matrix : {a, a.transpose(1, 2)}) {
-      expect_traffic("solve", [&] { solve(matrix, b); }, 2 * matrices + 2 * vectors + vectors / 2);
+      expect_traffic("solve", [&] { solve(matrix, b); }, matrices + 2 * vectors);
       expect_traffic("matmul", [&] { matmul(matrix, b); }, matrices + 2 * vectors);
     }
     expect_traffic("cholesky", [&] { cholesky(a); }, 2 * matrices);

@@ -2,13 +2,15 @@
 
 #include <argand/kernels/cuda/linalg/staging.hpp>
 
+#include <atomic>
 #include <initializer_list>
 
 // What the solves and the factorizations on the vendors' libraries have in common.
 namespace argand::kernels::cuda::linalg {
 
-/// The batched routines give each matrix to one block. From this many rows on, a call for each matrix is faster.
-inline constexpr int64_t looped_order = 512;
+/// The batched routines give each matrix to one block. From this many rows on, there is a call for each matrix instead,
+/// which can use the whole card. Tests lower this.
+inline std::atomic<int64_t> looped_order = 512;
 
 /// Returns how many matrices one call may be given. Throws ValueError if a matrix is too large for any.
 int64_t matrices_per_call(const MatrixOrigin& origin, std::initializer_list<const View*> operands);
