@@ -94,13 +94,13 @@ struct Pseudoinverse {
   }
 
   /// Golub and Pereyra's -P^H G P^H + (I - a P) G^H P P^H + P^H P G^H (I - P a), for the cotangent G of P. No step is
-  /// larger than the matrix.
+  /// larger than the matrix, or has more than two factors of P to overflow with.
   static Tensor of_inverse(std::string_view op, const Tensor& a, const Tensor& p, const Tensor& g) {
     if (a.size(-2) < a.size(-1)) return transposed(of_inverse(op, transposed(a), transposed(p), transposed(g)));
-    const Tensor x = adjoint_times(op, g, times_adjoint(op, p, p));
     const Tensor k = times_adjoint(op, p, g);
+    const Tensor outside = adjoint(g) - times(op, a, k);
     const Tensor inner = k - times(op, k, times(op, p, a)) - adjoint(k);
-    return x - times(op, a, times(op, p, x)) + adjoint_times(op, p, inner);
+    return times(op, outside, times_adjoint(op, p, p)) + adjoint_times(op, p, inner);
   }
 
   /// The same for G = g b^H, with y = P^H g. It takes the residual from the solution x, where that is accurate.

@@ -169,6 +169,14 @@ TEST(Linalg, ThePseudoinverseHasASecondDerivativeThereToo) {
   }
 }
 
+TEST(Linalg, ThePseudoinversesGradientKeepsItsRange) {
+  const Loss loss = [](const Tensor& m) { return sum(pinv(m)); };
+  const Tensor a = placed_noise({3, 2}, f32, 1);
+  for (const double scale : {1e-16, 1e16}) {
+    EXPECT_LT(relative_error(gradient_of(loss, a * scale) * (scale * scale), gradient_of(loss, a)), 1e-4) << scale;
+  }
+}
+
 Tensor with_singular_values(const Numbers& values) {
   return matmul(qr(placed_noise({6, 3}, f32, 1)).Q * make(values, f32), qr(placed_noise({3, 3}, f32, 2)).Q);
 }
