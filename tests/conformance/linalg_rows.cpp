@@ -58,10 +58,12 @@ Matrix matrix_at(const Array& array, Index index) {
 /// `flat_results` does.
 Array for_each_matrix(const Arrays& in, const std::function<Matrices(const Matrices&)>& function) {
   std::vector<Index> batches;
+  batches.reserve(in.size());
   for (const Array& array : in) batches.push_back(batch_dims(array.shape));
   std::vector<std::vector<Number>> results;
   for_each_index(broadcast(batches), [&](const Index& index) {
     Matrices operands;
+    operands.reserve(in.size());
     for (const Array& array : in) operands.push_back(matrix_at(array, index));
     const Matrices found = function(operands);
     results.resize(found.size());
@@ -300,6 +302,7 @@ Row svd_row() {
   const auto add = [&](const Index& shape, bool full, const std::string& used) {
     const auto chosen = [=]<class List>(const List& all) {
       List list;
+      list.reserve(used.size());
       for (const char letter : used) list.push_back(all[std::string_view("USV").find(letter)]);
       return list;
     };

@@ -112,7 +112,7 @@ Tensor times_adjoint(std::string_view op, const Tensor& a, const Tensor& b) {
 bool holds_vectors(const Shape& a, const Shape& b) { return b.size() == 1 || b == part(a, 0, a.size() - 1); }
 
 Tensor solve_broadcast(std::string_view op, const Tensor& a, const Tensor& b, const Solver& solver) {
-  const Shape matrix = a.shape();
+  const Shape& matrix = a.shape();
   const Shape batch = broadcast_shapes(op, leading_dims(matrix), leading_dims(b.shape()));
   const int64_t columns = b.size(-1);
   if (is_complex(b.dtype()) && !is_complex(a.dtype())) {
