@@ -72,6 +72,8 @@ void check_row(const Row& row, std::initializer_list<DType> dtypes, Computation 
   if (row.name == "istft" || row.name == "inverse_spectrogram") return;
   // These wait for cuSOLVER. matrix_kernels_test.cpp tests that they refuse.
   if (row.name == "eigh" || row.name == "svd" || row.name == "pinv" || row.name == "lstsq") return;
+  // The host must read these to know the result or its shape.
+  if (row.name == "nonzero" || row.name == "masked_select" || row.name == "allclose") return;
   SCOPED_TRACE(row.name);
   const auto is_small = [](const Input& input) { return count_of(input.shape) < 3000; };
   Dice dice(row.name.size());
