@@ -46,10 +46,15 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   const DType dtype = likelihood_dtype(op, input, target);
   const Tensor logits = input.to(dtype);
   const Tensor truth = target.to(dtype);
-  // Each class has a term of its own, and they have one sign, so a confident prediction keeps its tiny loss.
-  const Tensor negative = weighed(op, 1 - truth, softplus(logits, {.threshold = INFINITY}));
-  const Tensor positive = weighed(op, times_factor(op, "pos_weight", truth, options.pos_weight), logsigmoid(logits));
-  return reduce_losses(times_factor(op, "weight", negative - positive, options.weight), options.reduction);
+  const Tensor positive = times_factor(op, "pos_weight", truth, options.pos_weight);
+  const Tensor negative = 1 - truth;
+  // Both classes pay -log(sigmoid(|x|)), and the one that the logit speaks against pays |x| more. These terms have one
+  // sign, so a confident prediction keeps its tiny loss. Unlike `abs`, the choice has a slope at 0.
+  const Tensor is_negative = logits < 0;
+  const Tensor margin = where(is_negative, -logits, logits);
+  const Tensor shared = options.pos_weight.defined() ? (positive + negative) * logsigmoid(margin) : logsigmoid(margin);
+  const Tensor losses = weighed(op, where(is_negative, positive, negative), margin) - shared;
+  return reduce_losses(times_factor(op, "weight", losses, options.weight), options.reduction);
 }
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const NLLOptions& options) {

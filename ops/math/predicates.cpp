@@ -8,7 +8,7 @@
 #include <argand/ops/math/predicates.hpp>
 #include <argand/ops/reduction.hpp>
 
-#include <cmath>
+#include <limits>
 
 namespace argand {
 
@@ -35,7 +35,10 @@ Tensor closeness(std::string_view op, const Tensor& a, const Tensor& b, const Cl
   const Tensor y = b.detach().to(dtype).to(widened(dtype));
   const Tensor distance = is_floating(dtype) ? abs(x - y) : integer_distance(x, y);
   const Tensor allowed = options.atol + abs(options.rtol * (is_floating(dtype) ? y : y.to(f64)));
-  const Tensor is_close = logical_or(x == y, logical_and(distance <= allowed, distance < INFINITY));
+  // An infinite distance is never allowed.
+  const double largest =
+      distance.dtype() == f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  const Tensor is_close = logical_or(x == y, distance <= clamp(allowed, std::nullopt, largest));
   return options.equal_nan ? logical_or(is_close, logical_and(isnan(x), isnan(y))) : is_close;
 }
 

@@ -31,6 +31,12 @@ float reciprocal(float x) {
   return (moved > rounded) == (exact > rounded) ? moved : canonical(rounded);
 }
 
+/// `div.approx` multiplies by the reciprocal, which is 0 for a divisor above 2^126. A subnormal one is scaled first.
+float quotient(float a, float b) {
+  const float scale = std::abs(b) < std::numeric_limits<float>::min() ? 0x1p24F : 1;
+  return canonical(a * scale * flush_subnormal(reciprocal(b * scale)));
+}
+
 /// The approximations for doubles read and write the upper 32 bits alone.
 double upper_half(double x) { return from_bits<double>(to_bits(flush_subnormal(x)) >> 32 << 32); }
 
@@ -66,6 +72,7 @@ void define_float_arithmetic(InstructionSet& set) {
   define_on_float<double>(set);
 
   constexpr Cost costly = Cost::costly;
+  set.add("div.approx.f32", lanewise<costly>([](float a, float b) { return quotient(a, b); }));
   set.add("ex2.approx.f32", lanewise<costly>([](float x) { return power_of_two(x); }));
   set.add("ex2.approx.ftz.f32", lanewise<costly>([](float x) { return flush_subnormal(power_of_two(x)); }));
   set.add("rcp.approx.ftz.f32",

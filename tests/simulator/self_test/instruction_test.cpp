@@ -94,6 +94,8 @@ TEST_F(Instructions, FloatArithmetic) {
       {"max.f32 %r, 0f7FC00000, 0fBF800000", 0xBF80'0000},
       {"min.f32 %r, 0f00000000, 0f80000000", 0x8000'0000},
       {"copysign.f32 %r, 0fBF800000, 0f40000000", 0xC000'0000},
+      {"div.approx.f32 %r, 0f00000003, 0f00000002", 0x3FC0'0000},
+      {"div.approx.f32 %r, 0f7F000000, 0f7F000000", 0},
       {"ex2.approx.f32 %r, 0fC3020000", 0x0008'0000},
       {"ex2.approx.ftz.f32 %r, 0fC3020000", 0},
       {"rcp.approx.ftz.f32 %r, 0f80000001", 0xFF80'0000},
