@@ -49,7 +49,7 @@ class Sweep {
     const int64_t wanted = output_.has_long_rows() ? most_columns : scan_tile_elements / problem_.length();
     const int64_t even_share = detail::ceil_div(all.size(), threads);
     const int64_t width =
-        detail::round_up(std::clamp<int64_t>(std::min(wanted, even_share), 1, most_columns), scan_lanes);
+        detail::round_up(std::clamp<int64_t>(std::min(wanted, even_share), 1, most_columns), lanes);
     parallel_for(all.pieces(width), threads, [&](int64_t i) { task(all.piece(i, width)); });
   }
 
@@ -60,7 +60,7 @@ class Sweep {
     alignas(64) Z factors[scan_tile_elements];
     alignas(64) Z state[most_columns];
     alignas(64) Z product[most_columns];
-    const int64_t columns = detail::round_up(lines.size(), scan_lanes);
+    const int64_t columns = detail::round_up(lines.size(), lanes);
     const Range all{0, problem_.length()};
     const int64_t height = std::min(scan_tile_elements / columns, all.size());
     if (columns != lines.size()) {
@@ -99,6 +99,8 @@ class Sweep {
   }
 
  private:
+  static constexpr int lanes = std::is_integral_v<Z> ? 1 : scan_lanes;
+
   const ScanProblem& problem_;
   LineTiles factors_;
   LineTiles terms_;
@@ -176,14 +178,15 @@ void run_in_segments(const ScanProblem& problem, int64_t line, Z state) {
 
 template <class Z>
 void run_with(const ScanProblem& problem) {
-  constexpr int64_t few_lines = 3;
-  constexpr int64_t long_line = 512;
   const LineTiles initial(problem, problem.initial);
-  if (problem.lines() <= few_lines && problem.length() >= long_line) {
-    Z states[few_lines];
-    read_initial(problem, initial, {0, problem.lines()}, states);
-    for (int64_t line = 0; line < problem.lines(); ++line) run_in_segments(problem, line, states[line]);
-    return;
+  if constexpr (!std::is_integral_v<Z>) {
+    constexpr int64_t long_line = 512;
+    if (problem.lines() < scan_lanes && problem.length() >= long_line * problem.lines()) {
+      Z states[scan_lanes];
+      read_initial(problem, initial, {0, problem.lines()}, states);
+      for (int64_t line = 0; line < problem.lines(); ++line) run_in_segments(problem, line, states[line]);
+      return;
+    }
   }
   const Sweep<Z> sweep(problem);
   sweep.for_each_group([&](Range lines) {

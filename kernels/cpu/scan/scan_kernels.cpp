@@ -16,43 +16,81 @@ namespace {
 
 #include <argand/kernels/math/scan_step.inl>
 
+/// Moves the columns of a tile. If all tiles are complex, their columns may take the lanes in any one order. Parts
+/// then stay within their 128 bits, which saves most of the shuffles' time.
+template <bool IsComplex, bool InAnyOrder>
+struct Columns {
+  using L = Lanes<double>;
+  using Z = std::conditional_t<IsComplex, Complex<L>, L>;
+
+  static HWY_INLINE Z load(const std::byte* tile, int64_t place) {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (InAnyOrder) {
+      const L first = load_elements<double, false>(tile, 2 * place);
+      const L second = load_elements<double, false>(tile, 2 * place + L::width);
+      return {hn::InterleaveLower(L::Tag(), first.vector, second.vector),
+              hn::InterleaveUpper(L::Tag(), first.vector, second.vector)};
+    }
+#endif
+    return load_elements<double, IsComplex>(tile, place);
+  }
+  static HWY_INLINE void store(Z z, std::byte* tile, int64_t place) {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (InAnyOrder) {
+      store_elements(L(hn::InterleaveLower(L::Tag(), z.re.vector, z.im.vector)), tile, 2 * place);
+      return store_elements(L(hn::InterleaveUpper(L::Tag(), z.re.vector, z.im.vector)), tile, 2 * place + L::width);
+    }
+#endif
+    store_elements(z, tile, place);
+  }
+};
+
 template <bool ComplexFactors, bool ComplexState>
 void first_order_steps(FirstOrderTile tile) {
   using L = Lanes<double>;
+  using Factors = Columns<ComplexFactors, ComplexFactors>;
+  using States = Columns<ComplexState, ComplexFactors>;
   constexpr int vectors = scan_lanes / L::width;
   const int64_t factor_pitch = tile.has_constant_factors ? 0 : tile.columns;
   [[maybe_unused]] const L sign(tile.conjugate ? -1 : 1);
   for (int64_t first = 0; first < tile.columns; first += scan_lanes) {
-    std::conditional_t<ComplexState, Complex<L>, L> state[vectors];
-    for (int i = 0; i < vectors; ++i) state[i] = load_elements<double, ComplexState>(tile.state, first + i * L::width);
+    typename States::Z state[vectors];
+    for (int i = 0; i < vectors; ++i) state[i] = States::load(tile.state, first + i * L::width);
     for (int64_t step = 0; step < tile.steps; ++step) {
       HWY_UNROLL(4)
       for (int i = 0; i < vectors; ++i) {
         const int64_t column = first + i * L::width;
         const int64_t place = step * tile.columns + column;
-        auto factor = load_elements<double, ComplexFactors>(tile.factors, step * factor_pitch + column);
+        auto factor = Factors::load(tile.factors, step * factor_pitch + column);
         if constexpr (ComplexFactors) factor.im = factor.im * sign;
         if (tile.has_terms) {
-          state[i] = scan_step(factor, state[i], load_elements<double, ComplexState>(tile.values, place));
+          state[i] = scan_step(factor, state[i], States::load(tile.values, place));
         } else {
           state[i] = factor * state[i];
         }
-        store_elements(state[i], tile.values, place);
+        States::store(state[i], tile.values, place);
       }
     }
-    for (int i = 0; i < vectors; ++i) store_elements(state[i], tile.state, first + i * L::width);
+    for (int i = 0; i < vectors; ++i) States::store(state[i], tile.state, first + i * L::width);
   }
 }
 
+/// An addition takes one cycle, so a sum of integers is fast enough a column at a time.
 void integer_steps(FirstOrderTile tile) {
-  auto* HWY_RESTRICT state = reinterpret_cast<std::uint64_t*>(tile.state);
   const int64_t factor_pitch = tile.has_constant_factors ? 0 : tile.columns;
-  for (int64_t step = 0; step < tile.steps; ++step) {
-    auto* HWY_RESTRICT values = reinterpret_cast<std::uint64_t*>(tile.values) + step * tile.columns;
-    const auto* HWY_RESTRICT factors = reinterpret_cast<const std::uint64_t*>(tile.factors) + step * factor_pitch;
-    for (int64_t i = 0; i < tile.columns; ++i) {
-      values[i] = state[i] = multiply_add<std::uint64_t>(factors[i], state[i], tile.has_terms ? values[i] : 0);
+  for (int64_t column = 0; column < tile.columns; ++column) {
+    auto* const values = reinterpret_cast<std::uint64_t*>(tile.values) + column;
+    const auto* const factors = reinterpret_cast<const std::uint64_t*>(tile.factors) + column;
+    std::uint64_t state = reinterpret_cast<std::uint64_t*>(tile.state)[column];
+    const bool is_sum = tile.has_terms && tile.has_constant_factors && *factors == 1;
+    for (int64_t step = 0; is_sum && step < tile.steps; ++step) {
+      values[step * tile.columns] = state += values[step * tile.columns];
     }
+    for (int64_t step = 0; !is_sum && step < tile.steps; ++step) {
+      std::uint64_t& value = values[step * tile.columns];
+      value = state = factors[step * factor_pitch] * state + (tile.has_terms ? value : 0);
+    }
+    reinterpret_cast<std::uint64_t*>(tile.state)[column] = state;
   }
 }
 

@@ -20,7 +20,7 @@ struct FirstOrderTile {
   /// These are f64, cf64 or i64.
   DType dtype;
   DType factor_dtype;
-  /// A multiple of `scan_lanes`.
+  /// A multiple of `scan_lanes`, but for integers.
   int64_t columns;
   int64_t steps;
   bool has_terms;

@@ -1,9 +1,9 @@
 // Filters of any order on the GPU, in direct form I. A thread runs one segment of one line. Where a line has several,
-// they first run without the earlier outputs, a second kernel carries those from segment to segment, and they run
-// again.
+// each first runs from rest, a second kernel carries the past from one to the next, and they run again.
 //
-// The carry applies a power of the companion matrix. For a narrow filter its entries are huge and nearly cancel, so it
-// is computed in double-word arithmetic, which leaves only the error of the sequential recurrence.
+// The carry applies a power of the companion matrix. For a narrow filter its entries are huge and nearly cancel, and so
+// do the effects of the earlier inputs and outputs. It is therefore computed in double-word arithmetic, which leaves only
+// the error of the sequential recurrence.
 #include <argand/core/allocator.hpp>
 #include <argand/kernels/cuda/scan/scan_operand.cuh>
 #include <argand/kernels/cuda/support/block_fold.cuh>
@@ -31,6 +31,8 @@ struct Job {
   int64_t length = 0;
   int64_t taps = 0;
   int64_t order = 0;
+  /// The most steps that a coefficient reaches back.
+  int64_t memory = 0;
   int64_t segment_length = 0;
   int64_t segment_count = 1;
   /// Whether the segments start from the carried outputs, and store their own.
@@ -41,7 +43,7 @@ struct Job {
   Z* outputs = nullptr;
   /// The carried outputs are arranged in the same way.
   Z* carried = nullptr;
-  /// For each line, the impulse response of the feedback over a segment, and `order` values of forcing.
+  /// For each line, the impulse response of the feedback over a segment, and `memory` values of forcing.
   Extended<Z>* responses = nullptr;
 
   ARGAND_LANE int64_t items() const { return segment_count * lines.count; }
@@ -100,7 +102,7 @@ ARGAND_KERNEL direct_form_kernel(const __grid_constant__ Job<Z> job) {
 
     Ring<Z> inputs{job.inputs + item, items, forward.count, 0};
 #pragma unroll 1
-    for (int64_t time = begin - forward.count; time < begin; ++time) inputs.push(time < 0 ? Z{} : sample(time));
+    for (int64_t time = begin - forward.count; time < begin; ++time) inputs.push(job.is_final && time >= 0 ? sample(time) : Z{});
     // The ring starts so that a whole segment leaves its newest output in row 0.
     Ring<Z> outputs{job.outputs + item, items, back.count, back.count > 0 ? job.segment_length % back.count : 0};
 #pragma unroll 1
@@ -117,14 +119,17 @@ ARGAND_KERNEL direct_form_kernel(const __grid_constant__ Job<Z> job) {
   }
 }
 
-/// A block takes a line. The outputs before a segment act on it like a forcing in its first `order` steps, whose effect
-/// on its last outputs follows from the impulse response.
+/// A block takes a line. The inputs and outputs before a segment act on it like a forcing in its first steps, whose
+/// effect on its last outputs follows from the impulse response.
 template <class Z>
 ARGAND_KERNEL carry_outputs_kernel(const __grid_constant__ Job<Z> job) {
   const int64_t items = job.items();
   for (int64_t line = blockIdx.x; line < job.lines.count; line += gridDim.x) {
-    const Coefficients<Z> back(job.operands[feedback], job.lines.offsets(line).of[feedback], job.order);
-    Extended<Z>* const response = job.responses + line * (job.segment_length + job.order);
+    const Offsets<ScanLines::operands> offsets = job.lines.offsets(line);
+    const Coefficients<Z> forward(job.operands[feedforward], offsets.of[feedforward], job.taps);
+    const Coefficients<Z> back(job.operands[feedback], offsets.of[feedback], job.order);
+    const int64_t memory = larger_of(back.count, forward.count - 1);
+    Extended<Z>* const response = job.responses + line * (job.segment_length + job.memory);
     Extended<Z>* const forcing = response + job.segment_length;
     if (back.count == 0) continue;
 #pragma unroll 1
@@ -137,12 +142,18 @@ ARGAND_KERNEL carry_outputs_kernel(const __grid_constant__ Job<Z> job) {
       response[time] = sum;
     }
 #pragma unroll 1
-    for (int64_t item = line; item + job.lines.count < items; item += job.lines.count) {
-      for (int64_t time = thread_number(); time < back.count; time += block_threads) {
+    for (int64_t segment = 0; segment + 1 < job.segment_count; ++segment) {
+ const int64_t item = segment * job.lines.count + line;
+      for (int64_t time = thread_number(); time < memory; time += block_threads) {
         Extended<Z> sum{};
 #pragma unroll 1
-        for (int64_t k = time; item > line && k < back.count; ++k) {
+        for (int64_t k = time; segment > 0 && k < back.count; ++k) {
           sum = sum + extended(back[k]) * extended(job.carried[(k - time) * items + item]);
+        }
+#pragma unroll 1
+        for (int64_t k = time + 1; segment > 0 && k < forward.count; ++k) {
+          const int64_t earlier = segment * job.segment_length + time - k;
+          sum = sum + extended(forward[k]) * extended(job.operands[input].template read<Z>(offsets.of[input], earlier));
         }
         forcing[time] = sum;
       }
@@ -150,7 +161,7 @@ ARGAND_KERNEL carry_outputs_kernel(const __grid_constant__ Job<Z> job) {
       for (int64_t k = thread_number(); k < back.count; k += block_threads) {
         Extended<Z> sum = extended(job.outputs[k * items + item]);
 #pragma unroll 1
-        for (int64_t time = 0; time < back.count; ++time) {
+        for (int64_t time = 0; time < memory; ++time) {
           // The response of an unstable filter may have overflowed, which does not matter while it is at rest.
           if (rounded(forcing[time]) == Z{}) continue;
           sum = sum + forcing[time] * response[job.segment_length - 1 - k - time];
@@ -172,7 +183,8 @@ void run_with(const ScanProblem& problem, bool by_parts) {
              .line_count = Divider(lines.axes.count()),
              .length = problem.length(),
              .taps = problem.taps(),
-             .order = problem.order()};
+             .order = problem.order(),
+ .memory = std::max(problem.order(), problem.taps() - 1)};
   for (int i = 0; i < ScanLines::operands; ++i) {
     job.operands[i] = ScanOperand(*views[i], problem.dim, problem.reverse && i <= output, by_parts);
   }
@@ -184,7 +196,7 @@ void run_with(const ScanProblem& problem, bool by_parts) {
   job.segment_length = job.length;
   if (most_segments >= 8 && job.length > short_line) {
     const auto balanced = static_cast<int64_t>(std::sqrt(static_cast<double>(job.length)));
-    job.segment_length = std::max({balanced, 2 * job.order, job.taps, detail::ceil_div(job.length, most_segments)});
+    job.segment_length = std::max({balanced, job.order + job.memory, detail::ceil_div(job.length, most_segments)});
   }
   job.segment_count = detail::ceil_div(job.length, job.segment_length);
 
@@ -195,7 +207,7 @@ void run_with(const ScanProblem& problem, bool by_parts) {
   job.outputs = job.inputs + job.taps * items;
   job.carried = job.outputs + job.order * items;
   if (job.segment_count > 1 && job.order > 0) {
-    const detail::Buffer responses(job.lines.count * (job.segment_length + job.order) * int64_t{sizeof(Extended<Z>)},
+    const detail::Buffer responses(job.lines.count * (job.segment_length + job.memory) * int64_t{sizeof(Extended<Z>)},
                                    device);
     job.responses = responses.data<Extended<Z>>();
     job.is_final = false;

@@ -192,7 +192,7 @@ class S4D(_StateSpace):
         return self._sampled()[0]
 
     def _respond(self, x: Tensor, state: Tensor | None, is_real: bool) -> tuple[Tensor, Tensor]:
-        """Convolves each chunk of time with the impulse response. The past enters through the state before the chunk."""
+        """Convolves each chunk of time with the impulse response. The past enters through the state before it."""
         pad = torch.nn.functional.pad
         poles, input_weights, output_weights = (_in_precision_of(x, z).unsqueeze(1) for z in (*self._sampled(), self.C))
         batch, length, features = x.shape
