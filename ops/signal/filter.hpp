@@ -15,7 +15,7 @@ struct LfilterOptions {
 };
 
 /// The IIR filter with the denominator `a_coeffs` and the numerator `b_coeffs`, each [order + 1] or
-/// [filters, order + 1]. The arguments are torchaudio's, but the result is not clamped.
+/// [filters, order + 1]. The arguments are torchaudio's, but the lengths may differ, and the result is not clamped.
 Tensor lfilter(const Tensor& waveform, const Tensor& a_coeffs, const Tensor& b_coeffs,
                const LfilterOptions& options = {});
 

@@ -101,7 +101,8 @@ class Polyphase {
   // Both give [N, periods, phases].
 
   Tensor by_convolution(const Tensor& padded, const Tensor& weights) const {
-    return conv1d(padded.unsqueeze(1), weights.transpose(0, 1), {}, {.stride = inputs_}).transpose(1, 2);
+    return conv1d(padded.unsqueeze(1), weights.transpose(0, 1), {}, {.stride = periods_ > 1 ? inputs_ : 1})
+        .transpose(1, 2);
   }
 
   Tensor by_groups(const Tensor& padded, const Tensor& weights) const {

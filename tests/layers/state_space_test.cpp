@@ -130,6 +130,15 @@ TEST(LRU, PolesStartOnTheRingEvenIn16Bits) {
   EXPECT_TRUE(throws([] { LRU(1, 1, {.r_min = 0.5, .r_max = 0.4}); }, {"LRU: ", "0.5 and 0.4"}));
 }
 
+TEST(S4D, TrainingHoldsNoStateForEachStep) {
+  const S4D layer(2, 64);
+  const Tensor x = randn({2048, 4, 2}).requires_grad_();
+  const int64_t before = memory_stats().bytes_in_use;
+  reset_peak_memory();
+  sum(layer(x)).backward();
+  EXPECT_LT(memory_stats().peak_bytes_in_use - before, x.numel() * 64 * element_size(cf32) / 2);
+}
+
 TEST(S4D, ModesStartEvenlySpaced) {
   const auto poles = [](DType dtype) { return S4D(1, 2, {.dt_min = 0.1, .dt_max = 0.1, .dtype = dtype}).poles(); };
   const auto mode = [](double n) { return std::exp(0.1 * Number(-0.5, std::numbers::pi * n)); };

@@ -48,8 +48,7 @@ class Sweep {
     // Where time is innermost, each line of a group is a stream of its own for the prefetcher.
     const int64_t wanted = output_.has_long_rows() ? most_columns : scan_tile_elements / problem_.length();
     const int64_t even_share = detail::ceil_div(all.size(), threads);
-    const int64_t width =
-        detail::round_up(std::clamp<int64_t>(std::min(wanted, even_share), 1, most_columns), lanes);
+    const int64_t width = detail::round_up(std::clamp<int64_t>(std::min(wanted, even_share), 1, most_columns), lanes);
     parallel_for(all.pieces(width), threads, [&](int64_t i) { task(all.piece(i, width)); });
   }
 

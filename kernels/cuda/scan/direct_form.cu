@@ -2,8 +2,8 @@
 // each first runs from rest, a second kernel carries the past from one to the next, and they run again.
 //
 // The carry applies a power of the companion matrix. For a narrow filter its entries are huge and nearly cancel, and so
-// do the effects of the earlier inputs and outputs. It is therefore computed in double-word arithmetic, which leaves only
-// the error of the sequential recurrence.
+// do the effects of the earlier inputs and outputs. It is therefore computed in double-word arithmetic, which leaves
+// only the error of the sequential recurrence.
 #include <argand/core/allocator.hpp>
 #include <argand/kernels/cuda/scan/scan_operand.cuh>
 #include <argand/kernels/cuda/support/block_fold.cuh>
@@ -102,7 +102,8 @@ ARGAND_KERNEL direct_form_kernel(const __grid_constant__ Job<Z> job) {
 
     Ring<Z> inputs{job.inputs + item, items, forward.count, 0};
 #pragma unroll 1
-    for (int64_t time = begin - forward.count; time < begin; ++time) inputs.push(job.is_final && time >= 0 ? sample(time) : Z{});
+    for (int64_t time = begin - forward.count; time < begin; ++time)
+      inputs.push(job.is_final && time >= 0 ? sample(time) : Z{});
     // The ring starts so that a whole segment leaves its newest output in row 0.
     Ring<Z> outputs{job.outputs + item, items, back.count, back.count > 0 ? job.segment_length % back.count : 0};
 #pragma unroll 1
@@ -143,7 +144,7 @@ ARGAND_KERNEL carry_outputs_kernel(const __grid_constant__ Job<Z> job) {
     }
 #pragma unroll 1
     for (int64_t segment = 0; segment + 1 < job.segment_count; ++segment) {
- const int64_t item = segment * job.lines.count + line;
+      const int64_t item = segment * job.lines.count + line;
       for (int64_t time = thread_number(); time < memory; time += block_threads) {
         Extended<Z> sum{};
 #pragma unroll 1
@@ -184,7 +185,7 @@ void run_with(const ScanProblem& problem, bool by_parts) {
              .length = problem.length(),
              .taps = problem.taps(),
              .order = problem.order(),
- .memory = std::max(problem.order(), problem.taps() - 1)};
+             .memory = std::max(problem.order(), problem.taps() - 1)};
   for (int i = 0; i < ScanLines::operands; ++i) {
     job.operands[i] = ScanOperand(*views[i], problem.dim, problem.reverse && i <= output, by_parts);
   }
