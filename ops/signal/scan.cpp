@@ -6,6 +6,7 @@
 #include <argand/ops/detail/reduced_dims.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/join.hpp>
+#include <argand/ops/reduction.hpp>
 #include <argand/ops/signal/scan.hpp>
 #include <argand/tensor/apply.hpp>
 #include <argand/tensor/creation.hpp>
@@ -53,7 +54,7 @@ struct LinearScan {
   Gradients gradient(const GradientContext& back) const {
     const Tensor& a = back.input(0);
     const Tensor& grad = back.grad();
-    if (grad.numel() == 0) return no_gradients(back);
+    if (grad.numel() == 0) return {grad, grad, sum(grad, dim, {.keepdim = true})};
     const LinearScan backwards{dim, !reverse, widened(dtype)};
     Tensor factors = a.defined() ? a.to(widened(a.dtype())) : a;
     if (a.defined() && a.size(dim) > 1) factors = backwards.delayed(factors, {});
@@ -115,13 +116,6 @@ struct LinearScan {
   }
   Tensor for_initial(const GradientContext& back, const Tensor& g) const {
     return back.needs(2) ? chain_strong(first_step(g), first_step(back.input(0))) : Tensor();
-  }
-  static Gradients no_gradients(const GradientContext& back) {
-    Gradients gradients(back.input_count());
-    for (std::size_t i = 0; i < gradients.size(); ++i) {
-      if (back.needs(i)) gradients[i] = zeros(back.input_shape(i), back.grad().dtype(), back.grad().device());
-    }
-    return gradients;
   }
 };
 
