@@ -106,7 +106,7 @@ Tensor S4D::poles() const { return exp(continuous_poles() * step()); }
 RecurrentResult<Tensor> S4D::respond(const Tensor& x, const Tensor& state, bool is_real) const {
   constexpr int64_t few_steps = 8;
   const Tensor a = continuous_poles();
-  const Tensor change = exp(a * step()) - 1;
+  const Tensor change = expm1(a * step());
   const DiagonalSystems systems{with_precision_of(x, change + 1), with_precision_of(x, change / a),
                                 with_precision_of(x, output_weight_)};
   return x.size(0) <= few_steps ? systems.by_recurrence(x, state, is_real) : systems.by_convolution(x, state, is_real);
