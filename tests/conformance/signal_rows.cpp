@@ -144,6 +144,7 @@ Row lfilter_row() {
 Sample resample_sample(int64_t length, int64_t from, int64_t to, const ResampleOptions& options) {
   const auto reference = [=](const Arrays& in) {
     constexpr long double pi = std::numbers::pi_v<long double>;
+    const double beta = options.beta.value_or(0);
     const long double cutoff = options.rolloff * static_cast<long double>(std::min(from, to)) / from;
     return Array::generate({2, (length * to + from - 1) / from}, [&](const Index& i) {
       LongNumber sum = 0;
@@ -151,9 +152,9 @@ Sample resample_sample(int64_t length, int64_t from, int64_t to, const ResampleO
         const long double distance = cutoff * static_cast<long double>(t * to - i[1] * from) / to;
         const long double place = distance / options.lowpass_filter_width;
         if (std::abs(place) >= 1) continue;
-        const long double window = options.beta ? std::cyl_bessel_il(0, *options.beta * std::sqrt(1 - place * place)) /
-                                                      std::cyl_bessel_il(0, *options.beta)
-                                                : std::pow(std::cos(pi * place / 2), 2);
+        const long double window =
+            beta > 0 ? std::cyl_bessel_il(0, beta * std::sqrt(1 - place * place)) / std::cyl_bessel_il(0, beta)
+                     : std::pow(std::cos(pi * place / 2), 2);
         const long double sinc = distance == 0 ? 1 : std::sin(pi * distance) / (pi * distance);
         sum += LongNumber(in[0]({i[0], t})) * (cutoff * window * sinc);
       }

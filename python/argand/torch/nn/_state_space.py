@@ -198,7 +198,9 @@ class S4D(_StateSpace):
         batch, length, features = x.shape
         chunks = math.ceil(length / self._LONGEST_CHUNK)
         steps = math.ceil(length / chunks)
-        chunked = pad(x.permute(2, 0, 1), (0, chunks * steps - length)).contiguous().unflatten(2, (chunks, steps))
+        chunked = (
+            pad(x.permute(2, 0, 1), (0, chunks * steps - length)).contiguous().view(features, batch, chunks, steps)
+        )
 
         powers = functional.cumprod(pad(poles.expand(-1, steps, -1), (0, 0, 1, 0), value=1), 1)
         impulse_states = powers[:, :-1] * input_weights
@@ -208,9 +210,8 @@ class S4D(_StateSpace):
 
         # The first step of this scan passes the given state on, so it gives the state before each chunk.
         decay = pad(powers[:, None, -1:].expand(-1, -1, chunks - 1, -1), (0, 0, 1, 0), value=1)
-        added = functional.matmul(pad(chunked[:, :, :-1], (0, 0, 1, 0)).flatten(1, 2), to_end).unflatten(
-            1, (batch, chunks)
-        )
+        added = functional.matmul(pad(chunked[:, :, :-1], (0, 0, 1, 0)).flatten(1, 2), to_end)
+        added = added.reshape(features, batch, chunks, self.state_size)
         before = functional.linear_scan(decay, added, 2, None if state is None else state.transpose(0, 1))
         output = functional.matmul(chunked.flatten(1, 2), toeplitz)
         output = output + _read_out(before.flatten(1, 2), powers[:, 1:] * output_weights, is_real)
