@@ -298,9 +298,13 @@ Row randperm_row() {
 }
 
 Row randn_like_row() {
-  const auto less_randn = [](const Tensors& in) {
+  // A CUDA graph is replayed only while the generator that it draws from lives.
+  const auto less_randn = [generator = Generator(0)](const Tensors& in) {
     const Tensor& x = in[0];
-    return randn_like(x, {.generator = Generator(5)}) - randn(x.shape(), x.dtype(), x.device(), Generator(5));
+    generator.manual_seed(5);
+    const Tensor like = randn_like(x, {.generator = generator});
+    generator.manual_seed(5);
+    return like - randn(x.shape(), x.dtype(), x.device(), generator);
   };
   Row row{"randn_like",
           Accuracy::exact,
