@@ -17,6 +17,7 @@ class ColumnPicker {
 
   Columns pick(const ReadTableOptions& options) const {
     Columns columns;
+    columns.reserve(options.columns.size() + options.positions.size());
     for (const std::string& name : options.columns) columns.push_back(named(name));
     for (const int64_t position : options.positions) columns.push_back(at(position));
     return columns.empty() ? all() : columns;

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <map>
+#include <ranges>
 #include <set>
 
 namespace argand::detail {
@@ -202,17 +203,17 @@ class HeadReader {
 
   /// Takes the names from the last comment above the rows that has one for each column, as NumPy writes them.
   bool name_from_comment(TableHead& head) const {
-    for (auto comment = comments_.rbegin(); comment != comments_.rend(); ++comment) {
-      if (comment->number > head.start) continue;
-      const std::string_view text = trimmed(trimmed(comment->text).substr(1));
+    for (const Line& comment : std::views::reverse(comments_)) {
+      if (comment.number > head.start) continue;
+      const std::string_view text = trimmed(trimmed(comment.text).substr(1));
       for (const char separator : {separator_, ',', ' '}) {
         const Cells words = split(text, separator);
-        const HeadRow row(*comment, separator == ' ' ? with_units_attached(words) : words);
+        const HeadRow row(comment, separator == ' ' ? with_units_attached(words) : words);
         // A setting such as "rate: high" is no pair of names.
         const bool is_setting = text.find_first_of(":=") != std::string_view::npos;
         if (row.width != head.width || !row.is_text() || is_setting || !has_wanted_names(row)) continue;
         head.names = names_from(row.cells, row.width);
-        head.line = comment->number;
+        head.line = comment.number;
         return true;
       }
     }

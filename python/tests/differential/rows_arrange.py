@@ -95,8 +95,9 @@ def frequencies(d):
 
 @row("one_hot", domains=REAL)
 def one_hot(d):
+    """With the number of classes, so that a CUDA graph can capture the call."""
     classes = d.integer(1, 9)
-    return call(d.indices(d.shape(may_be_empty=False), classes), **d.options(num_classes=classes))
+    return call(d.indices(d.shape(), classes), classes)
 
 
 def permutation(_, n, device):

@@ -8,7 +8,7 @@ import ctypes
 import torch
 
 from argand.torch import _bridge, _cuda, _exchange
-from argand.torch.functional import _arguments, _dropout, _sequence
+from argand.torch.functional import _arguments, _arrange, _dropout, _sequence
 from argand.torch.nn import _attention
 
 from .graph import Graph
@@ -26,7 +26,7 @@ class Detour:
         monkeypatch.setattr(_exchange, "from_dlpack", self.from_dlpack)
         monkeypatch.setattr(_exchange, "_moved_to", lambda storage, tensor: tensor)
         monkeypatch.setattr(_bridge, "_settings", self.settings)
-        for module in (_attention, _dropout, _sequence):
+        for module in (_arrange, _attention, _dropout, _sequence):
             monkeypatch.setattr(module, "seed_for", self.seed_for)
 
     def seed_for(self, probability, input):

@@ -74,7 +74,7 @@ def randperm(
     requires_grad: bool = False,
 ) -> Tensor:
     """PyTorch's generator gives the seed, but the order differs from its own. It is drawn on the CPU and moved."""
-    seed = seed_for(1, None) if generator is None else _seed_from(generator)
+    seed = _seed_from(torch.default_generator if generator is None else generator)
     order = run(_core.randperm(n, "i64", "cpu", seed))
     converted = order.to(dtype or torch.int64)
     if converted is not order and not bool((converted.real.to(torch.int64) == order).all()):
