@@ -3,12 +3,17 @@
 #include <argand/core/accuracy.hpp>
 #include <argand/core/view.hpp>
 
+#include <algorithm>
+
 namespace argand::kernels {
 
 using detail::View;
 
+/// The CPU takes this many keys at a time.
+inline constexpr int64_t attention_tile_keys = 128;
+
 /// Computes output = dropout(softmax(scale query key^T + mask)) value, or its gradients, in memory that is linear in
-/// the lengths. As in FlashAttention (Dao and others, 2022), the weights are never stored whole: the backward pass
+/// the lengths. As in FlashAttention (Dao and others, 2022), the weights are not stored: the backward pass
 /// computes them again, from two numbers that the forward pass keeps for each query.
 ///
 /// All views have one batch shape, in which a stride of 0 broadcasts, and none is empty. Except for the mask and the
@@ -38,6 +43,8 @@ struct AttentionProblem {
   /// This is [..., 2, L]: each query's largest score, and the factor that normalizes its weights. Joined into a
   /// log-sum-exp, the second would be rounded away beside a mask of -1e9.
   View statistics{};
+  /// Where `is_worth_keeping_terms` holds, this [..., S, L] may keep the weights before they are normalized.
+  View terms{};
 
   /// If this is present, the gradients that are present are computed.
   View cotangent{};
@@ -53,6 +60,12 @@ struct AttentionProblem {
   /// The factor on the weights that dropout keeps.
   double kept_scale() const { return dropout_p < 1 ? 1 / (1 - dropout_p) : 0; }
 };
+
+/// Whether the backward pass should read the weights instead of computing them again. That is so on the CPU for one
+/// tile of keys, if the weights take no more memory than the queries and the output do.
+inline bool is_worth_keeping_terms(const View& key, const View& value) {
+  return key.device.is_cpu() && key.shape[-2] <= std::min(attention_tile_keys, key.shape[-1] + value.shape[-1]);
+}
 
 void attention(const AttentionProblem& problem);
 

@@ -22,7 +22,7 @@ struct AttentionOptions {
 
 /// Computes softmax(Re(Q K^H) scale) V for a query [..., L, E], a key [..., S, E] and a value [..., S, Ev], whose
 /// leading dimensions broadcast. The result is [..., L, Ev]. A query that sees no key gives zeros. A key or value that
-/// it does not see has no effect, even if it is infinite or NaN. The weights are never stored whole, so memory is
+/// it does not see has no effect, even if it is infinite or NaN. Memory is
 /// linear in L and S, except in a backward pass that is recorded for higher derivatives.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});

@@ -95,16 +95,39 @@ TEST(AttentionTiles, GiveTheDefinitionUnderEveryKindOfMask) {
 }
 
 TEST(AttentionTiles, TakeAnyNumberOfQueriesAndFeatures) {
-  for (const auto& [queries, features] : {std::array<int64_t, 2>{1, 150}, {2, 37}, {3, 16}, {sized(70, 9), 80}}) {
+  for (const auto& [queries, features] : {std::array<int64_t, 2>{1, 150}, {2, 37}, {3, 16}, {sized(70, 9), 128}}) {
     SCOPED_TRACE(::testing::Message() << queries << " queries of " << features);
     const int64_t keys = sized(131, 5);
     const Operands in = {placed_noise({queries, features}, f32, 1), placed_noise({keys, features}, f32, 2),
-                         placed_noise({keys, features + 1}, f32, 3)};
+                         placed_noise({keys, features + queries % 2}, f32, 3)};
     const Operands expected = defined_results(in, false);
     for_each_simd_target([&] {
       expect_near(value_and_gradients([](const Operands& x) { return attend_to(x, {}); }, in), expected, 2e-6);
     });
   }
+}
+
+TEST(AttentionTiles, GiveTheSameGradientsFromWeightsThatWereKept) {
+  // There are fewer keys than features, and the first queries see none.
+  const int64_t queries = sized(133, 9);
+  const Tensor mask = placed(arange(queries) >= queries / 2).unsqueeze(1);
+  const Operands in = {placed_noise({2, queries, 20}, f64, 1), placed_noise({2, 11, 20}, f64, 2),
+                       placed_noise({2, 11, 5}, f64, 3), mask};
+  const auto attend = [](const Operands& x) { return attend_to(x, {.dropout_p = 0.3, .is_causal = true}); };
+  expect_near(value_and_gradients(attend, in), value_and_gradients(attend, in, /*recorded=*/true), 1e-14);
+}
+
+TEST(AttentionTiles, AgreeWithThePlainProductsThatTakeALargeBatchOfTinyOnes) {
+  const Operands all = {placed_noise({16, 3, 2}, cf64, 1), placed_noise({16, 4, 2}, cf64, 2),
+                        placed_noise({16, 4, 1}, f64, 3), placed_noise({16, 1, 4}, f64, 4)};
+  Operands first;
+  for (const Tensor& x : all) first.push_back(x.slice(0, 0, 2));
+  const auto attend = [](const Operands& x) {
+    return attend_to(x, {.dropout_p = 0.3, .is_causal = true}).slice(0, 0, 2);
+  };
+  Operands results = value_and_gradients(attend, all);
+  for (Tensor& x : results) x = x.slice(0, 0, 2);
+  expect_near(results, value_and_gradients(attend, first), 1e-14);
 }
 
 TEST(AttentionTiles, DropTheSameWeightsInEveryPass) {
@@ -138,6 +161,28 @@ TEST(AttentionTiles, GiveTheSameBitsOnAnyNumberOfThreads) {
     const Operands alone = on_threads(1);
     const Operands shared = on_threads(3);
     for (std::size_t i = 0; i < alone.size(); ++i) EXPECT_TRUE(equal(shared[i], alone[i])) << "result " << i;
+  }
+}
+
+TEST(AttentionTiles, LeaveOutWhatIsHiddenInAnyTile) {
+  const SmallQueryBlocks blocks;
+  const int64_t length = sized(150, 21);
+  const Tensor is_seen = placed(rand({length}, f32, {}, Generator(1)) < where(arange(length) == 0, 1.0, 0.7));
+  const Tensor x = placed_noise({length, 9}, f32, 2);
+  for (const int64_t queries : {int64_t{1}, length}) {
+    const auto results = [&](const Tensor& keys) {
+      // The hidden positions are queries too, but without a cotangent.
+      const auto attend = [&](const Operands& in) {
+        return where(is_seen.slice(0, 0, queries).unsqueeze(1), attend_to(in, {}), 0);
+      };
+      return value_and_gradients(attend, {keys.slice(0, 0, queries), keys, keys, is_seen});
+    };
+    const Operands clean = results(x);
+    const Operands spoilt = results(where(is_seen.unsqueeze(1), x, nan));
+    for (std::size_t i = 0; i < clean.size(); ++i) {
+      EXPECT_LT(norm(clean[i]).item<double>(), inf);
+      EXPECT_TRUE(equal(spoilt[i], clean[i])) << queries << " queries, result " << i;
+    }
   }
 }
 

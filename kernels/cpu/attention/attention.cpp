@@ -61,6 +61,7 @@ AttentionJob::AttentionJob(const AttentionProblem& given)
   mask = matrices(given.mask);
   output = matrices(given.output);
   statistics = matrices(given.statistics);
+  terms = matrices(given.terms);
   cotangent = matrices(given.cotangent);
   query_gradient = matrices(given.query_gradient);
   key_gradient = matrices(given.key_gradient);

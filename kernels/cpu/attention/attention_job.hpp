@@ -8,7 +8,7 @@ namespace argand::kernels::cpu {
 
 /// A tile of scores has at most this many queries and keys. Both are constants, so that results repeat.
 inline constexpr int64_t tile_queries = 64;
-inline constexpr int64_t tile_keys = 128;
+inline constexpr int64_t tile_keys = attention_tile_keys;
 
 /// Says where a thread's buffers start in its workspace. Everything here counts real numbers.
 struct AttentionWorkspace {
@@ -34,7 +34,7 @@ struct AttentionJob {
   const AttentionProblem& problem;
   int64_t query_count, key_count, features, value_features;
   /// Each has no data if it is absent.
-  Matrix query, key, value, mask, output, statistics;
+  Matrix query, key, value, mask, output, statistics, terms;
   Matrix cotangent, query_gradient, key_gradient, value_gradient, mask_gradient;
   /// The batch is ordered so that runs of this many entries share their part of the mask's gradient.
   int64_t entries_per_mask = 1;

@@ -26,8 +26,13 @@ class ForwardStrip {
     }
     for (int64_t i = 0; i < tiles_.seen.pieces(tile_keys); ++i) {
       const Range keys = tiles_.seen.piece(i, tile_keys);
-      if (!tiles_.score(queries, keys)) continue;
+      if (!tiles_.score(queries, keys)) {
+        if (job_.problem.terms) set_to_zero(tiles_.kept_terms(), tiles_.count, keys.size());
+        continue;
+      }
       for (int64_t c = 0; c < tiles_.lanes; c += L::width) make_terms(c, keys.size());
+      if (job_.problem.terms)
+        convert(packed(scores_.data, tiles_.dtype, scores_.row_step), tiles_.kept_terms(), tiles_.count, keys.size());
       if (job_.problem.seed) drop_terms(keys);
       multiply_tiles<T>({scores_.transposed(), tiles_.value_rows(keys), sums_, tiles_.count, keys.size(),
                          job_.value_features, std::exchange(has_sums_, true), job_.problem.hides_keys()});
@@ -140,8 +145,8 @@ class BackwardStrip {
   }
 
   void load_operands() {
-    queries_ = tiles_.load_queries();
-    if (problem_.key_gradient) query_rows_ = tiles_.takes_dot_products() ? queries_ : tiles_.query_rows();
+    if (!problem_.terms) queries_ = tiles_.load_queries();
+    if (problem_.key_gradient) query_rows_ = tiles_.query_rows();
     const int64_t size = job_.value_features;
     cotangent_rows_ = tiles_.padded_rows(job_.cotangent, strip_.queries, size, job_.workspace.cotangent_rows);
     tiles_.load_rows(job_.statistics.at(strip_.entry, 0, strip_.queries.begin), 2, tiles_.count, statistics_);
@@ -156,8 +161,15 @@ class BackwardStrip {
     }
   }
 
+  /// Fills the tile with the terms that were kept, or else with the scores. The result is as that of `score`.
+  std::optional<Tile> load_tile(Range keys) const {
+    if (!problem_.terms) return tiles_.score(queries_, keys);
+    tiles_.load_rows(tiles_.kept_terms(), keys.size(), tiles_.count, scores_);
+    return tiles_.key_rows(keys);
+  }
+
   void run_tile(Range keys) {
-    const std::optional<Tile> key_rows = tiles_.score(queries_, keys);
+    const std::optional<Tile> key_rows = load_tile(keys);
     if (!key_rows) return clear_keys(keys);
     const bool zero_wins = problem_.hides_keys();
     if (problem_.needs_score_gradient() && tiles_.takes_dot_products()) {
@@ -188,7 +200,7 @@ class BackwardStrip {
     }
   }
 
-  /// For one vector of queries, turns the scores into the weights after dropout, and G V^T into the scores' gradient.
+  /// For one vector of queries, turns the tile into the weights after dropout, and G V^T into the scores' gradient.
   /// That takes on the scale too, unless the mask needs it without.
   void make_weights(int64_t lane, int64_t keys, const T* dropout) const {
     T* const scores = scores_.data;
@@ -200,8 +212,9 @@ class BackwardStrip {
     const L shift = L::load(statistics_.row(0) + lane);
     const L factor = L::load(statistics_.row(1) + lane);
     const FallingExp<T> term_of = tiles_.term_formula();
+    const bool has_terms = static_cast<bool>(problem_.terms);
     for_each_key([&](int64_t i) HWY_ATTR {
-      const L term = term_of(L::load(scores + i) - shift);
+      const L term = has_terms ? L::load(scores + i) : term_of(L::load(scores + i) - shift);
       select(term == L(0), term, term * factor).store(scores + i);
     });
     if (problem_.needs_score_gradient()) {

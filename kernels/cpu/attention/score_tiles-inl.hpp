@@ -32,7 +32,7 @@ namespace argand::kernels::cpu::HWY_NAMESPACE::tiled_attention {
 
 #include <argand/kernels/math/softmax.inl>
 
-/// Works through one strip. Buffers with a lane for each query hold zeros in the spare lanes.
+/// Works through one strip. Lanes beyond its queries are loaded as zeros, and reach no result.
 template <class T>
 class ScoreTiles {
  public:
@@ -54,6 +54,7 @@ class ScoreTiles {
   Tile tile(int64_t start) const { return {buffer(start), job.workspace.pitch}; }
   /// The strip's rows of a matrix that has one for each query.
   Strided rows_of(const Matrix& matrix) const { return matrix.at(strip.entry, strip.queries.begin, 0); }
+  Strided kept_terms() const { return job.terms.at(strip.entry, 0, strip.queries.begin); }
 
   /// The terms are divided by a power of two above the number of keys, so that a sum of values overflows no sooner
   /// than their average.
@@ -88,6 +89,7 @@ class ScoreTiles {
     return copy;
   }
   Tile query_rows() const { return padded_rows(job.query, strip.queries, job.features, job.workspace.query_rows); }
+  Tile key_rows(Range keys) const { return padded_rows(job.key, keys, job.features, job.workspace.key_rows); }
   Tile value_rows(Range keys) const {
     return padded_rows(job.value, keys, job.value_features, job.workspace.value_rows);
   }
@@ -129,7 +131,7 @@ class ScoreTiles {
   HWY_NOINLINE std::optional<Tile> score(Tile queries, Range keys) const {
     const MaskEffect effect = job.mask.data != nullptr ? stage_mask(keys) : MaskEffect::none;
     if (effect == MaskEffect::hides_all) return std::nullopt;
-    const Tile rows = padded_rows(job.key, keys, job.features, job.workspace.key_rows);
+    const Tile rows = key_rows(keys);
     const Tile scores = tile(job.workspace.scores);
     if (takes_dot_products()) {
       dot_products<false>(rows, queries, keys.size(), job.features, static_cast<T>(job.problem.scale), scores);
@@ -179,7 +181,7 @@ class ScoreTiles {
             rows);
     std::fill(offsets + size, offsets + detail::round_up(size, L::width), T{offsets[0]});
     const bool is_boolean = job.mask.dtype == boolean;
-    auto all_hidden = L(0) == L(0);
+    auto all_hidden = L(0) < L(1);
     auto all_zero = all_hidden;
     for (int64_t i = 0; i < size; i += L::width) {
       L offset = L::load(offsets + i);

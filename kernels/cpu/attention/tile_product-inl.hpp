@@ -1,4 +1,4 @@
-// These are the small real products of attention, on GEMM's register tile. They read their factors where they lie. The
+// These are the small real products of attention, on GEMM's register tile. The
 // file is included once for each instruction set.
 #if defined(ARGAND_KERNELS_CPU_TILE_PRODUCT_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ARGAND_KERNELS_CPU_TILE_PRODUCT_INL
@@ -13,7 +13,7 @@
 #include <argand/kernels/cpu/gemm/micro_kernel-inl.hpp>
 
 HWY_BEFORE_NAMESPACE();
-namespace argand::kernels::cpu::HWY_NAMESPACE {
+namespace argand::kernels::cpu::HWY_NAMESPACE::tiled_attention {
 
 /// A real matrix whose steps count numbers.
 template <class T>
@@ -40,16 +40,16 @@ struct TileProduct {
 /// Repeats a register tile without the terms that have a factor of 0. The other terms keep their order, so the sums
 /// have the same bits as with finite numbers in the place of those that a zero hides.
 template <class T>
-HWY_NOINLINE void multiply_without_zeros(const TileProduct<T>& product, Range rows, Range columns, TileMatrix<T> sums) {
+HWY_NOINLINE void multiply_without_zeros(const TileProduct<T>& product, Range rows, TileMatrix<T> sums) {
   using L = Lanes<T>;
   for (int64_t r = 0; r < rows.size(); ++r) {
     const T* left = product.left.row(rows.begin + r);
-    for (int64_t c = 0; c < columns.size(); c += L::width) {
+    for (int64_t c = 0; c < product.columns; c += L::width) {
       L total(0);
       for (int64_t k = 0; k < product.depth; ++k) {
         const T number = left[k * product.left.column_step];
         if (number == 0) continue;
-        const L factor = L::load(product.right.row(k) + columns.begin + c);
+        const L factor = L::load(product.right.row(k) + c);
         total = select(factor == L(0), total, fma(L::broadcast(number), factor, total));
       }
       total.store(sums.row(r) + c);
@@ -59,23 +59,24 @@ HWY_NOINLINE void multiply_without_zeros(const TileProduct<T>& product, Range ro
 
 /// Finishes a register tile that has been spilled, because it lies at an edge or is not finite.
 template <class T>
-HWY_NOINLINE void finish_spilled_tile(const TileProduct<T>& product, Range rows, Range columns, TileMatrix<T> spilled,
+HWY_NOINLINE void finish_spilled_tile(const TileProduct<T>& product, Range rows, TileMatrix<T> spilled,
                                       bool is_spoilt) {
   using L = Lanes<T>;
-  if (is_spoilt) multiply_without_zeros(product, rows, columns, spilled);
+  if (is_spoilt) multiply_without_zeros(product, rows, spilled);
   for (int64_t r = 0; r < rows.size(); ++r) {
     const T* from = spilled.row(r);
-    T* to = product.sums.row(rows.begin + r) + columns.begin;
+    T* to = product.sums.row(rows.begin + r);
     int64_t c = 0;
-    for (; c + L::width <= columns.size(); c += L::width) {
+    for (; c + L::width <= product.columns; c += L::width) {
       (product.accumulates ? L::load(from + c) + L::load(to + c) : L::load(from + c)).store(to + c);
     }
-    for (; c < columns.size(); ++c) to[c] = product.accumulates ? from[c] + to[c] : from[c];
+    for (; c < product.columns; ++c) to[c] = product.accumulates ? from[c] + to[c] : from[c];
   }
 }
 
+/// Multiplies some rows by a right factor that is at most one tile wide.
 template <class T, int Rows, int Vectors>
-HWY_NOINLINE void multiply_tile_rows(const TileProduct<T>& product, Range rows, Range columns) {
+HWY_NOINLINE void multiply_tile_rows(const TileProduct<T>& product, Range rows) {
   using L = Lanes<T>;
   constexpr int64_t width = Vectors * L::width;
   for (int64_t row = rows.begin; row < rows.end; row += Rows) {
@@ -84,47 +85,75 @@ HWY_NOINLINE void multiply_tile_rows(const TileProduct<T>& product, Range rows, 
     for (int r = 0; r < Rows; ++r) left[r] = product.left.row(std::min(row + r, rows.end - 1));
     RegisterTile<T, Rows, Vectors> tile;
     tile.clear();
-    tile.multiply(left, product.left.column_step, product.right.data + columns.begin, product.right.row_step,
-                  product.depth);
+    tile.multiply(left, product.left.column_step, product.right.data, product.right.row_step, product.depth);
     bool is_spoilt = false;
     if (product.zero_wins) {
       L probe(0);
       tile.for_each([&](L& total, int, int64_t) HWY_ATTR { probe = probe + total; });
       is_spoilt = !(probe * L(0) == L(0)).all();
     }
-    if (is_spoilt || row + Rows > rows.end || columns.size() < width) {
+    if (is_spoilt || row + Rows > rows.end || product.columns < width) {
       alignas(64) T spilled[Rows * width];
       tile.store(spilled, width);
-      finish_spilled_tile<T>(product, {row, std::min(row + Rows, rows.end)}, columns, {spilled, width}, is_spoilt);
+      finish_spilled_tile<T>(product, {row, std::min(row + Rows, rows.end)}, {spilled, width}, is_spoilt);
       continue;
     }
-    T* target = product.sums.row(row) + columns.begin;
+    T* target = product.sums.row(row);
     const int64_t row_step = product.sums.row_step;
     if (product.accumulates) tile.add(target, row_step);
     tile.store(target, row_step);
   }
 }
 
+/// Multiplies all rows by one panel of the right factor.
+template <class T, int Vectors>
+HWY_INLINE void multiply_tile_panel(TileProduct<T> product, int64_t first) {
+  using L = Lanes<T>;
+  constexpr int64_t width = Vectors * L::width;
+  product.right.data += first;
+  product.sums.data += first;
+  product.columns = std::min(width, product.columns - first);
+  // Rows that lie a multiple of 512 bytes apart would evict each other from the cache between two tiles.
+  alignas(64) T panel[most_additions * width];
+  if (product.rows > 12 && product.right.row_step * sizeof(T) % 512 == 0) {
+    for (int64_t k = 0; k < product.depth; ++k) {
+      for (int64_t c = 0; c < width; c += L::width) L::load(product.right.row(k) + c).store(panel + k * width + c);
+    }
+    product.right = {panel, width};
+  }
+  // One or two tiles of four rows make up any even number of rows.
+  const int64_t even = product.rows + product.rows % 2;
+  const int64_t in_sixes = std::clamp<int64_t>(even - 4 * (even % 3), 0, product.rows);
+  if (in_sixes > 0) multiply_tile_rows<T, 6, Vectors>(product, {0, in_sixes});
+  if (in_sixes < product.rows) multiply_tile_rows<T, 4, Vectors>(product, {in_sixes, product.rows});
+}
+
 /// Covers the columns from `first` on with panels of this many vectors, and what is left with narrower ones.
 template <class T, int Vectors>
 HWY_INLINE void multiply_tile_panels(const TileProduct<T>& product, int64_t first) {
   constexpr int64_t width = Vectors * Lanes<T>::width;
-  // One or two tiles of four rows make up any even number of rows.
-  const int64_t pairs = (product.rows + 1) / 2;
-  const int64_t in_sixes = std::clamp<int64_t>(2 * pairs - 4 * (2 * pairs % 3), 0, product.rows);
   for (; product.columns - first > width - Lanes<T>::width; first += width) {
-    const Range columns{first, std::min(first + width, product.columns)};
-    if (in_sixes > 0) multiply_tile_rows<T, 6, Vectors>(product, {0, in_sixes}, columns);
-    if (in_sixes < product.rows) multiply_tile_rows<T, 4, Vectors>(product, {in_sixes, product.rows}, columns);
+    multiply_tile_panel<T, Vectors>(product, first);
   }
   if constexpr (Vectors > 1) multiply_tile_panels<T, Vectors / 2>(product, first);
+}
+
+/// Covers the first columns of a single row with wide tiles, and returns how many.
+template <class T>
+HWY_INLINE int64_t multiply_single_row(TileProduct<T> product) {
+  constexpr int64_t width = 4 * Lanes<T>::width;
+  const int64_t covered = std::exchange(product.columns, width) / width * width;
+  for (int64_t done = 0; done < covered; done += width, product.right.data += width, product.sums.data += width) {
+    multiply_tile_rows<T, 1, 4>(product, {0, 1});
+  }
+  return covered;
 }
 
 template <class T>
 HWY_NOINLINE void multiply_tiles(TileProduct<T> product) {
   for (int64_t rest = product.depth;;) {
     product.depth = std::min(rest, most_additions);
-    multiply_tile_panels<T, vector_registers / 8>(product, 0);
+    multiply_tile_panels<T, vector_registers / 8>(product, product.rows == 1 ? multiply_single_row(product) : 0);
     rest -= product.depth;
     if (rest == 0) return;
     product.left.data += product.depth * product.left.column_step;
@@ -146,7 +175,7 @@ HWY_INLINE T padded_dot(const T* a, const T* b, int64_t size) {
   return hn::GetLane(hn::SumOfLanes(typename L::Tag(), total.vector));
 }
 
-}  // namespace argand::kernels::cpu::HWY_NAMESPACE
+}  // namespace argand::kernels::cpu::HWY_NAMESPACE::tiled_attention
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,9 +16,11 @@ class QueryBlocks {
  public:
   explicit QueryBlocks(const AttentionProblem& problem)
       : problem_(problem), tf32_(may_use_tf32(GemmProblem{.c = problem.output, .accuracy = problem.accuracy})) {
-    // A block's scores take a piece of the workspace, or as much as the keys and values do if that is more.
+    // A block's scores take a piece of the workspace, or as much as the keys and values do if that is more. With at
+    // most 512 queries, their size is also linear in the length well before it reaches that bound.
     const int64_t row_bytes = detail::product(batch_) * key_count_ * element_size(problem.output.dtype);
-    const int64_t most = std::max(piece_bytes / row_bytes, problem.key.shape[-1] + problem.value.shape[-1]);
+    const int64_t most =
+        std::max(std::min<int64_t>(piece_bytes / row_bytes, 512), problem.key.shape[-1] + problem.value.shape[-1]);
     block_queries_ = detail::ceil_div(query_count_, detail::ceil_div(query_count_, most));
     CopyBatch copies;
     query_ = as_one_batch(problem.query, copies);

@@ -19,35 +19,48 @@ namespace {
 
 Shape leading_sizes(const Shape& matrices) { return part(matrices, 0, matrices.size() - 2); }
 
+/// The batch that the query, the key and the value broadcast to.
+template <class Operands>
+Shape common_batch(std::string_view op, const Operands& in) {
+  Shape batch;
+  for (std::size_t i = 0; i < 3; ++i) batch = broadcast_shapes(op, batch, leading_sizes(in[i].shape()));
+  return batch;
+}
+
 /// Whether a tensor is absent, or the same all along this dimension, which counts from the end.
 bool is_shared_along(const Tensor& x, int64_t dim) { return !x.defined() || x.dim() < -dim || x.size(dim) == 1; }
 
 /// The inputs are the query, the key, the value, an optional mask and dropout's optional seed. The results are the
-/// output and the statistics of kernels::AttentionProblem.
+/// output, the statistics and the terms of kernels::AttentionProblem.
 struct Attention {
   static constexpr std::string_view name = "attention";
   bool is_causal = false;
   double scale = 1;
   double dropout_p = 0;
   Accuracy accuracy = Accuracy::checked;
+  bool keeps_terms = false;
   Fields fields() {
-    return {{"is_causal", is_causal}, {"scale", scale}, {"dropout_p", dropout_p}, {"accuracy", accuracy}};
+    return {{"is_causal", is_causal},
+            {"scale", scale},
+            {"dropout_p", dropout_p},
+            {"accuracy", accuracy},
+            {"keeps_terms", keeps_terms}};
   }
 
-  static TensorSpecs infer(const Inputs& in) {
+  TensorSpecs infer(const Inputs& in) const {
     const View& query = in.view(0);
-    Shape batch;
-    for (std::size_t i = 0; i < 3; ++i) batch = broadcast_shapes(in.op(), batch, leading_sizes(in.view(i).shape));
-    return {{joined(batch, {query.shape[-2], in.view(2).shape[-1]}), query.dtype, query.device},
-            {.shape = joined(batch, {2, query.shape[-2]}),
-             .dtype = query.dtype,
-             .device = query.device,
-             .differentiable = false}};
+    const Shape batch = common_batch(in.op(), in);
+    const auto matrices = [&](int64_t rows, int64_t columns, bool differentiable) {
+      return TensorSpec{joined(batch, {rows, columns}), query.dtype, query.device, {}, differentiable};
+    };
+    const int64_t length = query.shape[-2];
+    return {matrices(length, in.view(2).shape[-1], true), matrices(2, length, false),
+            matrices(keeps_terms ? in.view(1).shape[-2] : 0, length, false)};
   }
 
   template <class Operands>
-  kernels::AttentionProblem problem_of(const Operands& in, const Tensor& output, const Tensor& statistics) const {
-    const Shape batch = leading_sizes(output.shape());
+  kernels::AttentionProblem problem_of(const Operands& in, const Results& out) const {
+    const Shape batch = leading_sizes(out[0].shape());
     const auto batched = [&](const Tensor& x) {
       return view_of(x).broadcast_to(joined(batch, {x.size(-2), x.size(-1)}));
     };
@@ -61,16 +74,16 @@ struct Attention {
             .dropout_p = dropout_p,
             .seed = view_of(in[4]),
             .accuracy = accuracy,
-            .output = view_of(output),
-            .statistics = view_of(statistics)};
+            .output = view_of(out[0]),
+            .statistics = view_of(out[1]),
+            .terms = view_of(out[2])};
   }
 
-  void run(const Inputs& in, const Results& out) const { kernels::attention(problem_of(in, out[0], out[1])); }
+  void run(const Inputs& in, const Results& out) const { kernels::attention(problem_of(in, out)); }
 
   static void save(const Saver& save) {
     save.all_inputs();
-    save.result(0);
-    save.result(1);
+    for (std::size_t i = 0; i < 3; ++i) save.result(i);
   }
   static std::array<Tensor, 5> saved_inputs(const GradientContext& back) {
     return {back.input(0), back.input(1), back.input(2), back.input(3), back.input(4)};
@@ -78,7 +91,7 @@ struct Attention {
 
   Gradients fused_gradient(const GradientContext& back) const {
     const std::array<Tensor, 5> in = saved_inputs(back);
-    kernels::AttentionProblem problem = problem_of(in, back.result(0), back.result(1));
+    kernels::AttentionProblem problem = problem_of(in, {back.result(0), back.result(1), back.result(2)});
     const DType dtype = problem.output.dtype;
     const Device device = problem.output.device;
     Gradients gradients(in.size());
@@ -103,11 +116,11 @@ struct Attention {
   }
 
   /// The same result from operations that hold all the weights.
-  Tensor composed(const std::array<Tensor, 5>& in, const Shape& batch) const {
+  Tensor composed(std::string_view op, const std::array<Tensor, 5>& in) const {
     const auto& [query, key, value, mask, seed] = in;
     Tensor weights = attention_weights(query, key, {.attn_mask = mask, .is_causal = is_causal, .scale = scale});
     if (seed.defined()) {
-      const Tensor uniform = empty(joined(batch, {query.size(-2), key.size(-2)}), f32, seed.device());
+      const Tensor uniform = empty(joined(common_batch(op, in), {query.size(-2), key.size(-2)}), f32, seed.device());
       const bool on_host = seed.device().is_cpu();
       const auto* address = reinterpret_cast<const std::uint64_t*>(view_of(seed).data);
       kernels::random({.distribution = kernels::Distribution::uniform,
@@ -127,8 +140,8 @@ struct Attention {
       // A view of its own keeps each operand's share apart, even if one tensor serves as several.
       if (back.needs(i)) wanted.push_back(in[i] = in[i].reshape(in[i].shape()));
     }
-    const std::vector<Tensor> found = grad(composed(in, leading_sizes(back.grad().shape())), wanted,
-                                           {.grad_outputs = back.grad(), .create_graph = true});
+    const std::vector<Tensor> found =
+        grad(composed(back.op(), in), wanted, {.grad_outputs = back.grad(), .create_graph = true});
     Gradients gradients(in.size());
     for (std::size_t i = 0, next = 0; i < in.size(); ++i) {
       if (back.needs(i)) gradients[i] = found[next++];
@@ -149,6 +162,16 @@ Tensor with_joined_runs(const Tensor& query, const Tensor& key, const Tensor& va
   return shape == query.shape() ? query : query.reshape(shape);
 }
 
+/// On the CPU, batched products beat the tiles for many tiny matrices, which they take one in each lane, and for a few
+/// keys with very many features. In both cases the weights are small beside the operands, or small outright.
+bool prefers_plain_products(std::string_view op, const std::array<Tensor, 5>& in) {
+  if (!in[0].device().is_cpu()) return false;
+  const int64_t keys = in[1].size(-2);
+  const int64_t features = in[1].size(-1) + in[2].size(-1);
+  if (features >= 512 && 8 * keys <= features) return true;
+  return in[0].size(-2) <= 2048 / (keys * features) && product(common_batch(op, in)) >= 16;
+}
+
 }  // namespace
 
 Tensor tiled_attention(std::string_view op, const Tensor& query, const Tensor& key, const Tensor& value,
@@ -163,9 +186,14 @@ Tensor tiled_attention(std::string_view op, const Tensor& query, const Tensor& k
   const Tensor seed = options.dropout_p > 0
                           ? randint(std::numeric_limits<int64_t>::max(), {1}, query.device(), options.generator)
                           : Tensor();
-  const Attention attention{options.is_causal, attention_scale(query, options), options.dropout_p, accuracy()};
-  const Tensor output = apply(op, attention, with_joined_runs(queries, keys, values, options), keys, values,
-                              mask.defined() && mask.dtype() == f64 ? mask.to(values.dtype()) : mask, seed)[0];
+  const bool keeps_terms =
+      needs_record(query, key, value, mask) && kernels::is_worth_keeping_terms(view_of(keys), view_of(values));
+  const Attention attention{options.is_causal, attention_scale(query, options), options.dropout_p, accuracy(),
+                            keeps_terms};
+  const std::array in = {with_joined_runs(queries, keys, values, options), keys, values,
+                         mask.defined() && mask.dtype() == f64 ? mask.to(values.dtype()) : mask, seed};
+  const Tensor output = prefers_plain_products(op, in) ? attention.composed(op, in)
+                                                       : apply(op, attention, std::span<const Tensor>(in))[0];
 
   const Shape batch = broadcast_shapes(op, leading_sizes(query.shape()), leading_sizes(output.shape()));
   const Shape shape = joined(batch, {query.size(-2), value.size(-1)});
