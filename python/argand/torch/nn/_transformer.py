@@ -1,6 +1,7 @@
 """The Transformer encoder layer."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -55,11 +56,13 @@ class TransformerEncoderLayer(nn.TransformerEncoderLayer):
         self.activation_relu_or_gelu = 0
 
     def _activated(self, x: Tensor) -> Tensor:
-        if x.is_complex() and (self.activation is F.relu or isinstance(self.activation, nn.ReLU)):
+        activation: Any = self.activation
+        if x.is_complex() and (activation is F.relu or isinstance(activation, nn.ReLU)):
             return functional.crelu(x)
-        if x.is_complex() and (self.activation is F.gelu or isinstance(self.activation, nn.GELU)):
-            return functional.cgelu(x, getattr(self.activation, "approximate", "none"))
-        return self.activation(x)
+        if x.is_complex() and (activation is F.gelu or isinstance(activation, nn.GELU)):
+            return functional.cgelu(x, getattr(activation, "approximate", "none"))
+        result: Tensor = activation(x)
+        return result
 
     def forward(
         self,
