@@ -118,7 +118,9 @@ ARGAND_KERNEL run_merge_kernel(const __grid_constant__ RunMergeJob<Key> job) {
     const int64_t first = peel(line, job.tiles_in_pair) * tile_keys;
     const int64_t start = peel(line, job.pairs_in_line) * 2 * job.width;
     const int64_t a_size = std::min(job.length - start, job.sorted);
-    const int64_t b_size = std::clamp<int64_t>(job.length - start - job.width, 0, job.sorted);
+    // std::clamp's references would put these numbers in local memory.
+    const int64_t after_a = job.length - start - job.width;
+    const int64_t b_size = after_a < 0 ? 0 : (after_a < job.sorted ? after_a : int64_t{job.sorted});
     const int64_t left = std::min(a_size + b_size, job.wanted) - first;
     if (left <= 0) continue;
     const auto count = static_cast<int>(std::min(left, int64_t{tile_keys}));

@@ -44,6 +44,7 @@ template <class Key>
 ARGAND_KERNEL sort_keys_kernel(const __grid_constant__ SortKeysJob job) {
   // Inverting the bits of the numbers' keys reverses their order, and leaves ties as they stand.
   const std::uint64_t inversion = job.descending ? ~std::uint64_t{0} : 0;
+#pragma unroll 1
   for (int64_t item = first_item(); item < job.walk.count; item += item_step()) {
     int64_t line = item;
     const auto position = static_cast<std::uint64_t>(peel(line, job.steps));
@@ -59,6 +60,7 @@ ARGAND_KERNEL sort_keys_kernel(const __grid_constant__ SortKeysJob job) {
 
 template <class Key>
 ARGAND_KERNEL sorted_positions_kernel(const __grid_constant__ SortKeysJob job) {
+#pragma unroll 1
   for (int64_t item = first_item(); item < job.walk.count; item += item_step()) {
     int64_t line = item;
     const int64_t rank = peel(line, job.steps);
