@@ -47,7 +47,8 @@ def test_a_loop_reuses_its_workspace_without_asking(stream):
         stream.run(_core.gru(), randn(steps, 2, 4, dtype=torch.complex64), None, *weights)
         return MEMORY.requests - before
 
-    assert requests_for(12) == requests_for(3)
+    # In a short sequence, the steps would also find the workspace of the input's product to be of their size.
+    assert requests_for(100) == requests_for(30)
 
 
 @pytest.mark.parametrize("raised", [_cuda.OutOfMemoryError("CUDA out of memory"), KeyboardInterrupt()])
