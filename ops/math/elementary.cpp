@@ -128,7 +128,7 @@ void require_nonzero_divisor(std::string_view op, const Operand& divisor) {
       has_zero = zero_count.item<int64_t>() > 0;
     } else {
       // As an index into a single entry, the count faults at the next synchronisation, and the host need not wait.
-      gather(op, zero_count, 0, zero_count, "number of integer divisors that are zero,");
+      gather(op, zero_count, 0, zero_count, "count of zero divisors");
     }
   }
   if (has_zero) fail(op, "an integer divisor must not be 0; convert an operand to a floating dtype to get NaN");

@@ -59,9 +59,9 @@ struct StandardDeviation {
     const Dims dims = listed(over, in[0]);
     const Tensor size = mean(wide_modulus(in.op(), in[0]), dims, in_same_rank);
     const int limit = size.dtype() == f64 ? 1000 : 120;
-    const Tensor scale = out[1].copy_(pow(2, clamp(round(-std::numbers::log2e * log(size)), -limit, limit)));
+    const Tensor& scale = out[1].copy_(pow(2, clamp(round(-std::numbers::log2e * log(size)), -limit, limit)));
     const Tensor scaled = in[0] * scale;
-    const Tensor centre = out[2].copy_(mean(scaled, dims, in_same_rank));
+    const Tensor& centre = out[2].copy_(mean(scaled, dims, in_same_rank));
     // The variance centres once more, which removes the rounding of the mean: equal values give exactly 0.
     const Tensor spread = sqrt(var(scaled - centre, dims, {.correction = correction, .keepdim = true}));
     kernels::elementwise(Formula::Divide, {view_of(spread), view_of(scale)}, over.kept(view_of(out[0]), scale.dim()));

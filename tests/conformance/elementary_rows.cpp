@@ -11,8 +11,8 @@ using Elements = std::vector<Number>;
 using ElementFormula = std::function<Number(const Elements&)>;
 using TwoOperands = Tensor (*)(const Operand&, const Operand&);
 
-Sample by_element(const std::string& label, const std::vector<Input>& inputs,
-                  const std::function<Tensor(const Tensors&)>& call, const ElementFormula& formula) {
+Sample element_sample(const std::string& label, const std::vector<Input>& inputs,
+                      const std::function<Tensor(const Tensors&)>& call, const ElementFormula& formula) {
   const auto reference = [formula](const Arrays& in) {
     std::vector<Index> shapes;
     for (const Array& array : in) shapes.push_back(array.shape);
@@ -29,7 +29,7 @@ Row function_row(const std::string& name, Tensor (*op)(const Tensor&), Extended 
                  Values values = Values::any, Domain domain = Domain::any) {
   Row row{name, Accuracy::smooth, {}, {{[op] { op(Tensor()); }, {"undefined"}}}, Result::same, domain};
   for (const Index& shape : {Index{2, 3, 8}, {}, {0, 3}}) {
-    row.samples.push_back(by_element(
+    row.samples.push_back(element_sample(
         text(shape), {{shape, values}}, [op](const Tensors& in) { return op(in[0]); },
         [formula](const Elements& z) { return Number(formula(z[0])); }));
   }
@@ -115,7 +115,7 @@ Row remainder_row() {
 
 /// Dividing by the second input, a mask, makes infinities. A product with the third first turns some into NaN.
 Row classifying_row(const std::string& name, Tensor (*op)(const Tensor&), bool (*holds)(bool infinite, bool nan)) {
-  const Sample sample = by_element(
+  const Sample sample = element_sample(
       "finite, infinite and NaN", {{{4, 8}}, {{4, 8}, Values::mask}, {{8}, Values::mask}},
       [op](const Tensors& in) { return op(in[0] * in[2] / in[1]); },
       [holds](const Elements& z) { return holds(z[1] == 0.0 && z[2] != 0.0, z[1] == 0.0 && z[2] == 0.0) ? 1 : 0; });
@@ -137,7 +137,7 @@ std::vector<BadCall> bad_comparisons(const std::function<void(const Tensor&, con
 Row isclose_row() {
   Row row{"isclose", Accuracy::exact, {}, bad_comparisons(isclose), Result::boolean};
   for (const Index& shape : {Index{3, 1, 8}, {0, 1}}) {
-    row.samples.push_back(by_element(
+    row.samples.push_back(element_sample(
         text(shape), {{shape}, {{8}}}, [](const Tensors& in) { return isclose(in[0], in[1], loose); },
         [](const Elements& z) { return is_close(z[0], z[1], loose) ? 1 : 0; }));
   }

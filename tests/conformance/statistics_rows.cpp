@@ -5,13 +5,13 @@
 namespace argand::conformance {
 namespace {
 
-struct Along {
+struct ReducedAxes {
   Index shape;
   Index dims;
   bool keepdim = false;
 };
 
-Sample line_sample(const Along& along, const std::function<Tensor(const Tensor&, const Dims&, bool)>& call,
+Sample line_sample(const ReducedAxes& along, const std::function<Tensor(const Tensor&, const Dims&, bool)>& call,
                    const std::function<Number(const Array&, const Line&)>& reducer, Values values = Values::any) {
   return {
       text(along.shape) + " over " + text(along.dims),
@@ -29,7 +29,7 @@ Row std_row() {
           {{[] { argand::std(ones({2}, i64)); }, {"floating", "i64"}},
            {[] { argand::std(ones({2}), 1); }, {"dimension 1"}}},
           Result::real};
-  const auto add = [&](const Along& along, double correction) {
+  const auto add = [&](const ReducedAxes& along, double correction) {
     const auto call = [=](const Tensor& x, const Dims& dims, bool keepdim) {
       return argand::std(x, dims, {.correction = correction, .keepdim = keepdim});
     };
@@ -50,7 +50,7 @@ Row std_row() {
 /// A quarter of each input keeps the phases close, so that a complex sum neither cancels nor nears the branch cut.
 Row logsumexp_row() {
   Row row{"logsumexp", Accuracy::smooth, {}, {{[] { logsumexp(ones({2, 3}), {1, -1}); }, {"twice"}}}};
-  for (const Along& along : {Along{{3, 19}, {-1}}, {{3, 2, 4}, {0, 2}, true}, {{}, {}}, {{0, 3}, {1}}}) {
+  for (const ReducedAxes& along : {ReducedAxes{{3, 19}, {-1}}, {{3, 2, 4}, {0, 2}, true}, {{}, {}}, {{0, 3}, {1}}}) {
     row.samples.push_back(line_sample(
         along, [](const Tensor& x, const Dims& dims, bool keepdim) { return logsumexp(x * 0.25, dims, {keepdim}); },
         [](const Array& x, const Line& line) {
