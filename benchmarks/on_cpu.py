@@ -14,6 +14,7 @@ import accuracy_modes
 import jax_peer
 import records
 import speed
+import toolbox
 import torch_peer
 from errors import rounding_errors
 from problem import Bench
@@ -41,6 +42,8 @@ MEASUREMENTS: dict[str, Callable[[Row, Bench], Record]] = {
     "cached": speed.with_cached_weights,
     "training": training_step,
     "streaming": block_times,
+    "toolbox": toolbox.beside_pytorch,
+    "toolbox-growth": toolbox.growth,
     "errors": rounding_errors,
     "scaling": scaling,
     "shared-cores": shared_cores,

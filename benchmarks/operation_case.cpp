@@ -1,5 +1,6 @@
 #include "case.hpp"
 #include "tensor_files.hpp"
+#include "toolbox_functions.hpp"
 
 #include <argand/argand.hpp>
 #include <argand/tensor/impl.hpp>
@@ -30,6 +31,7 @@ class OperationCase final : public Case {
   OperationCase(const json& request, Device device)
       : device_(device),
         op_(request.at("op")),
+        toolbox_(toolbox_function(op_)),
         kernel_(request.at("kernel")),
         stride_(request.at("stride")),
         padding_(request.at("padding")),
@@ -76,8 +78,18 @@ class OperationCase final : public Case {
     return all;
   }
 
-  /// For a forward row of a layer: its input and output, and the workspace of each of its three passes.
   json memory() override {
+    if (toolbox_ == nullptr) return layer_memory();
+    for (const Tensor& input : inputs_) input.set_grad({});
+    reset_peak_memory(device_);
+    const int64_t operands = memory_stats(device_).bytes_in_use;
+    run();
+    return {{"peak", memory_stats(device_).peak_bytes_in_use - operands}};
+  }
+
+ private:
+  /// For a forward row of a layer: its input and output, and the workspace of each of its three passes.
+  json layer_memory() {
     Tensor y;
     const auto workspace_of = [&](const auto& pass) {
       reset_peak_memory(device_);
@@ -98,10 +110,10 @@ class OperationCase final : public Case {
     return bytes;
   }
 
- private:
   Tensor forward() {
     // Counts a write, as an optimizer's step does, so that nothing computed from the weight outlasts a call.
     if (weight_.defined() && !cached_) detail::begin_write("benchmark", weight_);
+    if (toolbox_ != nullptr) return toolbox_(inputs_);
     const Tensor& x = inputs_[0];
     if (op_ == "conv") return convolve(x, inputs_[1], inputs_[2]);
     if (op_ == "dense") return dense(x, inputs_[1], inputs_[2]);
@@ -131,6 +143,7 @@ class OperationCase final : public Case {
 
   Device device_;
   std::string op_;
+  ToolboxFunction toolbox_;
   int64_t kernel_;
   int64_t stride_;
   int64_t padding_;

@@ -72,6 +72,8 @@ LAYOUTS = {
     "streaming": columns("streaming", "sample_rate", "percentile_99"),
     "other": columns("other", "ours", "peer", "theirs", "ratio"),
     "fft": columns("fft", "ours", "peer", "theirs", "ratio"),
+    "toolbox": columns("toolbox", "ours", "pytorch", "ratio"),
+    "toolbox-growth": columns("toolbox-growth", "length_time", "length_memory", "batch_time", "batch_memory"),
     "errors": columns(
         "errors", "output", "input_gradient", "weight_gradient", "bias_gradient", "error_ratio", "repeats"
     ),

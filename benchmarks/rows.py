@@ -121,6 +121,43 @@ HARD_DATA = [
     conv("returns-3x3-rows", 1, (32, 32), (320, 320), 3, data="row-returns"),
 ]
 
+
+def solves(batch: int, size: int) -> Row:
+    return Row(f"solve-{batch}x{size}x{size}", "solve", ((batch, size, size), (batch, size, 1)), backward=True)
+
+
+def recurrent(op: str, units: int, dtype: str, batch: int = 32) -> Row:
+    """1,000 steps, with as many features as units."""
+    sums = (3 if op == "gru" else 4) * units
+    shapes = ((1000, batch, units), (sums, units), (sums, units), (sums,), (sums,))
+    return Row(f"{op}-{units}-{dtype}", op, shapes, dtype=dtype, backward=True)
+
+
+def attention(length: int) -> Row:
+    return Row(f"attention-{length}", "attention", ((1, 4, length, 32),) * 3, backward=True)
+
+
+SCAN = Row("linear-scan", "linear_scan", ((8, 128, 2048),) * 2, backward=True)
+TOOLBOX = [
+    Row("matmul-16384x2x2", "matmul", ((16384, 2, 2),) * 2),
+    Row("matvec-16384x4x4", "matmul", ((16384, 4, 4), (16384, 4, 1))),
+    *(solves(batch, size) for batch, size in ((16384, 4), (16384, 16), (1, 256))),
+    *(Row(f"{op}-256", op, ((256, 256),), backward=True) for op in ("cholesky", "eigh", "svd")),
+    SCAN,
+    *(recurrent(op, units, dtype) for units in (32, 256) for dtype in ("f32", "cf32") for op in ("gru", "lstm")),
+    attention(2048),
+    Row("mean-last-axis", "mean", ((128, 7, 360),), dtype="f32"),
+]
+# For each operation, the dimensions that the table "toolbox-growth" enlarges.
+SCALED_DIMS = {
+    "linear_scan": {"length": -1, "batch": 0},
+    "lfilter": {"length": -1, "batch": 0},
+    "gru": {"length": 0, "batch": 1},
+    "lstm": {"length": 0, "batch": 1},
+    "solve": {"batch": 0},
+    "attention": {"length": 2, "batch": 0},
+}
+
 CPU_TABLES = {
     "complex-forward": CONVOLUTIONS,
     "complex-backward": varied(CONVOLUTIONS, backward=True),
@@ -160,6 +197,14 @@ CPU_TABLES = {
         *transforms("rfft", "f32", 2**20, BATCHED_LENGTHS),
         *transforms("fft", "cf32", 2**20, (1009, 2**20, 1_000_003)),
         Row("fft-1024x1024-cf64", "fft", ((1024, 1024),), dtype="cf64"),
+    ],
+    "toolbox": TOOLBOX,
+    "toolbox-growth": [
+        SCAN,
+        Row("lfilter-order-4", "lfilter", ((32, 65536), (5,), (5,)), backward=True),
+        *(recurrent(op, 32, "f32", batch=64) for op in ("gru", "lstm")),
+        solves(65536, 8),
+        attention(512),
     ],
     "errors": varied(LAYERS, backward=True),
     "scaling": [*CONVOLUTIONS, DENSE[0]],

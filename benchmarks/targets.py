@@ -74,6 +74,20 @@ TARGETS = {
             "adam": 5,
         }
     ),
+    ("toolbox", "ratio"): at_least(
+        {
+            "matmul-16384x2x2": 2,
+            "matvec-16384x4x4": 2,
+            "solve-16384x4x4": 3,
+            "solve-16384x16x16": 1.5,
+            **dict.fromkeys(("solve-1x256x256", "cholesky-256", "eigh-256", "svd-256", "mean-last-axis"), 0.8),
+            "linear-scan": 10,
+            **{f"{op}-32-{dtype}": 3 for op in ("gru", "lstm") for dtype in ("f32", "cf32")},
+            **{f"{op}-256-{dtype}": 1.2 for op in ("gru", "lstm") for dtype in ("f32", "cf32")},
+            "attention-2048": 1,
+        }
+    ),
+    **{("toolbox-growth", f"{dim}_{cost}"): at_most(12) for dim in ("length", "batch") for cost in ("time", "memory")},
     ("errors", "error_ratio"): at_most(2)
     | dict.fromkeys(("conv2d-3x3-64", "conv2d-3x3-256", "conv2d-mri", "conv2d-depthwise"), Target("<", 1)),
     ("scaling", "threads"): at_least({ANY: 1.7}),
