@@ -1,7 +1,7 @@
 find_package(CLI11 2 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 
-add_executable(argand_cli main.cpp info.cpp inspect.cpp plot.cpp progress_bar.cpp train_amplifier.cpp train_darcy.cpp
+add_executable(argand_cli main.cpp info.cpp inspect.cpp progress_bar.cpp train_amplifier.cpp train_darcy.cpp
                           train_denoise.cpp train_digits.cpp train_vqvae.cpp training_run.cpp)
 target_sources(argand_cli PRIVATE console.cpp file_format.cpp output_file.cpp predict.cpp ranks.cpp run_files.cpp
                                   run_record.cpp run_saver.cpp)

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <argand/cli/commands.hpp>
-#include <argand/cli/plot.hpp>
 #include <argand/cli/progress_bar.hpp>
 #include <argand/cli/run_files.hpp>
 #include <argand/cli/run_saver.hpp>
 #include <argand/io/audio.hpp>
+#include <argand/io/plot.hpp>
 #include <argand/models/training.hpp>
 
 #include <fmt/core.h>

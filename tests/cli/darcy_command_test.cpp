@@ -20,7 +20,7 @@ TEST(DarcyCommand, ReportsBothGridsAndPlotsTheFields) {
   EXPECT_GT(report.at("test_relative_l2_32"), 0);
   EXPECT_NE(report.at("test_relative_l2"), report.at("test_relative_l2_32"));
   const std::string svg = read_file(folder.path() / "darcy.svg");
-  EXPECT_TRUE(mentions(svg, {"Loss", "Permeability", "True pressure", "Predicted pressure", "M31 31h1", "</svg>"}));
+  EXPECT_TRUE(mentions(svg, {"Loss", "Permeability", "True pressure", "Predicted pressure", "M0 31h", "</svg>"}));
   EXPECT_FALSE(mentions(svg, {"nan"}));
 
   const models::DarcyFields test = models::simulate_darcy_data(1).test;

@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
-namespace argand::cli {
+// Line charts and heat maps as an SVG file, for a quick look at a result.
+namespace argand {
 
 struct Curve {
   std::string name;
   std::vector<double> x{};
-  /// Points that are not finite are left out.
+  /// There is one for each x. Points that are not finite are left out.
   std::vector<double> y{};
   bool dashed = false;
 };
@@ -32,8 +33,9 @@ struct HeatMap {
   double high = 1;
 };
 
-/// Draws the charts and then the maps side by side. Throws FileError.
+/// Draws the charts and then the maps side by side. An existing file is replaced only once the new one is complete.
+/// Throws ValueError for sizes that do not fit, and FileError.
 void write_svg(const std::filesystem::path& path, const std::vector<Chart>& charts,
                const std::vector<HeatMap>& maps = {});
 
-}  // namespace argand::cli
+}  // namespace argand

@@ -1,17 +1,14 @@
-#include <argand/cli/plot.hpp>
-#include <argand/core/error.hpp>
+#include <argand/core/check.hpp>
 #include <argand/io/file.hpp>
+#include <argand/io/plot.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
-#include <system_error>
 
-namespace argand::cli {
+namespace argand {
 namespace {
 
 constexpr double chart_width = 540;
@@ -22,6 +19,7 @@ constexpr double top = 64;
 constexpr double bottom = chart_height - 54;
 constexpr double map_side = bottom - top;
 constexpr double map_width = map_side + 32;
+constexpr int shade_count = 64;
 // Distinguishable with any kind of colour vision.
 constexpr std::array colours = {"#0072b2", "#e69f00", "#cc79a7", "#009e73"};
 
@@ -36,7 +34,8 @@ class Axis {
     }
     if (values.empty()) values = {0};
     auto [low, high] = std::ranges::minmax(values);
-    if (low == high) high = low + 1;
+    // Ticks are counted in a long, so values that differ only in their last digits are drawn as equal.
+    if (high - low <= 1e-12 * std::abs(low)) high = low + std::max(1.0, 1e-3 * std::abs(low));
     constexpr double most_ticks = 10;
     const double decade = std::pow(10, std::floor(std::log10((high - low) / most_ticks)));
     for (const double factor : {10, 5, 2, 1}) {
@@ -102,11 +101,16 @@ std::string draw(const Chart& chart) {
   }
   for (std::size_t i = 0; i < chart.curves.size(); ++i) {
     const Curve& curve = chart.curves[i];
+    if (curve.x.size() != curve.y.size()) {
+      detail::fail("write_svg", "a curve needs a y for each x, but '{}' has {} x and {} y", curve.name, curve.x.size(),
+                   curve.y.size());
+    }
     const std::string style = fmt::format("fill='none' stroke='{}' stroke-width='2'{}", colours[i % colours.size()],
                                           curve.dashed ? " stroke-dasharray='5 4'" : "");
     std::string points;
     for (std::size_t k = 0; k < curve.x.size(); ++k) {
-      if (std::isfinite(curve.y[k])) points += fmt::format("{:.1f},{:.1f} ", x.pixel(curve.x[k]), y.pixel(curve.y[k]));
+      if (!std::isfinite(curve.x[k]) || !std::isfinite(curve.y[k])) continue;
+      points += fmt::format("{:.1f},{:.1f} ", x.pixel(curve.x[k]), y.pixel(curve.y[k]));
     }
     const double legend = left + 120 * static_cast<double>(i);
     svg += fmt::format("<polyline points='{}' {}/>\n", points, style);
@@ -129,26 +133,44 @@ std::string shade(double share) {
   return colour;
 }
 
-/// Squares in a box that is `map_side` wide.
-std::string cells(const std::vector<double>& shares, std::int64_t columns, double y, double height) {
+/// Cells that fill a box at x = 0. Each shade is one path of horizontal runs, which keeps an image's file small.
+std::string cells(const std::vector<double>& shares, std::int64_t columns, double y, double width, double height) {
+  const auto level_of = [&](std::int64_t i) {
+    return std::isfinite(shares[i]) ? std::lround(std::clamp(shares[i], 0.0, 1.0) * (shade_count - 1)) : -1;
+  };
+  std::array<std::string, shade_count> runs;
+  for (std::int64_t first = 0, end = 1; first < std::ssize(shares); first = end++) {
+    while (end % columns != 0 && level_of(end) == level_of(first)) ++end;
+    if (level_of(first) < 0) continue;
+    runs[level_of(first)] += fmt::format("M{} {}h{}", first % columns, first / columns, end - first);
+  }
   const std::int64_t rows = std::max<std::int64_t>(1, std::ssize(shares) / columns);
-  std::string svg = fmt::format("<g transform='translate(0 {}) scale({:g} {:g})' shape-rendering='crispEdges'>\n", y,
-                                map_side / static_cast<double>(columns), height / static_cast<double>(rows));
-  for (std::int64_t i = 0; i < std::ssize(shares); ++i) {
-    if (!std::isfinite(shares[i])) continue;
-    svg += fmt::format("<path d='M{} {}h1v1h-1z' fill='{}'/>\n", i % columns, i / columns, shade(shares[i]));
+  std::string svg =
+      fmt::format("<g transform='translate(0 {}) scale({:g} {:g}) translate(0 0.5)' shape-rendering='crispEdges'>\n", y,
+                  width / static_cast<double>(columns), height / static_cast<double>(rows));
+  for (int level = 0; level < shade_count; ++level) {
+    if (runs[level].empty()) continue;
+    svg += fmt::format("<path d='{}' stroke='{}'/>\n", runs[level], shade(level / (shade_count - 1.0)));
   }
   return svg + "</g>\n";
 }
 
 std::string draw(const HeatMap& map) {
+  if (map.columns < 1 || std::ssize(map.values) % map.columns != 0) {
+    detail::fail("write_svg", "a heat map needs whole rows, but '{}' has {} values in {} columns", map.title,
+                 map.values.size(), map.columns);
+  }
   const double span = map.high > map.low ? map.high - map.low : 1;
   std::vector<double> shares = map.values;
   for (double& value : shares) value = (value - map.low) / span;
-  constexpr int steps = 48;
-  std::vector<double> scale(steps);
-  for (int i = 0; i < steps; ++i) scale[i] = i / (steps - 1.0);
-  return title(0, map.title) + cells(shares, map.columns, top, map_side) + cells(scale, steps, bottom + 12, 10) +
+  std::vector<double> scale(shade_count);
+  for (int i = 0; i < shade_count; ++i) scale[i] = i / (shade_count - 1.0);
+  const double height_over_width = static_cast<double>(shares.size()) / std::pow(map.columns, 2);
+  // Cells are square, unless that would leave a sliver.
+  const double aspect = std::clamp(height_over_width, 0.5, 2.0);
+  return title(0, map.title) +
+         cells(shares, map.columns, top, map_side / std::max(aspect, 1.0), map_side * std::min(aspect, 1.0)) +
+         cells(scale, shade_count, bottom + 12, map_side, 10) +
          label(0, bottom + 40, "start", fmt::format("{:.3g}", map.low)) +
          label(map_side, bottom + 40, "end", fmt::format("{:.3g}", map.high));
 }
@@ -164,17 +186,13 @@ void write_svg(const std::filesystem::path& path, const std::vector<Chart>& char
   };
   for (const Chart& chart : charts) add(draw(chart), chart_width);
   for (const HeatMap& map : maps) add(draw(map), map_width);
-  std::ofstream file(path);
-  file << fmt::format(
+  const std::string svg = fmt::format(
       "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' font-family='sans-serif' "
-      "font-size='12'>\n<rect width='100%' height='100%' fill='white'/>\n",
-      width, chart_height);
-  file << panels << "</svg>\n";
-  file.close();
-  if (!file) {
-    throw FileError(fmt::format("{}: cannot write the plot: {}", detail::printable(path.string()),
-                                std::generic_category().message(errno)));
-  }
+      "font-size='12'>\n<rect width='100%' height='100%' fill='white'/>\n{2}</svg>\n",
+      width, chart_height, panels);
+  detail::AtomicFile file(path);
+  file.write(0, svg.data(), std::ssize(svg));
+  file.commit();
 }
 
-}  // namespace argand::cli
+}  // namespace argand
