@@ -100,13 +100,15 @@ endif()
 if(hwy_VERSION VERSION_GREATER_EQUAL 1.3.0)
   list(APPEND skipped_targets HWY_AVX10_2)
 endif()
-# Instrumented kernels take minutes for each copy, so that build has the baseline and the widest set that runs here.
+# Instrumented kernels take minutes for each copy, so that build makes the widest set that runs here its baseline.
 if(ARGAND_SANITIZERS)
   include(CheckCXXSourceRuns)
   check_cxx_source_runs([[int main() { return !__builtin_cpu_supports("avx512vl"); }]] ARGAND_HOST_HAS_AVX512)
+  check_cxx_source_runs([[int main() { return !__builtin_cpu_supports("avx2"); }]] ARGAND_HOST_RUNS_AVX2)
   if(ARGAND_HOST_HAS_AVX512)
-    list(APPEND skipped_targets HWY_AVX2)
-  else()
+    set(baseline -march=skylake-avx512 -maes)
+  elseif(ARGAND_HOST_RUNS_AVX2)
+    set(baseline -march=haswell -maes)
     list(APPEND skipped_targets HWY_AVX3)
   endif()
 endif()
@@ -126,7 +128,7 @@ target_link_libraries(argand PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
 set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_DEFINITIONS ${definitions})
 # Neither maths flag changes a result; they let loops with comparisons vectorise. Kernels view raw bytes as numbers.
 set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_OPTIONS -fno-math-errno
-                                                                       -fno-trapping-math -fno-strict-aliasing)
+                                                                       -fno-trapping-math -fno-strict-aliasing ${baseline})
 set_property(SOURCE ${sources} TARGET_DIRECTORY argand PROPERTY SKIP_PRECOMPILE_HEADERS ON) # made with other flags
 # The vector sources include themselves, and the convolutions call their parts by the same names.
 set_property(SOURCE ${vector_sources} cpu/conv/direct/conv_depthwise.cpp cpu/conv/direct/conv_direct.cpp
