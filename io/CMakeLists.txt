@@ -18,6 +18,7 @@ argand_add_library(
   digest.cpp
   file.cpp
   foreign_format.cpp
+  plot.cpp
   iq/iq_raw.cpp
   iq/iq_samples.cpp
   iq/iq_table.cpp
@@ -48,4 +49,5 @@ argand_add_library(
   table/text_lines.cpp)
 target_link_libraries(argand_io PUBLIC argand PRIVATE argand::sndfile argand::ogg argand::zip argand::crypto argand::xxhash)
 target_link_libraries(argand_io PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-argand_install_headers(audio.hpp batches.hpp checkpoint.hpp data_digest.hpp iq.hpp npy.hpp safetensors.hpp table.hpp)
+argand_install_headers(audio.hpp batches.hpp checkpoint.hpp data_digest.hpp iq.hpp npy.hpp plot.hpp safetensors.hpp
+                       table.hpp)

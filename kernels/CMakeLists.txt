@@ -4,6 +4,11 @@ set(vector_sources
     cpu/conv/fourier/tile_kernels.cpp
     cpu/elementwise/network_formula_kernels.cpp
     cpu/fft/fft_kernels.cpp
+    cpu/attention/attention_kernels.cpp
+    cpu/elementwise/math_formula_kernels.cpp
+    cpu/linalg/lane_kernels.cpp
+    cpu/recurrence/sequence_kernels.cpp
+    cpu/scan/scan_kernels.cpp
     cpu/reduce/norm_rows.cpp
     cpu/pool/pool.cpp
     cpu/reduce/total_norm.cpp
@@ -18,17 +23,8 @@ set(vector_sources
     cpu/conv/fourier/check_kernels.cpp
     cpu/elementwise/random.cpp
     cpu/reduce/reduce.cpp)
-# SCAFFOLD
-file(GLOB new_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cpu/linalg/*.cpp cpu/scan/*.cpp cpu/sort/*.cpp
-     cpu/recurrence/*.cpp cpu/attention/*.cpp cpu/elementwise/math_*.cpp linalg/*.cpp scan/*.cpp recurrence/*.cpp attention/*.cpp)
-set_property(SOURCE ${new_sources} TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-set(new_vector_sources ${new_sources})
-list(FILTER new_vector_sources INCLUDE REGEX "_kernels.cpp$")
-list(FILTER new_sources EXCLUDE REGEX "_kernels.cpp$")
-list(APPEND vector_sources ${new_vector_sources})
 set(sources
     ${vector_sources}
-    ${new_sources}
     cpu/backend.cpp
     cpu/conv/conv_cost.cpp
     cpu/conv/direct/conv_depthwise.cpp
@@ -89,7 +85,27 @@ set(sources
     tf32_scope.cpp
     conv/tile_geometry.cpp
     transfer.cpp
-    profile/work.cpp)
+    profile/work.cpp
+    cpu/attention/attention.cpp
+    cpu/linalg/column_major.cpp
+    cpu/linalg/lane_batch.cpp
+    cpu/linalg/lanes_gemm.cpp
+    cpu/linalg/lanes_solve.cpp
+    cpu/linalg/lapack.cpp
+    cpu/linalg/lapack_factor.cpp
+    cpu/linalg/lapack_solve.cpp
+    cpu/linalg/lapack_strips.cpp
+    cpu/linalg/linalg.cpp
+    cpu/recurrence/fused_sequence.cpp
+    cpu/recurrence/gate_map.cpp
+    cpu/recurrence/recurrence.cpp
+    cpu/scan/direct_form.cpp
+    cpu/scan/first_order.cpp
+    cpu/scan/line_tiles.cpp
+    cpu/scan/scan.cpp
+    cpu/sort/sort.cpp
+    linalg/matrix_fault.cpp
+    recurrence/steps.cpp)
 
 # Each instruction set is another copy of every kernel, so x86 gets three: AVX-512, AVX2 and the baseline. Lanes are
 # kept in structs, which the sizeless vectors of SVE and RVV cannot be.

@@ -5,4 +5,5 @@ argand_install_headers(activation.hpp adapters.hpp attention.hpp bilinear.hpp br
                        dense.hpp dropout.hpp embedding.hpp flatten.hpp module.hpp module_interface.hpp module_list.hpp
                        norm.hpp pointwise_layer.hpp pool.hpp recurrent.hpp sequential.hpp spectral_conv.hpp
                        spectrogram.hpp upsample.hpp weighted.hpp)
+add_subdirectory(sequence)
 add_subdirectory(streaming)

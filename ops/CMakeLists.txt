@@ -72,7 +72,6 @@ argand_install_headers(
   spectrogram.hpp
   stft.hpp
   window.hpp)
-# SCAFFOLD
-file(GLOB_RECURSE new_sources CONFIGURE_DEPENDS linalg/*.cpp math/*.cpp arrange/*.cpp signal/*.cpp ../layers/sequence/*.cpp)
-target_sources(argand PRIVATE ${new_sources})
-set_property(SOURCE ${new_sources} TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+foreach(family IN ITEMS arrange linalg math signal)
+  add_subdirectory(${family})
+endforeach()

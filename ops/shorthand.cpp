@@ -2,10 +2,17 @@
 #include <argand/kernels/copy.hpp>
 #include <argand/ops/activation.hpp>
 #include <argand/ops/arithmetic.hpp>
+#include <argand/ops/arrange/masks.hpp>
+#include <argand/ops/arrange/rearrange.hpp>
 #include <argand/ops/compare.hpp>
 #include <argand/ops/complex.hpp>
+#include <argand/ops/linalg/matrices.hpp>
+#include <argand/ops/math/elementary.hpp>
+#include <argand/ops/math/predicates.hpp>
+#include <argand/ops/math/statistics.hpp>
 #include <argand/ops/matmul.hpp>
 #include <argand/ops/reduction.hpp>
+#include <argand/ops/signal/scan.hpp>
 #include <argand/tensor/autograd.hpp>
 #include <argand/tensor/impl.hpp>
 
@@ -107,6 +114,15 @@ Tensor Tensor::neg() const { return argand::neg(*this); }
 Tensor Tensor::exp() const { return argand::exp(*this); }
 Tensor Tensor::log() const { return argand::log(*this); }
 Tensor Tensor::sqrt() const { return argand::sqrt(*this); }
+Tensor Tensor::square() const { return argand::square(*this); }
+Tensor Tensor::log10() const { return argand::log10(*this); }
+Tensor Tensor::log1p() const { return argand::log1p(*this); }
+Tensor Tensor::expm1() const { return argand::expm1(*this); }
+Tensor Tensor::floor() const { return argand::floor(*this); }
+Tensor Tensor::round() const { return argand::round(*this); }
+Tensor Tensor::isnan() const { return argand::isnan(*this); }
+Tensor Tensor::isfinite() const { return argand::isfinite(*this); }
+Tensor Tensor::adjoint() const { return argand::adjoint(*this); }
 Tensor Tensor::sin() const { return argand::sin(*this); }
 Tensor Tensor::cos() const { return argand::cos(*this); }
 Tensor Tensor::tanh() const { return argand::tanh(*this); }
@@ -127,6 +143,13 @@ Tensor Tensor::log_softmax(int64_t dim) const { return argand::log_softmax(*this
 Tensor Tensor::sum(const Dims& dims, const ReduceOptions& options) const { return argand::sum(*this, dims, options); }
 Tensor Tensor::mean(const Dims& dims, const ReduceOptions& options) const { return argand::mean(*this, dims, options); }
 Tensor Tensor::var(const Dims& dims, const VarOptions& options) const { return argand::var(*this, dims, options); }
+Tensor Tensor::std(const Dims& dims, const VarOptions& options) const { return argand::std(*this, dims, options); }
+Tensor Tensor::prod(const Dims& dims, const ReduceOptions& options) const { return argand::prod(*this, dims, options); }
+Tensor Tensor::logsumexp(const Dims& dims, const ReduceOptions& options) const {
+  return argand::logsumexp(*this, dims, options);
+}
+Tensor Tensor::any(const Dims& dims, const ReduceOptions& options) const { return argand::any(*this, dims, options); }
+Tensor Tensor::all(const Dims& dims, const ReduceOptions& options) const { return argand::all(*this, dims, options); }
 Tensor Tensor::norm(const NormOptions& options) const { return argand::norm(*this, options); }
 ValuesAndIndices Tensor::max(int64_t dim, const ReduceOptions& options) const {
   return argand::max(*this, dim, options);
@@ -136,6 +159,15 @@ ValuesAndIndices Tensor::min(int64_t dim, const ReduceOptions& options) const {
 }
 Tensor Tensor::argmax(int64_t dim, const ReduceOptions& options) const { return argand::argmax(*this, dim, options); }
 Tensor Tensor::argmin(int64_t dim, const ReduceOptions& options) const { return argand::argmin(*this, dim, options); }
+Tensor Tensor::cumsum(int64_t dim) const { return argand::cumsum(*this, dim); }
+Tensor Tensor::cumprod(int64_t dim) const { return argand::cumprod(*this, dim); }
+Tensor Tensor::flip(const Dims& dims) const { return argand::flip(*this, dims); }
+Tensor Tensor::roll(const Dims& shifts, const Dims& dims) const { return argand::roll(*this, shifts, dims); }
+Tensor Tensor::repeat(const Dims& repeats) const { return argand::repeat(*this, repeats); }
+Tensor Tensor::unfold(int64_t dim, int64_t size, int64_t step) const { return argand::unfold(*this, dim, size, step); }
+Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
+  return argand::masked_fill(*this, mask, value);
+}
 std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const { return argand::split(*this, size, dim); }
 std::vector<Tensor> Tensor::split(const std::vector<int64_t>& sizes, int64_t dim) const {
   return argand::split(*this, sizes, dim);

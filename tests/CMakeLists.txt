@@ -64,6 +64,12 @@ argand_add_test_objects(
   conformance/shape_rows.cpp
   conformance/spectral_conv_rows.cpp
   conformance/spectrogram_rows.cpp
+  conformance/arrange_rows.cpp
+  conformance/elementary_rows.cpp
+  conformance/linalg_rows.cpp
+  conformance/matrices_rows.cpp
+  conformance/signal_rows.cpp
+  conformance/statistics_rows.cpp
   optim/reference_test.cpp)
 if(ARGAND_SANITIZERS)
   target_compile_options(argand_conformance_table PRIVATE -O1)
@@ -86,6 +92,9 @@ argand_add_test_objects(
   layers/resampling_test.cpp
   layers/spectrogram_precision_test.cpp
   layers/streaming_test.cpp
+  layers/attention_tiles_test.cpp
+  layers/state_space_test.cpp
+  layers/transformer_test.cpp
   ops/accuracy_test.cpp
   ops/own_sums.cpp
   ops/wide_range_test.cpp
@@ -106,6 +115,11 @@ argand_add_test_objects(
   ops/squared_distance_test.cpp
   ops/statistics_range_test.cpp
   ops/zero_cotangent_test.cpp
+  ops/arrange_test.cpp
+  ops/elementary_test.cpp
+  ops/linalg_test.cpp
+  ops/scan_test.cpp
+  ops/statistics_test.cpp
   optim/autocast_test.cpp
   optim/clipping_test.cpp
   optim/custom_optimizer_test.cpp
@@ -141,6 +155,8 @@ argand_add_test_program(
   io/safetensors_test.cpp
   io/sigmf_dialects_test.cpp
   io/table_header_test.cpp
+  io/numeric_table_test.cpp
+  io/plot_test.cpp
   kernels/fourier_tiles_test.cpp
   kernels/conv_direct_test.cpp
   kernels/conv_long_sums_test.cpp
@@ -151,9 +167,11 @@ argand_add_test_program(
   kernels/fork_test.cpp
   kernels/onednn_pieces_test.cpp
   kernels/threads_test.cpp
+  kernels/linalg_kernels_test.cpp
   layers/clone_test.cpp
   layers/layers_test.cpp
   layers/module_test.cpp
+  layers/recurrent_fused_test.cpp
   layers/signatures_test.cpp
   ops/promise_sweep_test.cpp
   ops/table_test.cpp

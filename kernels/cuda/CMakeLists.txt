@@ -30,12 +30,22 @@ set(host_sources
     vendor/tf32.cpp
     conv/fourier/tile_plan.cpp
     runtime/transfer.cpp
-    vendor/vendor_library.cpp)
+    vendor/vendor_library.cpp
+    attention/attention.cpp
+    linalg/linalg.cpp
+    linalg/vendor_factor.cpp
+    linalg/vendor_solve.cpp
+    recurrence/recurrence.cpp
+    scan/scan.cpp
+    sort/sort.cpp
+    vendor/cusolver.cpp
+    vendor/cusolver_absent.cpp)
 set(device_sources
     # The slowest to compile come first.
     elementwise/formulas_f32.cu
     elementwise/formulas_f64.cu
     elementwise/network_formulas.cu
+    elementwise/math_formulas.cu
     elementwise/box_copy.cu
     elementwise/cell.cu
     conv/columns.cu
@@ -62,15 +72,16 @@ set(device_sources
     conv/fourier/tile_transform_job.cu
     reduce/total_norm.cu
     elementwise/transpose.cu
-    conv/fourier/weight_profile.cu)
-
-# SCAFFOLD
-file(GLOB new_host CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} linalg/*.cpp scan/*.cpp sort/*.cpp recurrence/*.cpp attention/*.cpp vendor/cusolver*.cpp)
-file(GLOB new_device CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} linalg/*.cu scan/*.cu sort/*.cu recurrence/*.cu attention/*.cu elementwise/math_*.cu)
-set_property(SOURCE ${new_host} TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-set_property(SOURCE ${new_device} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-list(APPEND host_sources ${new_host})
-list(APPEND device_sources ${new_device})
+    conv/fourier/weight_profile.cu
+    attention/weight_rows.cu
+    linalg/staging.cu
+    linalg/tiny_product.cu
+    linalg/tiny_solve.cu
+    scan/direct_form.cu
+    scan/first_order.cu
+    sort/merge_sort.cu
+    sort/partition.cu
+    sort/sort_lines.cu)
 
 # Properties of these files alone, so that builds with and without CUDA share the other objects through ccache.
 get_filename_component(cublas_folder ${CUDA_cublas_LIBRARY} DIRECTORY)
@@ -84,7 +95,8 @@ target_sources(argand PRIVATE ${host_sources})
 set_source_files_properties(${host_sources} TARGET_DIRECTORY argand
                             PROPERTIES COMPILE_DEFINITIONS "${definitions}" COMPILE_OPTIONS "${ARGAND_CUDA_INCLUDE_FLAGS}")
 # The wrappers of the vendor libraries call their parts by the same names.
-set_property(SOURCE vendor/cufft.cpp vendor/cudnn.cpp TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE vendor/cufft.cpp vendor/cudnn.cpp vendor/cusolver.cpp vendor/cusolver_absent.cpp TARGET_DIRECTORY argand
+             PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(ARGAND_HAS_NCCL)
   get_filename_component(nccl_folder ${ARGAND_NCCL_LIBRARY} DIRECTORY)
   target_sources(argand PRIVATE vendor/nccl.cpp)
@@ -98,7 +110,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/Kernels.cmake)
 argand_add_kernels(argand_cuda_kernels ${device_sources})
 # The formulas are slow enough alone. The other two repeat names of their neighbours.
 set_property(SOURCE elementwise/formulas_f32.cu elementwise/formulas_f64.cu elementwise/network_formulas.cu
-                    elementwise/cell.cu index/index_sorted.cu
+                    elementwise/math_formulas.cu elementwise/cell.cu index/index_sorted.cu
              PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # All that nvcc may read.
 file(GLOB_RECURSE device_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*.hpp ${PROJECT_SOURCE_DIR}/kernels/*.hpp

@@ -237,22 +237,69 @@ Work work_of(const LossScaleProblem& problem) {
           2 * bytes_of({&problem.scale, &problem.clean_iterations, &problem.peaks})};
 }
 
+// The counts are the leading terms. Those of the iterative methods are typical ones.
 Work work_of(const FactorProblem& problem) {
-  return {"factor", text_of(problem.result()), bytes_of(&problem.result())};
+  constexpr std::array names = {"lu", "cholesky", "qr", "eigh", "svd"};
+  const View& a = problem.a;
+  const auto k = static_cast<double>(std::min(a.shape[1], a.shape[2]));
+  const auto l = static_cast<double>(std::max(a.shape[1], a.shape[2]));
+  const std::array terms = {k / 3, k / 6, 2 * (l - k / 3), 3 * k, 3 * l + 4 * k};
+  const auto kind = static_cast<int>(problem.kind);
+  return {names.at(kind), text_of(a), bytes_of({&a, &problem.left, &problem.right, &problem.values, &problem.pivots}),
+          flops_per_term(a, a, a) * static_cast<double>(a.shape[0]) * k * k * terms.at(kind)};
 }
 
-Work work_of(const SolveProblem& problem) { return {"solve", text_of(problem.result()), bytes_of(&problem.result())}; }
+Work work_of(const SolveProblem& problem) {
+  const View& a = problem.a;
+  const bool is_triangular = problem.form == MatrixForm::lower || problem.form == MatrixForm::upper;
+  double terms = static_cast<double>(problem.b.shape[2]) / (is_triangular ? 2 : 1);
+  if (problem.form == MatrixForm::general) terms += static_cast<double>(a.shape[1]) / 3;
+  return {is_triangular ? "solve_triangular" : "solve", text_of(a, "for", problem.b),
+          bytes_of({&a, &problem.b, &problem.x, &problem.factors, &problem.pivots}),
+          flops_per_term(a, a, a) * static_cast<double>(a.count()) * terms};
+}
 
-Work work_of(const ScanProblem& problem) { return {"scan", text_of(problem.result()), bytes_of(&problem.result())}; }
+Work work_of(const ScanProblem& problem) {
+  const View& output = problem.output;
+  const int64_t terms = problem.is_filter() ? problem.taps() + problem.order() : 1;
+  return {
+      problem.is_filter() ? "filter" : "scan", fmt::format("{} along {}", text_of(output), problem.dim),
+      bytes_of({&problem.factors, &problem.terms, &problem.initial, &problem.feedforward, &problem.feedback, &output}),
+      flops_per_term(problem.is_filter() ? problem.feedforward : problem.factors, output, output) *
+          static_cast<double>(output.count() * terms)};
+}
 
-Work work_of(const SortProblem& problem) { return {"sort", text_of(problem.result()), bytes_of(&problem.result())}; }
+Work work_of(const SortProblem& problem) {
+  return {"sort", fmt::format("{} along {}", text_of(problem.input), problem.dim),
+          bytes_of({&problem.input, &problem.output})};
+}
 
+// The gradient has two products for each of the forward pass.
 Work work_of(const RecurrenceProblem& problem) {
-  return {"recurrence", text_of(problem.result()), bytes_of(&problem.result())};
+  Work work{fmt::format("{}{}", problem.kind == CellKind::gru ? "gru" : "lstm", problem.is_gradient ? " gradient" : ""),
+            fmt::format("{} with {} units", text_of(problem.input), problem.units()),
+            bytes_of({&problem.input, &problem.states, &problem.sums, &problem.output, &problem.for_output,
+                      &problem.for_input})};
+  const auto rows = static_cast<double>(problem.length() * problem.batch() * (problem.is_gradient ? 2 : 1));
+  for (const GateWeights* map : {&problem.from_input, &problem.from_hidden}) {
+    const View& operand = map == &problem.from_input ? problem.input : problem.result();
+    work.bytes += bytes_of({&map->weight, &map->for_weight});
+    work.flops +=
+        flops_per_term(operand, map->weight, problem.result()) * rows * static_cast<double>(map->weight.count());
+  }
+  return work;
 }
 
+// The gradient computes the scores again, and then two products for each of the forward pass.
 Work work_of(const AttentionProblem& problem) {
-  return {"attention", text_of(problem.result()), bytes_of(&problem.result())};
+  const int64_t depth = problem.query.shape.back();
+  const int64_t width = problem.value.shape.back();
+  const double scores = static_cast<double>(problem.output.count()) / static_cast<double>(width) *
+                        static_cast<double>(problem.key.shape[-2]);
+  return {problem.cotangent ? "attention gradient" : "attention", text_of(problem.query, "on", problem.value),
+          bytes_of({&problem.query, &problem.key, &problem.value, &problem.mask, &problem.output, &problem.cotangent,
+                    &problem.query_gradient, &problem.key_gradient, &problem.value_gradient, &problem.mask_gradient}),
+          2 * scores * static_cast<double>(problem.cotangent ? 3 * depth + 2 * width : depth + width)};
 }
 
 }  // namespace argand::kernels

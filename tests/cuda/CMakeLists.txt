@@ -24,7 +24,7 @@ argand_add_test_objects(argand_device_tests batches_test.cpp formulas_test.cpp i
 target_sources(argand_device_tests PRIVATE fourier_tiles_test.cpp kept_weights_test.cpp)
 target_sources(argand_device_tests PRIVATE foreign_capture_test.cpp graph_state_test.cpp graph_test.cpp interop_test.cpp)
 target_sources(argand_device_tests PRIVATE graph_interruption_test.cpp graph_training_test.cpp)
-target_sources(argand_device_tests PRIVATE replayed_operations_test.cpp)
+target_sources(argand_device_tests PRIVATE replayed_operations_test.cpp arrange_capture_test.cpp matrix_kernels_test.cpp)
 target_compile_options(argand_device_tests PRIVATE ${ARGAND_CUDA_INCLUDE_FLAGS})
 set(shared_tests $<TARGET_OBJECTS:argand_conformance_table> $<TARGET_OBJECTS:argand_numeric_tests>
                  $<TARGET_OBJECTS:argand_device_tests>)
@@ -61,7 +61,7 @@ target_sources(argand_simulated_tests PRIVATE graph_failure_test.cpp graph_traff
 
 target_sources(argand_simulated_tests PRIVATE conv_choice_test.cpp efficiency_test.cpp tile_traffic_test.cpp)
 target_sources(argand_simulated_tests PRIVATE training_launches_test.cpp)
-target_sources(argand_simulated_tests PRIVATE replayed_models_test.cpp)
+target_sources(argand_simulated_tests PRIVATE replayed_models_test.cpp matrix_traffic_test.cpp)
 argand_precompile(argand_simulated_tests ${test_header})
 
 # The program behind `./dev gpu-costs`.

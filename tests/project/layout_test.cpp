@@ -44,7 +44,7 @@ TEST(Layout, IncludesPointOneWay) {
 }
 
 TEST(Layout, VendorHeadersStayInTheKernels) {
-  const std::regex vendor("^(hwy/|oneapi/|dnnl|omp\\.h|cuda|cublas|cudnn|cufft|nccl)");
+  const std::regex vendor("^(hwy/|oneapi/|dnnl|omp\\.h|cuda|cublas|cudnn|cufft|cusolver|nccl)");
   for_each_include([&](const std::string& file, const std::string& header) {
     EXPECT_TRUE(top_of(file) == "kernels" || !std::regex_search(header, vendor)) << file << " includes " << header;
   });
