@@ -75,6 +75,21 @@ LabelledTensor labelled(Tensor x, std::string labels) {
   return {x.permute(order), ordered};
 }
 
+/// Integers have no matrix product. Their terms are formed and summed for a few steps of the depth at a time, since all
+/// of them at once could outgrow the memory.
+Tensor integer_product(const Tensor& a, const Tensor& b) {
+  constexpr int64_t most_terms = 1 << 18;
+  const int64_t depth = a.size(-1);
+  const int64_t step = most_terms / std::max<int64_t>(1, a.numel() / std::max<int64_t>(1, depth) * b.size(-1)) + 1;
+  const auto partial_sum = [&](int64_t first) {
+    const int64_t last = std::min(first + step, depth);
+    return sum(a.slice(-1, first, last).unsqueeze(-1) * b.slice(-2, first, last).unsqueeze(-3), -2);
+  };
+  Tensor total = partial_sum(0);
+  for (int64_t first = step; first < depth; first += step) total += partial_sum(first);
+  return total;
+}
+
 /// Multiplies two operands, and sums over the labels that they share and that are not `kept`.
 LabelledTensor contracted(const Equation& equation, const LabelledTensor& a, const LabelledTensor& b,
                           std::string_view kept) {
@@ -85,16 +100,19 @@ LabelledTensor contracted(const Equation& equation, const LabelledTensor& a, con
   const std::string depth = labels_among(shared, kept, false);
   const std::string rows = labels_among(a.labels, shared, false);
   const std::string columns = labels_among(b.labels, shared, false);
-  if (depth.empty() || !is_floating(a.tensor.dtype()) || !is_floating(b.tensor.dtype())) {
+  if (depth.empty()) {
     const std::string all = a_leads ? a.labels + columns : b.labels + rows;
-    return LabelledTensor{a.arranged(all) * b.arranged(all), all}.summed_to(kept);
+    return {a.arranged(all) * b.arranged(all), all};
   }
   const auto as_matrices = [&](const LabelledTensor& x, const std::string& first, const std::string& second) {
     const Shape matrix = {product(equation.shape(first)), product(equation.shape(second))};
     return x.arranged(batch + first + second).reshape(joined(equation.shape(batch), matrix));
   };
-  const Tensor result = apply("einsum", MatrixProduct{.accuracy = accuracy()}, as_matrices(a, rows, depth),
-                              as_matrices(b, depth, columns), Tensor());
+  const Tensor left = as_matrices(a, rows, depth);
+  const Tensor right = as_matrices(b, depth, columns);
+  const Tensor result = is_floating(left.dtype())
+                            ? apply("einsum", MatrixProduct{.accuracy = accuracy()}, left, right, Tensor())
+                            : integer_product(left, right);
   const std::string labels = batch + rows + columns;
   return {result.reshape(equation.shape(labels)), labels};
 }
@@ -140,9 +158,23 @@ Tensor evaluated(const Equation& equation, std::vector<LabelledTensor> operands)
   return operands[0].arranged(equation.output);
 }
 
+/// The most operands that any label of a sum occurs in. It is 0 if nothing is summed, and 2 or more for a contraction.
+int64_t most_factors_in_a_sum(const Equation& equation) {
+  int64_t most = 0;
+  for (const std::string& labels : equation.inputs) {
+    for (const char label : labels_among(labels, equation.output, false)) {
+      const auto has_it = [&](const std::string& other) { return has_label(other, label); };
+      most = std::max<int64_t>(most, std::ranges::count_if(equation.inputs, has_it));
+    }
+  }
+  return most;
+}
+
 /// Whether the whole is one sum or one product, which rounds once by itself.
-bool is_one_step(const Equation& equation, const std::vector<LabelledTensor>& operands) {
+bool is_one_step(const Equation& equation, const std::vector<LabelledTensor>& operands, bool contracts) {
   if (operands.size() != 2) return operands.size() == 1;
+  // A contraction over a size of 1 is no matrix product, so Autocast would pass it by.
+  if (contracts && labels_among(operands[0].labels, equation.output, false).empty()) return false;
   const auto is_whole = [&](std::size_t i) {
     return labels_among(operands[i].labels, needed_without(equation, operands, i, i), false).empty();
   };
@@ -163,13 +195,20 @@ Tensor einsum(const std::string& equation, const std::vector<Tensor>& operands) 
   }
   const Equation parsed(equation, shapes);
 
+  // The result's dtype follows from the equation, though a size of 1 leaves nothing to sum. Sums of integers have 64
+  // bits, and Autocast lowers only contractions.
+  const int64_t factors_in_sum = most_factors_in_a_sum(parsed);
+  if (!is_floating(dtype) && factors_in_sum > 0) dtype = i64;
+  std::optional<NoAutocast> no_autocast;
+  if (factors_in_sum < 2) no_autocast.emplace();
+
   std::vector<LabelledTensor> factors;
   factors.reserve(operands.size());
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Tensor& x = operands[i];
     factors.push_back(labelled(is_floating(x.dtype()) ? x : x.to(real_dtype(dtype)), parsed.inputs[i]));
   }
-  if (!is_floating(dtype) || is_one_step(parsed, factors)) return evaluated(parsed, factors);
+  if (!is_floating(dtype) || is_one_step(parsed, factors, factors_in_sum > 1)) return evaluated(parsed, factors);
 
   std::vector<Tensor> tensors;
   std::ranges::transform(factors, std::back_inserter(tensors), &LabelledTensor::tensor);

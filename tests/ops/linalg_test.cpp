@@ -86,6 +86,27 @@ TEST(Linalg, AutocastKeepsThirtyTwoBits) {
   EXPECT_EQ(inv(a.to(cbf16)).dtype(), cf32);
 }
 
+TEST(Linalg, TheDtypeOfEinsumDoesNotDependOnTheSizes) {
+  for (const int64_t n : {1, 3}) {
+    const auto length = static_cast<double>(n);
+    const Tensor large = full({n}, 100'000, i32, device());
+    EXPECT_TRUE(holds(einsum("i,i", {large, large}), {1e10 * length}));
+    EXPECT_EQ(einsum("i->", {large > 0}).dtype(), i64);
+    EXPECT_EQ(einsum("i,j", {large, large}).dtype(), i32);
+    const Tensor x = ones({n}, f32, device());
+    const Autocast autocast(bf16);
+    EXPECT_EQ(einsum("i,i", {x, x}).dtype(), bf16);
+    EXPECT_EQ(einsum("i,i,i->i", {x, x, x}).dtype(), f32);
+  }
+}
+
+TEST(Linalg, EinsumSumsManyIntegersInPieces) {
+  if (!device().is_cpu()) GTEST_SKIP() << "The pieces are too large for the simulator.";
+  const Tensor a = (9 * placed_noise({2, 40, 170}, f64, 1)).to(i64);
+  const Tensor product = einsum("bij,bkj->bik", {a, a});
+  EXPECT_TRUE(equal(product, matmul(a.to(f64), adjoint(a.to(f64))).to(i64)));
+}
+
 TEST(Linalg, DeterminantsKeepTheirRange) {
   EXPECT_TRUE(holds(det(with_diagonal({1e30, 1e-30, 1e30, 1e-30}, f32)), {1}, 1e-6));
   const auto [sign, logabsdet] = slogdet(with_diagonal({1e200, -1e200, 1e200}, f64));
