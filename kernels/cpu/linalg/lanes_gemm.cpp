@@ -24,7 +24,9 @@ struct TinyProduct {
   double group_cycles() const {
     const int64_t numbers =
         (rows * left_parts + columns * right_parts) * depth + rows * columns * std::max(left_parts, right_parts);
-    return lane_cycles(to_double(numbers), to_double(rows * columns * depth * std::max(left_parts, right_parts)));
+    // Whole matrices move in long runs, and tiles of sums overlap, so a product is quicker than a solve's steps.
+    return 0.75 *
+           lane_cycles(to_double(numbers), to_double(rows * columns * depth * std::max(left_parts, right_parts)));
   }
 
   int64_t rows, columns, depth;
