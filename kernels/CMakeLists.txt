@@ -105,7 +105,8 @@ set(sources
     cpu/scan/scan.cpp
     cpu/sort/sort.cpp
     linalg/matrix_fault.cpp
-    recurrence/steps.cpp)
+    recurrence/steps.cpp
+    cpu/linalg/singularity.cpp)
 
 # Each instruction set is another copy of every kernel, so x86 gets three: AVX-512, AVX2 and the baseline. Lanes are
 # kept in structs, which the sizeless vectors of SVE and RVV cannot be.

@@ -222,6 +222,31 @@ TEST(LinalgKernels, APivotOfRoundingErrorsCountsAsZeroAtAnyScale) {
   });
 }
 
+TEST(LinalgKernels, InheritedErrorsHideNoSingularMatrix) {
+  constexpr int64_t n = 24;
+  for (const DType dtype : arithmetic_dtypes) {
+    const Tensor b = ones({3, n, 1}, dtype);
+    for (int seed = 0; seed < 8; ++seed) {
+      SCOPED_TRACE(seed);
+      // Products of small integers are exact.
+      const Tensor integers = (4 * random_matrices({2, 2, n, n - 1}, f64, seed)).to(i32).to(f64);
+      const Tensor roots = is_complex(dtype) ? complex(integers[0], integers[1]) : integers[0];
+      const Tensor deficient = random_matrices({3, n, n}, dtype, seed);
+      const Tensor repeated = deficient.clone();
+      deficient[1].copy_(double_product(roots[0], adjoint_of(roots[1])));
+      repeated[2][n - 1].copy_(repeated[2][seed]);
+      // This one is in doubt too, but its last pivot is no rounding error.
+      const Tensor regular = repeated.clone();
+      regular[2][n - 1].copy_(repeated[2][seed] + 4000 * epsilon_of(dtype) * repeated[0][0]);
+      for_each_solver([&] {
+        EXPECT_TRUE(throws([&] { solve_general(in_column_order(deficient), b, {3}); }, {"singular", "[1]"}));
+        EXPECT_TRUE(throws([&] { solve_general(repeated, b, {3}); }, {"singular", "[2]"}));
+        EXPECT_NO_THROW(solve_general(regular, b));
+      });
+    }
+  }
+}
+
 TEST(LinalgKernels, NanStaysInItsOwnMatrix) {
   const Tensor a = make({2, 0, 0, 4, nan, 1, 1, 1, 0, 1, 1, 0}, f32, {3, 2, 2});
   for_each_solver([&] {

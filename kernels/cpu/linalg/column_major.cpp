@@ -43,16 +43,6 @@ int leading_dimension(DType dtype, int64_t rows) {
 template <class T>
 constexpr double least_pivot_ratio = least_pivot_epsilons * std::numeric_limits<decltype(std::abs(T{}))>::epsilon();
 
-/// Returns the sum of the products that were subtracted from pivot `j`, scaled first so that it cannot overflow.
-template <class T, class Modulus>
-double lu_pivot_bound(const T* lu, int64_t leading, int64_t j, const Modulus& modulus) {
-  double bound = 0;
-  for (int64_t k = 0; k < j; ++k) {
-    bound += least_pivot_ratio<T> * modulus(lu[j + k * leading]) * modulus(lu[k + j * leading]);
-  }
-  return bound;
-}
-
 }  // namespace
 
 // OpenBLAS's complex matrix-vector products read one element past a strided vector, which is up to a column further on.
@@ -132,21 +122,6 @@ bool ColumnMajor::has_extreme_diagonal() const {
       const T value = data[j + j * leading_];
       const auto major = std::max(std::abs(std::real(value)), std::abs(std::imag(value)));
       if (major > 0 && std::isfinite(major) && (major < least || major > 1 / (2 * least))) return true;
-    }
-    return false;
-  });
-}
-
-bool ColumnMajor::has_zero_lu_pivot() const {
-  return visit([&]<class T>(const T* lu) {
-    const auto modulus = [](T value) { return std::hypot(double{std::real(value)}, double{std::imag(value)}); };
-    const auto at_least_modulus = [](T value) {
-      return double{std::abs(std::real(value))} + std::abs(std::imag(value));
-    };
-    for (int64_t j = 0; j < rows_; ++j) {
-      const double pivot = modulus(lu[j + j * leading_]);
-      if (!std::isfinite(pivot) || pivot > lu_pivot_bound(lu, leading_, j, at_least_modulus)) continue;
-      if (pivot <= lu_pivot_bound(lu, leading_, j, modulus)) return true;
     }
     return false;
   });

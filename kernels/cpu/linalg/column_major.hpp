@@ -43,8 +43,7 @@ class ColumnMajor {
   bool has_zero_on_diagonal() const;
   /// Returns whether an element of the diagonal is finite and not zero, but has no normal number for a reciprocal.
   bool has_extreme_diagonal() const;
-  /// These apply the rule of `least_pivot_epsilons` to a matrix that holds LU factors, and to a Cholesky factor.
-  bool has_zero_lu_pivot() const;
+  /// Applies the rule of `least_pivot_epsilons` to a Cholesky factor.
   bool has_zero_cholesky_pivot() const;
 
  private:

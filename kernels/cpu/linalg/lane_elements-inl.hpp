@@ -21,7 +21,6 @@ struct Element {
   static HWY_INLINE L constant(double value) { return L(value); }
   static HWY_INLINE L load(const std::byte* from) { return L::load(reinterpret_cast<const Real<L>*>(from)); }
   static HWY_INLINE void store(L x, std::byte* to) { x.store(reinterpret_cast<Real<L>*>(to)); }
-  static HWY_INLINE L modulus_at(const std::byte* from, double scale) { return abs(load(from)) * L(scale); }
 };
 
 template <class L>
@@ -38,7 +37,6 @@ struct Element<Complex<L>> {
     Element<L>::store(z.re, to);
     Element<L>::store(z.im, to + part_bytes);
   }
-  static HWY_NOINLINE L modulus_at(const std::byte* from, double scale) { return modulus(load(from) * L(scale)); }
 };
 
 template <class T>

@@ -1,7 +1,7 @@
 // Each step loops over all groups before the next one starts, so that the processor has independent work to overlap.
 // The factorizations are in Crout's order, which makes all their arithmetic a product into a row or a column.
 #include <argand/kernels/cpu/linalg/lane_kernels.hpp>
-#include <argand/kernels/linalg.hpp>
+#include <argand/kernels/cpu/linalg/singularity.hpp>
 
 #include <algorithm>
 
@@ -166,33 +166,32 @@ HWY_INLINE int64_t first_fault(Condition<T> is_faulty, int64_t group, int64_t gr
 template <class L>
 constexpr double least_pivot_ratio = least_pivot_epsilons * std::numeric_limits<Real<L>>::epsilon();
 
-/// Applies the rule of `least_pivot_epsilons`. Nearly all pivots pass a stricter test that needs no square roots.
 template <class Z>
-HWY_NOINLINE int64_t find_zero_pivot(LaneMatrices a) {
+void find_doubtful_pivots(const LaneMatrices& factors, std::vector<int64_t>& positions) {
   using E = Element<Z>;
   using L = typename E::Part;
-  int64_t first = LaneKernels::no_fault;
+  const LaneMatrices a = factors;
+  L ratio(doubtful_pivot_epsilons(a.rows) * std::numeric_limits<Real<L>>::epsilon());
   for (int64_t g = 0; g < a.groups; ++g) {
-    for (int64_t j = 0; j < a.rows; ++j) {
+    auto is_doubtful = E::load(a.at(g, 0, 0)) == E::constant(0);
+    for (int64_t j = 1; j < a.rows; ++j) {
       L bound(0);
       for (int64_t k = 0; k < j; ++k) {
         bound = fma(sum_of_parts(E::load(a.at(g, j, k))), sum_of_parts(E::load(a.at(g, k, j))), bound);
       }
-      if ((sum_of_parts(E::load(a.at(g, j, j))) > bound * L(2 * least_pivot_ratio<L>)).all()) continue;
-      bound = L(0);
-      for (int64_t k = 0; k < j; ++k) {
-        // Scaled first, the sum cannot overflow.
-        bound = fma(E::modulus_at(a.at(g, j, k), least_pivot_ratio<L>), E::modulus_at(a.at(g, k, j), 0.5), bound);
-      }
-      L pivot = E::modulus_at(a.at(g, j, j), 1);
-      first = std::min(first, first_fault(pivot <= bound + bound && pivot < infinity<L>(), g, a.groups));
+      is_doubtful = is_doubtful || sum_of_parts(E::load(a.at(g, j, j))) <= bound * ratio;
+    }
+    if ((!is_doubtful).all()) continue;
+    Real<L> flags[L::width];
+    select(is_doubtful, L(1), L(0)).store(flags);
+    for (int64_t lane = 0; lane < L::width; ++lane) {
+      if (flags[lane] != 0) positions.push_back(lane * a.groups + g);
     }
   }
-  return first;
 }
 
 template <class Z>
-int64_t lu(const LaneMatrices& a, const LaneMatrices& pivots) {
+void lu(const LaneMatrices& a, const LaneMatrices& pivots) {
   for (int64_t j = 0; j < a.rows; ++j) {
     const int64_t rest = a.rows - j - 1;
     multiply_tiles<Z>(a.block(j, 0, rest + 1, j), a.block(0, j, j, 1), a.block(j, j, rest + 1, 1), true);
@@ -202,7 +201,6 @@ int64_t lu(const LaneMatrices& a, const LaneMatrices& pivots) {
     divide_row<Z>(a.block(j + 1, j, rest, 1).transposed(), a.block(j, j, 1, 1));
     multiply_tiles<Z>(a.block(j, 0, 1, j), a.block(0, j + 1, j, rest), a.block(j, j + 1, 1, rest), true);
   }
-  return find_zero_pivot<Z>(a);
 }
 
 template <class Z>
@@ -265,6 +263,7 @@ constexpr LaneKernels table{.lanes = Element<Z>::Part::width,
                             .conjugate = conjugate<Z>,
                             .multiply = multiply<Z>,
                             .lu = lu<Z>,
+                            .find_doubtful_pivots = find_doubtful_pivots<Z>,
                             .cholesky = cholesky<Z>,
                             .find_zero_on_diagonal = find_zero_on_diagonal<Z>,
                             .swap_rows = swap_rows<Z>,

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <limits>
+#include <vector>
 
 // These kernels work on tiny matrices, with one matrix in each lane of a vector, so they need no shuffles and no
 // padding whatever the sizes. No lane's results depend on another lane.
@@ -44,7 +45,9 @@ struct LaneKernels {
   /// Computes c = a b.
   void (*multiply)(const LaneMatrices& a, const LaneMatrices& b, const LaneMatrices& c);
   /// Factorizes in place, with partial pivoting. The `pivots` are a real column, and count from 1.
-  int64_t (*lu)(const LaneMatrices& a, const LaneMatrices& pivots);
+  void (*lu)(const LaneMatrices& a, const LaneMatrices& pivots);
+  /// Appends the positions in the chunk of the LU factors with a pivot within `doubtful_pivot_epsilons`.
+  void (*find_doubtful_pivots)(const LaneMatrices& factors, std::vector<int64_t>& positions);
   int64_t (*cholesky)(const LaneMatrices& a);
   int64_t (*find_zero_on_diagonal)(const LaneMatrices& a);
   /// Makes the row swaps of an LU factorization in `x`, or undoes them.

@@ -2,6 +2,7 @@
 #include <argand/kernels/cost.hpp>
 #include <argand/kernels/cpu/linalg/lane_batch.hpp>
 #include <argand/kernels/cpu/linalg/linalg.hpp>
+#include <argand/kernels/cpu/linalg/singularity.hpp>
 
 namespace argand::kernels::cpu {
 namespace {
@@ -11,6 +12,27 @@ constexpr int64_t most_sides_in_block = 32;
 
 void note_in_chunk(FirstFault& first, const LaneChunk& chunk, int64_t position) {
   if (position != LaneKernels::no_fault) first.note(chunk.matrices.begin + position);
+}
+
+/// Notes the singular matrices of a chunk. The lanes clear nearly all, and the others are judged one by one.
+void note_singular(FirstFault& first, const View& a, const LaneChunk& chunk, const LaneMatrices& factors,
+                   const LaneMatrices& pivots) {
+  const LaneKernels& kernels = lane_kernels(a.dtype);
+  std::vector<int64_t> positions;
+  kernels.find_doubtful_pivots(factors, positions);
+  if (positions.empty()) return;
+  const int64_t size = element_size(real_dtype(a.dtype));
+  std::vector<int> swaps(factors.rows);
+  for (const int64_t position : positions) {
+    const int64_t index = chunk.matrices.begin + position;
+    if (index >= chunk.matrices.end || first.precedes(index)) continue;
+    const int64_t group = position % chunk.groups;
+    const int64_t offset = position / chunk.groups * size;
+    convert({pivots.at(group, 0, 0) + offset, real_dtype(a.dtype), pivots.row_step},
+            packed(reinterpret_cast<std::byte*>(swaps.data()), i32), factors.rows);
+    const MatrixPlace lu{factors.at(group, 0, 0) + offset, factors.row_step, factors.column_step, kernels.lanes * size};
+    if (is_singular(a, index, lu, swaps)) first.note(index);
+  }
 }
 
 /// Pivots that nobody wants still need their room.
@@ -66,7 +88,8 @@ void lanes_solve(const SolveProblem& problem) {
     LaneMatrices a = batch.load(matrices, chunk);
     const LaneMatrices pivots = factorizes || is_triangular ? batch.place(swaps, chunk) : batch.load(swaps, chunk);
     if (factorizes) {
-      note_in_chunk(first, chunk, kernels.lu(a, pivots));
+      kernels.lu(a, pivots);
+      note_singular(first, problem.a, chunk, a, pivots);
       if (problem.factors) batch.store(factors, chunk);
       if (problem.pivots) batch.store(swaps, chunk);
     } else if (is_triangular && !problem.unit_diagonal) {

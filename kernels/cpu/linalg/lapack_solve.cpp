@@ -1,5 +1,6 @@
 #include <argand/core/precision.hpp>
 #include <argand/kernels/cpu/linalg/lapack_batch.hpp>
+#include <argand/kernels/cpu/linalg/singularity.hpp>
 
 namespace argand::kernels::cpu {
 namespace {
@@ -41,9 +42,15 @@ class SystemWorker {
     if (is_triangular() && p_.unit_diagonal) return MatrixOutcome::done;
     if (p_.form == MatrixForm::general) lu_in_strips(a_, pivots_.data<int>());
     if (a_.has_extreme_diagonal()) return MatrixOutcome::extreme_pivot;
-    const bool is_singular =
-        is_triangular() ? a_.has_zero_on_diagonal() : p_.form == MatrixForm::general && a_.has_zero_lu_pivot();
-    return is_singular ? MatrixOutcome::faulty : MatrixOutcome::done;
+    const bool is_faulty =
+        is_triangular() ? a_.has_zero_on_diagonal() : p_.form == MatrixForm::general && has_singular_factors(index);
+    return is_faulty ? MatrixOutcome::faulty : MatrixOutcome::done;
+  }
+
+  bool has_singular_factors(int64_t index) const {
+    const int64_t size = element_size(a_.dtype());
+    return is_singular(p_.a, index, {a_.at(), size, a_.leading() * size, size / 2},
+                       {pivots_.data<int>(), static_cast<std::size_t>(a_.rows())});
   }
 
   /// Reads the pivots that were given, or writes the factors that were asked for.
