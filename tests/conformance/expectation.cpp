@@ -1,5 +1,7 @@
+#include <argand/kernels/cpu/linalg/lapack.hpp>
 #include <argand/tests/conformance/cufft_error.hpp>
 #include <argand/tests/conformance/expectation.hpp>
+#include <argand/tests/support/testing.hpp>
 
 #include <cmath>
 #include <limits>
@@ -92,16 +94,17 @@ double inner(const Array& a, const Array& b) {
 }
 
 /// The library's gradients in double precision; empty for inputs that have none.
-Arrays double_gradients(const Sample& sample, const Arrays& inputs, const std::vector<DType>& dtypes,
+Arrays double_gradients(const Row& row, const Sample& sample, const Arrays& inputs, const std::vector<DType>& dtypes,
                         const Array& cotangent) {
+  const Device where = reference_device(row);
   Tensors leaves;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const bool floating = is_floating(dtypes[i]);
     leaves.push_back(
-        to_tensor(inputs[i], floating ? promote_types(dtypes[i], f64) : dtypes[i]).requires_grad_(floating));
+        to_tensor(inputs[i], floating ? promote_types(dtypes[i], f64) : dtypes[i]).to(where).requires_grad_(floating));
   }
   const Tensor result = sample.call(leaves);
-  result.backward(to_tensor(cotangent, result.dtype()));
+  result.backward(to_tensor(cotangent, result.dtype()).to(where));
   Arrays gradients;
   for (const Tensor& leaf : leaves) gradients.push_back(leaf.requires_grad() ? to_array(leaf.grad()) : Array());
   return gradients;
@@ -233,6 +236,11 @@ Array random_array(const Input& input, DType dtype, Dice& dice) {
   return ::testing::AssertionSuccess();
 }
 
+Device reference_device(const Row& row) {
+  const bool cpu_can = row.accuracy != Accuracy::conditioned || kernels::cpu::Lapack::is_available();
+  return cpu_can ? Device::cpu() : testing::device();
+}
+
 Expectation::Expectation(const Row& row, const Sample& sample, const std::vector<DType>& input_dtypes, Device device,
                          Dice& dice)
     : dtypes(input_dtypes) {
@@ -263,7 +271,7 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
   if (!is_floating(dtype) || row.constant) return;
 
   cotangent = random_array({.shape = exact.shape, .fading = sample.fading}, dtype, dice);
-  const Arrays exact_gradients = double_gradients(sample, inputs, dtypes, cotangent);
+  const Arrays exact_gradients = double_gradients(row, sample, inputs, dtypes, cotangent);
   // An operation that only moves elements has a gradient that does not depend on their values.
   Array magnitudes = moduli(cotangent);
   if (row.accuracy == Accuracy::exact && is_complex(dtype)) {
@@ -273,14 +281,15 @@ Expectation::Expectation(const Row& row, const Sample& sample, const std::vector
   if (norm_wise) {
     for (const Array& gradient : exact_gradients) scales.push_back(norm_of(gradient));
   } else if (!smooth) {
-    scales = double_gradients(sample, row.accuracy == Accuracy::sums ? moduli(inputs) : inputs, dtypes, magnitudes);
+    scales =
+        double_gradients(row, sample, row.accuracy == Accuracy::sums ? moduli(inputs) : inputs, dtypes, magnitudes);
   } else {
     // A real input takes the real part of a complex gradient, whose modulus is what the error is relative to.
     std::vector<DType> unprojected = dtypes;
     for (std::size_t i = 0; is_complex(promoted) && i < dtypes.size(); ++i) {
       if (follows_dtype(sample.inputs[i])) unprojected[i] = cf64;
     }
-    scales = double_gradients(sample, inputs, unprojected, cotangent);
+    scales = double_gradients(row, sample, inputs, unprojected, cotangent);
   }
   // The expected gradient of a transform comes from a transform in doubles, which has its own allowance. It runs with
   // this CPU's widest instruction set, so its error is another on each machine.

@@ -24,6 +24,10 @@ Tensors as_leaves(Tensors tensors);
 Tensor to_tensor(const Array& array, DType dtype);
 Array random_array(const Input& input, DType dtype, Dice& dice);
 
+/// Where the library computes a row's derivatives in double precision, as a reference. That is the CPU, unless the row
+/// factorizes and LAPACK is missing, as it is in the GPU bundle. Then it is the device under test.
+Device reference_device(const Row& row);
+
 /// Right values, and how far from each a result may be.
 struct Bounded {
   /// `declared` is the class of the implementation that computed `actual`.

@@ -189,7 +189,9 @@ void check_in_dtypes(const Row& row, const Sample& sample, const Dtypes& dtypes,
   for (std::size_t i = 0; i < dtypes.size(); ++i) inputs.push_back(to_tensor(expected.inputs[i], dtypes[i]));
   const Tensor cotangent = to_tensor(expected.cotangent, expected.value.dtype);
   const Tensors directions = directions_for(inputs, dice);
-  const auto exact = [](const Tensor& x) { return is_floating(x.dtype()) ? x.to(promote_types(x.dtype(), f64)) : x; };
+  const auto exact = [&](const Tensor& x) {
+    return (is_floating(x.dtype()) ? x.to(promote_types(x.dtype(), f64)) : x).to(reference_device(row));
+  };
   const Derivatives right =
       derivatives(sample.call, converted(inputs, exact), exact(cotangent), converted(directions, exact));
 

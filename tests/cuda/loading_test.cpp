@@ -7,6 +7,7 @@
 
 #include <cublas_v2.h>
 #include <dlfcn.h>
+#include <link.h>
 
 #include <fstream>
 
@@ -35,6 +36,33 @@ TEST(VendorLibrary, IsMissingIfAnyPartIs) {
 TEST(VendorLibrary, NamesThePackageThatIsMissing) {
   const VendorLibrary absent({"argand_nothing"}, 1, ARGAND_CUBLAS_FOLDER, "nothing", "the package nothing");
   EXPECT_TRUE(throws<DeviceError>([&] { absent.function("nothing"); }, {"install the package nothing"}));
+}
+
+TEST(VendorLibrary, ComesFromWhereItsDependencyWasInstalled) {
+  // Any small library can stand for the vendor's.
+  void* const handle = dlopen("libdl.so.2", RTLD_LAZY);
+  ASSERT_NE(handle, nullptr);
+  link_map* small = nullptr;
+  ASSERT_EQ(dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&small)), 0);
+  const std::filesystem::path root = std::filesystem::current_path() / "vendor-packages";
+  const auto install = [&](const std::string& package, const std::string& name) {
+    const std::filesystem::path file = root / package / "lib" / ("lib" + name + ".so.1");
+    std::filesystem::create_directories(file.parent_path());
+    std::filesystem::copy_file(small->l_name, file, std::filesystem::copy_options::overwrite_existing);
+    return file.string();
+  };
+  const std::string dependency = install("argand_base", "argand_base");
+  install("argand_base", "argand_beside");
+  install("argand_apart", "argand_apart");
+  const auto is_found = [&](const char* name) {
+    return VendorLibrary({name}, 1, ARGAND_CUBLAS_FOLDER, nullptr, "it", dependency).found();
+  };
+  EXPECT_FALSE(is_found("argand_beside"));
+  ASSERT_NE(dlopen(dependency.c_str(), RTLD_LAZY), nullptr);
+  EXPECT_TRUE(is_found("argand_beside"));
+  EXPECT_TRUE(is_found("argand_apart"));
+  EXPECT_FALSE(is_found("argand_nothing"));
+  std::filesystem::remove_all(root);
 }
 
 #if __has_include(<cusolverDn.h>)

@@ -50,6 +50,12 @@ void for_both_solvers(const std::function<void()>& check) {
 Tensor solve_inputs(const Tensors& in) { return solve(in[0], in[1]); }
 Tensor cholesky_of_input(const Tensors& in) { return cholesky(in[0]); }
 
+/// How far the GPU's `eigh` is from giving the matrices back. The CPU's would need LAPACK, which the bundle lacks.
+double eigh_residual(const Tensor& a) {
+  const auto [w, v] = eigh(placed(a));
+  return relative_error(matmul(v * w.unsqueeze(1), adjoint(v)), a);
+}
+
 TEST(GpuMatrices, TheSizeOfATeamChangesNoBit) {
   for (const auto& [batch, n, dtype] : {std::tuple(300, 4, cf32), std::tuple(270, 3, f64), std::tuple(19, 13, f32)}) {
     SCOPED_TRACE(n);
@@ -81,7 +87,7 @@ TEST(GpuMatrices, TheVendorsGetLongBatchesInPieces) {
   const LoweredLimit three_matrices(kernels::cuda::most_index, 27);
   expect_as_on_cpu(solve_inputs, {needing_pivots(7, 3, cf32), seeded({7, 3, 2}, cf32)});
   expect_as_on_cpu(cholesky_of_input, {a});
-  EXPECT_LT(relative_error(eigh(placed(a)).eigenvalues, eigh(a).eigenvalues), tolerance_for(cf32));
+  EXPECT_LT(eigh_residual(a), 3 * tolerance_for(cf32));  // for its three factors
   a[4].fill_(1);
   a[6].fill_(1);
   inv(placed(a));
@@ -97,7 +103,7 @@ TEST(GpuMatrices, LargeOnesGetACallEach) {
   expect_as_on_cpu(solve_inputs, {needing_pivots(2, 33, cf64), b});
   expect_as_on_cpu(cholesky_of_input, {a});
   expect_as_on_cpu([](const Tensors& in) { return solve_triangular(in[0], in[1], {.upper = true}); }, {a, b});
-  EXPECT_LT(relative_error(eigh(placed(a)).eigenvalues, eigh(a).eigenvalues), tolerance_for(cf64));
+  EXPECT_LT(eigh_residual(a), 3 * tolerance_for(cf64));
   const Tensor tall = seeded({2, 48, 3}, cf64);
   const auto [q, r] = qr(placed(tall), {.mode = QRMode::complete});
   EXPECT_LT(relative_error(matmul(q, r), tall), tolerance_for(cf64));
@@ -194,6 +200,18 @@ TEST(MatrixFault, IsNotNanInASolveButIsInCholesky) {
     EXPECT_TRUE(holds(solve(a, ones({2}, f32, device())), {0.5, 0.25, nan, nan}));
     cholesky(a);
     EXPECT_TRUE(reports({"cholesky: ", "[1]"}));
+  });
+}
+
+TEST(GpuMatrices, OneMatrixKeepsItsNanAndItsInfinity) {
+  for_both_solvers([] {
+    for (const DType dtype : {f32, f64}) {
+      const Tensor with_nan = make({2, 1, nan, 1}, dtype, {2, 2});
+      const Tensor b = ones({2}, dtype, device());
+      EXPECT_TRUE(holds(solve(with_nan, b), {nan, nan}));
+      EXPECT_TRUE(holds(det(with_nan), {nan}));
+      EXPECT_TRUE(holds(solve(make({inf, 0, 0, 2}, dtype, {2, 2}), b), {0, 0.5}));
+    }
   });
 }
 

@@ -108,10 +108,14 @@ struct MatrixCopyJob {
 
 template <class T>
 ARGAND_LANE Complex<T> rescaled(Complex<T> z, Bits<T> magnitude, Scaling scaling) {
+  constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
+  if (scaling == Scaling::spread_nan) {
+    return magnitude > same_bits<Bits<T>>(infinity<T>()) ? Complex<T>{not_a_number, not_a_number} : z;
+  }
   // The exponent's bits alone give a power of two, or infinity.
   const T power = same_bits<T>(magnitude & same_bits<Bits<T>>(infinity<T>()));
   if (power == infinity<T>()) {
-    const T stand_in = scaling == Scaling::down ? 0 : std::numeric_limits<T>::quiet_NaN();
+    const T stand_in = scaling == Scaling::down ? 0 : not_a_number;
     return {stand_in, stand_in};
   }
   const T scale = larger_of(power, std::numeric_limits<T>::min());

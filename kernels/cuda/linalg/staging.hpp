@@ -37,10 +37,11 @@ class Magnitudes {
   detail::Buffer memory_;
 };
 
-/// What a copy does with the magnitudes. For a matrix that was not finite, `down` gives zeros and the others NaN.
-enum class Scaling : std::uint8_t { down, none, up };
+/// What a copy does with the magnitudes. For a matrix that was not finite, `down` gives zeros, and `none` and `up`
+/// give NaN. `spread_nan` gives NaN for a matrix that had one, and leaves all others as they are.
+enum class Scaling : std::uint8_t { down, none, up, spread_nan };
 
-/// A copy between batches of one shape and dtype, with any strides.
+/// A copy between batches of one shape and dtype, with any strides. With `Entries::all`, they may be one batch.
 struct MatrixCopy {
   View source, target;
   Entries entries = Entries::all;

@@ -36,7 +36,7 @@ class DeviceInts {
   View view_;
 };
 
-/// Replaces the matrices by their LU factors.
+/// Replaces the matrices by their LU factors, which are all NaN for a matrix that has one.
 void factorize_lu_in_place(StagedBatch& a, int* pivots, const MatrixOrigin& origin);
 
 }  // namespace argand::kernels::cuda::linalg

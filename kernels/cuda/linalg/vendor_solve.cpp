@@ -86,11 +86,14 @@ void refuse_capture_of(const MatrixOrigin& origin, const View& a) {
 }
 
 void factorize_lu_in_place(StagedBatch& a, int* pivots, const MatrixOrigin& origin) {
+  const bool batched = suits_batched_solver(a);
+  if (!batched) refuse_capture_of(origin, a.view());
   // This only tells of a pivot that is exactly zero, which the factors show too.
   const DeviceInts info(a.view());
-  if (suits_batched_solver(a)) return cublas::getrf_batched(a.addressed(), pivots, info.data());
-  refuse_capture_of(origin, a.view());
-  cusolver::getrf(a, pivots, info.data());
+  // cuSOLVER can replace a NaN below the diagonal by 0, which would give finite results for another matrix.
+  const Magnitudes magnitudes(a.view(), Entries::all);
+  batched ? cublas::getrf_batched(a.addressed(), pivots, info.data()) : cusolver::getrf(a, pivots, info.data());
+  copy_matrices({a.view(), a.view(), Entries::all, false, &magnitudes, Scaling::spread_nan});
 }
 
 void solve_with_vendor(const SolveProblem& problem) {
