@@ -68,6 +68,8 @@ template <class Z>
 HWY_NOINLINE void multiply_tiles(LaneMatrices a, LaneMatrices b, LaneMatrices c, bool subtract) {
   if (a.columns == 0) return;
   int64_t i = 0;
+  // A single column takes taller tiles, since two sums are too few to hide the latency of a multiply-add.
+  for (; c.columns == 1 && i + 3 < c.rows; i += 4) multiply_tile<Z, 4, 1>(a, b, c, i, 0, subtract);
   for (; i + 1 < c.rows; i += 2) {
     for (int64_t j = 0; j + 1 < c.columns; j += 2) multiply_tile<Z, 2, 2>(a, b, c, i, j, subtract);
     if (c.columns % 2 == 1) multiply_tile<Z, 2, 1>(a, b, c, i, c.columns - 1, subtract);
