@@ -274,32 +274,36 @@ Work work_of(const SortProblem& problem) {
           bytes_of({&problem.input, &problem.output})};
 }
 
-// The gradient has two products for each of the forward pass.
 Work work_of(const RecurrenceProblem& problem) {
+  const GateWeights& input = problem.from_input;
+  const GateWeights& hidden = problem.from_hidden;
+  const View& state = problem.result();
+  const auto rows = static_cast<double>(problem.length() * problem.batch());
+  const auto product = [&](const View& operand, const GateWeights& map) {
+    return rows * static_cast<double>(map.weight.count()) * flops_per_term(operand, map.weight, state);
+  };
   Work work{fmt::format("{}{}", problem.kind == CellKind::gru ? "gru" : "lstm", problem.is_gradient ? " gradient" : ""),
-            fmt::format("{} with {} units", text_of(problem.input), problem.units()),
-            bytes_of({&problem.input, &problem.states, &problem.sums, &problem.output, &problem.for_output,
-                      &problem.for_input})};
-  const auto rows = static_cast<double>(problem.length() * problem.batch() * (problem.is_gradient ? 2 : 1));
-  for (const GateWeights* map : {&problem.from_input, &problem.from_hidden}) {
-    const View& operand = map == &problem.from_input ? problem.input : problem.result();
-    work.bytes += bytes_of({&map->weight, &map->for_weight});
-    work.flops +=
-        flops_per_term(operand, map->weight, problem.result()) * rows * static_cast<double>(map->weight.count());
-  }
+            fmt::format("{} to {} units", text_of(problem.input), problem.units()),
+            bytes_of({&problem.input, &input.weight, &input.bias, &input.for_weight, &input.for_bias, &hidden.weight,
+                      &hidden.bias, &hidden.for_weight, &hidden.for_bias, &problem.states, &problem.sums,
+                      &problem.initial, &problem.last, &problem.output, &problem.for_output, &problem.for_last,
+                      &problem.for_input, &problem.for_initial})};
+  const int input_products = problem.is_gradient ? (problem.for_input ? 1 : 0) + (input.for_weight ? 1 : 0) : 1;
+  work.flops = input_products * product(problem.input, input) + (hidden.for_weight ? 2 : 1) * product(state, hidden);
   return work;
 }
 
-// The gradient computes the scores again, and then two products for each of the forward pass.
+// The gradient has two products for each of the forward pass, and computes the scores again unless they were kept.
+// Scores that causality hides are counted too.
 Work work_of(const AttentionProblem& problem) {
   const int64_t depth = problem.query.shape.back();
   const int64_t width = problem.value.shape.back();
   const double scores = static_cast<double>(problem.output.count()) / static_cast<double>(width) *
                         static_cast<double>(problem.key.shape[-2]);
   return {problem.cotangent ? "attention gradient" : "attention", text_of(problem.query, "on", problem.value),
-          bytes_of({&problem.query, &problem.key, &problem.value, &problem.mask, &problem.output, &problem.cotangent,
+          bytes_of({&problem.query, &problem.key, &problem.value, &problem.mask, &problem.output, &problem.terms, &problem.cotangent,
                     &problem.query_gradient, &problem.key_gradient, &problem.value_gradient, &problem.mask_gradient}),
-          2 * scores * static_cast<double>(problem.cotangent ? 3 * depth + 2 * width : depth + width)};
+          2 * scores * static_cast<double>(problem.cotangent ? (problem.terms ? 2 : 3) * depth + 2 * width : depth + width)};
 }
 
 }  // namespace argand::kernels

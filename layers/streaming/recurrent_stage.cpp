@@ -2,7 +2,6 @@
 #include <argand/core/precision.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/layers/streaming/recurrent_stage.hpp>
-#include <argand/ops/matmul.hpp>
 #include <argand/tensor/autocast.hpp>
 
 namespace argand::detail {
@@ -23,14 +22,14 @@ class RecurrentStage final : public StreamStage {
     const NoAutocast no_autocast;
     const int time_dim = output().time_dim;
     const bool batched = block.dim() == 3;
-    Tensor sequence = widen(batched ? block.transpose(0, time_dim) : block.unsqueeze(1));
+    Tensor sequence = batched ? block.transpose(0, time_dim) : block.unsqueeze(1);
+    sequence = sequence.to(with_domain(states_.dtype(), is_complex(block.dtype())));
     for (int64_t i = 0; i < std::ssize(weights_); ++i) {
-      const RecurrentWeights& set = weights_[i];
-      const Tensor projected = dense(sequence, widen(set.weight_ih), widen(set.bias_ih));
       const Tensor state = states_[i];
-      const Tensor steps = recurrence(kind_, false, projected, state, widen(set.weight_hh), widen(set.bias_hh));
-      kernels::copy(view_of(steps).select(1, sequence.size(0)), view_of(state));
-      sequence = steps[0].slice(0, 1);
+      const auto [hidden, last] =
+          recurrence({.kind = kind_, .batch_major = time_dim == 1}, sequence, state, weights_[i]);
+      kernels::copy(view_of(last), view_of(state));
+      sequence = hidden;
     }
     return (batched ? sequence.transpose(0, time_dim) : sequence.squeeze(1)).to(output().dtype).contiguous();
   }
@@ -39,10 +38,6 @@ class RecurrentStage final : public StreamStage {
   int64_t inputs_for(int64_t outputs) const override { return outputs; }
 
  private:
-  Tensor widen(const Tensor& operand) const {
-    return operand.defined() ? operand.to(with_domain(states_.dtype(), is_complex(operand.dtype()))) : operand;
-  }
-
   CellKind kind_;
   std::vector<RecurrentWeights> weights_;
   /// [layers, parts, N, hidden], in 32 bits or more.

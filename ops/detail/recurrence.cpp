@@ -1,5 +1,4 @@
 #include <argand/core/precision.hpp>
-#include <argand/kernels/copy.hpp>
 #include <argand/kernels/runtime.hpp>
 #include <argand/ops/detail/recurrence.hpp>
 
@@ -88,28 +87,6 @@ RecurrentResult<Tensor> recurrence(Recurrence layer, const Tensor& sequence, con
   layer.accuracy = accuracy();
   const Results results = apply(name_of(layer.kind), layer, sequence, initial, weight_ih, weight_hh, bias_ih, bias_hh);
   return {results[Recurrence::output], results[Recurrence::last]};
-}
-
-// SCAFFOLD
-Tensor recurrence(CellKind kind, bool reversed, const Tensor& projected, const Tensor& initial, const Tensor& weight,
-                  const Tensor& bias) {
-  const View& state = view_of(initial);
-  const int64_t rows = weight.size(0);
-  const Tensor identity = allocate("recurrence", {rows, rows}, real_dtype(state.dtype), state.device);
-  kernels::fill(view_of(identity), 0);
-  kernels::fill({view_of(identity).data, identity.dtype(), state.device, {rows}, {rows + 1}}, 1);
-  const int64_t length = projected.size(0);
-  Tensor all = allocate("recurrence", inserted(state.shape, 1, length + 1), state.dtype, state.device);
-  kernels::recurrence({.kind = kind,
-                       .reversed = reversed,
-                       .accuracy = accuracy(),
-                       .input = view_of(projected),
-                       .from_input = {view_of(identity)},
-                       .from_hidden = {view_of(weight), view_of(bias)},
-                       .initial = state,
-                       .last = view_of(all).select(1, length),
-                       .output = view_of(all).select(0, 0).slice(0, 1, length)});
-  return all;
 }
 
 }  // namespace argand::detail

@@ -59,8 +59,4 @@ struct Recurrence {
 RecurrentResult<Tensor> recurrence(Recurrence layer, const Tensor& sequence, const Tensor& initial,
                                    const RecurrentWeights& weights);
 
-// SCAFFOLD: the form that layers/streaming/recurrent_stage.cpp still calls, on an input that is already projected.
-Tensor recurrence(CellKind kind, bool reversed, const Tensor& projected, const Tensor& initial, const Tensor& weight,
-                  const Tensor& bias);
-
 }  // namespace argand::detail

@@ -87,8 +87,11 @@ TEST(Profile, DescribesTheFusedKernels) {
   const Profile profile;
   mse_loss(log_softmax(layer(x), -1), zeros({1, 2, 5}, f32, device())).backward();
   constexpr int state = 2 * 5 * 4;
-  EXPECT_EQ(only(profile, "gru cell").bytes, (6 + 2 + 4) * state + 15 * 4);
-  EXPECT_EQ(only(profile, "gru cell gradient").bytes, (8 + 4) * state);
+  constexpr int input = 2 * 3 * 4;
+  constexpr int weights = 15 * (3 + 5) * 4;
+  constexpr int biases = 2 * 15 * 4;
+  EXPECT_EQ(only(profile, "gru").bytes, input + weights + biases + (2 + 4 + 3) * state);
+  EXPECT_EQ(only(profile, "gru gradient").bytes, 2 * input + 2 * weights + biases + (2 + 4 + 1) * state);
   EXPECT_EQ(only(profile, "log_softmax").operands, "f32 [1, 2, 5] along 2");
   EXPECT_EQ(only(profile, "log_softmax gradient").bytes, 3 * state);
   EXPECT_EQ(only(profile, "sum of squared distances").bytes, 2 * state + 4);
