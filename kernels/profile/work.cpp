@@ -301,9 +301,11 @@ Work work_of(const AttentionProblem& problem) {
   const double scores = static_cast<double>(problem.output.count()) / static_cast<double>(width) *
                         static_cast<double>(problem.key.shape[-2]);
   return {problem.cotangent ? "attention gradient" : "attention", text_of(problem.query, "on", problem.value),
-          bytes_of({&problem.query, &problem.key, &problem.value, &problem.mask, &problem.output, &problem.terms, &problem.cotangent,
-                    &problem.query_gradient, &problem.key_gradient, &problem.value_gradient, &problem.mask_gradient}),
-          2 * scores * static_cast<double>(problem.cotangent ? (problem.terms ? 2 : 3) * depth + 2 * width : depth + width)};
+          bytes_of({&problem.query, &problem.key, &problem.value, &problem.mask, &problem.output, &problem.terms,
+                    &problem.cotangent, &problem.query_gradient, &problem.key_gradient, &problem.value_gradient,
+                    &problem.mask_gradient}),
+          2 * scores *
+              static_cast<double>(problem.cotangent ? (problem.terms ? 2 : 3) * depth + 2 * width : depth + width)};
 }
 
 }  // namespace argand::kernels
