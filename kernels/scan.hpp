@@ -25,6 +25,7 @@ struct ScanProblem {
   View feedforward{};
   View feedback{};
 
+  /// If a plain product's output has the stride 0 along `dim`, it is given only the last step.
   View output{};
   int dim = 0;
   /// Whether time runs from the last element to the first.
@@ -33,6 +34,9 @@ struct ScanProblem {
   bool conjugate = false;
 
   bool is_filter() const { return static_cast<bool>(feedforward); }
+  bool keeps_only_last() const { return length() > 1 && output.strides[dim] == 0; }
+  /// The operand in whose order the memory is walked.
+  const View& leading_operand() const { return keeps_only_last() ? factors : output; }
   int64_t length() const { return output.shape[dim]; }
   int64_t lines() const { return output.count() / length(); }
   int64_t taps() const { return feedforward.shape[dim]; }

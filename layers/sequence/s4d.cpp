@@ -6,6 +6,7 @@
 #include <argand/layers/sequence/read_out.hpp>
 #include <argand/layers/sequence/state_space.hpp>
 #include <argand/ops/arithmetic.hpp>
+#include <argand/ops/compare.hpp>
 #include <argand/ops/index.hpp>
 #include <argand/ops/math/elementary.hpp>
 #include <argand/ops/pad.hpp>
@@ -18,6 +19,16 @@ namespace argand {
 using namespace detail;
 
 namespace {
+
+/// Multiplies rows of steps by upper triangular matrices. The zeros of those would carry an infinite or NaN input back
+/// in time, so such an input is left out of the product, and makes the results NaN from its step on.
+Tensor causal_product(const Tensor& rows, const Tensor& triangular) {
+  const Tensor zero_or_nan = rows.detach() * 0;
+  const Tensor product = matmul(where(zero_or_nan == 0, rows, 0), triangular);
+  const Tensor spoiled = cumsum(zero_or_nan, -1);
+  // The factor spreads a NaN to both parts.
+  return product + (is_complex(product.dtype()) ? spoiled * std::complex(1.0, 1.0) : spoiled);
+}
 
 /// The sampled systems of all features. Each member is [features, modes].
 struct DiagonalSystems {
@@ -56,7 +67,7 @@ struct DiagonalSystems {
     const Tensor added = matmul(as_rows(pad(chunked, {0, 0, 1, -1})), to_end).reshape({features, batch, chunks, modes});
     const Tensor before =
         linear_scan(pad(decay, {0, 0, 1, 0}, {.value = 1}), added, 2, state.defined() ? state.transpose(0, 1) : state);
-    const Tensor output = matmul(as_rows(chunked), toeplitz) +
+    const Tensor output = causal_product(as_rows(chunked), toeplitz) +
                           read_out(as_rows(before), powers.slice(1, 1) * output_weights.unsqueeze(1), is_real);
 
     const int64_t rest = length - (chunks - 1) * steps;

@@ -4,6 +4,7 @@
 #include <argand/ops/compare.hpp>
 #include <argand/ops/complex.hpp>
 #include <argand/ops/detail/convolution.hpp>
+#include <argand/ops/detail/gather.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/fft.hpp>
 #include <argand/ops/index.hpp>
@@ -102,6 +103,19 @@ void check_lfilter_shapes(const Shape& x, const Shape& a, const Shape& b, bool b
   }
 }
 
+void require_nonzero_leading(const Tensor& leading) {
+  if (!leading.device().is_cpu()) {
+    // As an index into a single entry, the count faults at the next synchronisation, and the host need not wait.
+    const Tensor zero_count = sum(leading == 0).reshape({1});
+    gather("lfilter", zero_count, 0, zero_count, "first of a_coeffs must not be 0, but the count of such filters");
+    return;
+  }
+  const std::vector<std::complex<double>> values = leading.to_vector<std::complex<double>>();
+  if (const auto zero = std::ranges::find(values, 0.0); zero != values.end()) {
+    fail("lfilter", "the first of a_coeffs must not be 0, but is in filter {}", zero - values.begin());
+  }
+}
+
 }  // namespace
 
 Tensor lfilter(const Tensor& waveform, const Tensor& a_coeffs, const Tensor& b_coeffs, const LfilterOptions& options) {
@@ -119,12 +133,7 @@ Tensor lfilter(const Tensor& waveform, const Tensor& a_coeffs, const Tensor& b_c
   const Tensor a = (is_bank ? a_coeffs : a_coeffs.unsqueeze(0)).to(exact);
   const Tensor b = (is_bank ? b_coeffs : b_coeffs.unsqueeze(0)).to(exact);
   const Tensor leading = a.slice(1, 0, 1);
-  if (x.device.is_cpu()) {
-    const std::vector<std::complex<double>> values = leading.to_vector<std::complex<double>>();
-    if (const auto zero = std::ranges::find(values, 0.0); zero != values.end()) {
-      fail(op, "the first of a_coeffs must not be 0, but is in filter {}", zero - values.begin());
-    }
-  }
+  require_nonzero_leading(leading.detach());
 
   const bool is_paired = is_bank && options.batching;
   const Shape batch = part(x.shape, 0, x.rank() - (is_paired ? 2 : 1));

@@ -11,6 +11,7 @@
 #include <argand/tensor/creation.hpp>
 #include <argand/tensor/impl.hpp>
 
+#include <limits>
 #include <numbers>
 #include <numeric>
 
@@ -154,6 +155,10 @@ Tensor resample(const Tensor& waveform, int64_t orig_freq, int64_t new_freq, con
 
   const NoAutocast no_autocast;
   const int64_t common = std::gcd(orig_freq, new_freq);
+  // The places of the taps are products of the two rates.
+  if (std::max(orig_freq, new_freq) / common > std::numeric_limits<std::int32_t>::max()) {
+    fail(op, "the rates in lowest terms must be below 2^31, but are {} and {}", orig_freq / common, new_freq / common);
+  }
   const Shape batch = erased(x.shape, x.rank() - 1);
   const Polyphase filter(orig_freq / common, new_freq / common, length, options);
   const Tensor result = filter(waveform.to(widened(dtype)).reshape({product(batch), length}));

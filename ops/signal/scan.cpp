@@ -119,6 +119,38 @@ struct LinearScan {
   }
 };
 
+/// Maps [lines, length] to the lines' products, [lines, 1]. It is the cumulative product with only its last step
+/// stored.
+struct LineProduct {
+  static constexpr std::string_view name = "line_product";
+  DType dtype = f32;
+  Fields fields() { return {{"dtype", dtype}}; }
+
+  TensorSpec infer(const Inputs& in) const { return {{in.view(0).shape[0], 1}, dtype, in.view(0).device}; }
+  void run(const Inputs& in, const Tensor& out) const {
+    const View& x = in.view(0);
+    if (x.count() == 0) return kernels::fill(view_of(out), 1);
+    const Tensor one = ones({}, dtype, x.device);
+    kernels::scan({.factors = x,
+                   .initial = LinearScan::spread(one, out.shape()),
+                   .output = LinearScan::spread(out, x.shape),
+                   .dim = 1});
+  }
+
+  static void save(const Saver& save) { save.input(0); }
+  /// The derivative for a factor is the product of those before it and of those after it.
+  Gradients gradient(const GradientContext& back) const {
+    const Tensor x = back.input(0).to(widened(dtype));
+    if (x.numel() == 0) return {back.grad().expand(x.shape())};
+    const Tensor one = ones({1, 1}, x.dtype(), x.device());
+    const auto others = [&](bool reverse) {
+      const LinearScan scan{1, reverse, x.dtype()};
+      return apply(back.op(), scan, scan.delayed(x, one), Tensor(), one);
+    };
+    return {chain(chain_unrounded(back.grad(), others(true)), others(false))};
+  }
+};
+
 Tensor with_leading_ones(const Tensor& x, int rank) {
   return x.dim() == rank ? x : x.reshape(joined(repeated(rank - x.dim(), 1), x.shape()));
 }
@@ -172,12 +204,8 @@ Tensor prod(const Tensor& x, const Dims& dims, const ReduceOptions& options) {
       if (!reduced) others.push_back(x.size(dim));
     }
   }
-  Tensor lines = x.permute(order).reshape({product(others), over.count(x.shape())});
-  if (lines.size(1) == 0) lines = cat({lines, ones({lines.size(0), 1}, x.dtype(), x.device())}, 1);
-  // The copy lets the partial products go.
-  return cumulative("prod", lines, 1, true)
-      .select(1, -1)
-      .clone()
+  const Tensor lines = x.permute(order).reshape({product(others), over.count(x.shape())});
+  return apply("prod", LineProduct{cumulative_dtype(x.dtype())}, lines)
       .reshape(options.keepdim ? over.kept(x.shape()) : others);
 }
 

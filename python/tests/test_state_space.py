@@ -44,6 +44,18 @@ def test_values_and_gradients_follow_the_definition(kind, length, dtype):
     torch.testing.assert_close(with_gradients(*layer(x, start)), with_gradients(*by_definition(layer, x, start)))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+def test_a_bad_sample_spoils_only_the_later_outputs_of_its_feature(dtype):
+    torch.manual_seed(0)
+    layer, x = nn.S4D(2, 3, device=DEVICE, dtype=dtype), torch.randn(70, 2, device=DEVICE)
+    expected = layer(x)[0].detach()
+    x[20, 0], x[50, 1] = torch.inf, torch.nan
+    is_spoiled = torch.arange(70, device=DEVICE)[:, None] >= torch.tensor([20, 50], device=DEVICE)
+    output = layer(x)[0]
+    assert torch.equal(output.isnan(), is_spoiled)
+    assert torch.equal(output[~is_spoiled], expected[~is_spoiled])
+
+
 @pytest.mark.parametrize("kind", KEYS)
 def test_layouts_casts_and_keys(kind):
     torch.manual_seed(0)

@@ -173,6 +173,7 @@ Row resample_row() {
           {resample_sample(9, 6, 4, {}), resample_sample(23, 17, 19, {.lowpass_filter_width = 2, .rolloff = 0.8}),
            resample_sample(3, 44'100, 48'001, {.resampling_method = ResamplingMethod::sinc_interp_kaiser, .beta = 3})},
           {{[] { resample(ones({4}), 0, 2); }, {"positive", "0 and 2"}},
+           {[] { resample(ones({4}), INT64_MAX, 2); }, {"2^31", "and 2"}},
            {[] { resample(ones({}), 1, 2); }, {"time", "[]"}},
            {[] { resample(ones({4}), 1, 2, {.lowpass_filter_width = 0}); }, {"lowpass_filter_width", "0"}},
            {[] { resample(ones({4}), 1, 2, {.rolloff = -1}); }, {"rolloff", "-1"}}}};

@@ -97,6 +97,18 @@ TYPED_TEST(StateSpace, AnyBlocksGiveTheWholeSignalsResult) {
   EXPECT_LE(relative_error(cat(continued), layer(x)), 1e-6);
 }
 
+TYPED_TEST(StateSpace, ABadSampleSpoilsOnlyWhatFollowsIt) {
+  for (const auto& [dtype, bad] : {std::pair{f32, inf}, {cf32, nan}}) {
+    const TypeParam layer(1, 3, {.device = device(), .dtype = dtype});
+    const Tensor x = placed_noise({70, 1}, f32, 1);
+    const Tensor calm = layer(x).slice(0, 0, 20);
+    x[20].fill_(bad);
+    const Tensor y = layer(x);
+    EXPECT_TRUE(equal(y.slice(0, 0, 20), calm));
+    EXPECT_FALSE(any(isfinite(is_complex(dtype) ? view_as_real(y) : y).slice(0, 20)).template item<bool>());
+  }
+}
+
 TYPED_TEST(StateSpace, FollowsAutocastAndLoadsItsState) {
   const TypeParam layer(3, 4, {.device = device()});
   TypeParam other(3, 4, {.device = device()});

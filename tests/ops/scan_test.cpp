@@ -103,6 +103,15 @@ TEST(Scan, ProductsThatUnderflowDoNoHarm) {
   EXPECT_TRUE(holds(cumprod(x, 0)[-1], {0x1p-800}));
 }
 
+TEST(Scan, ProdIsTheLastStepOfCumprod) {
+  for (const Shape& shape : {Shape{2, long_line}, Shape{35, 140}}) {
+    const Tensor x = sgn(placed_noise(shape, cf64, 1));
+    for (const int dim : {0, 1}) EXPECT_LE(worst_error(prod(x, dim), cumprod(x, dim).select(dim, -1)), 1e-13);
+  }
+  const Tensor x = make_leaf({2, 0, 3, 5}, f32);
+  EXPECT_TRUE(holds(grad(prod(x), {x})[0], {0, 30, 0, 0}));
+}
+
 TEST(Scan, SumsAndProductsKeepInfinitiesAndNaNs) {
   EXPECT_TRUE(holds(cumprod(make({2, inf, 0, 3}, f32), 0), {2, inf, nan, nan}));
   EXPECT_TRUE(holds(prod(make({nan, 0}, f32)), {nan}));
@@ -209,6 +218,11 @@ TEST(Lfilter, AnUnstableFilterStaysAtRest) {
   const Tensor x = zeros({600}, f32, device());
   x[-1].fill_(1);
   EXPECT_TRUE(equal(lfilter(x, make({1, -1e30}, f32), make({1}, f32)), x));
+}
+
+TEST(Lfilter, ALeadingZeroIsAnErrorOnEveryDevice) {
+  const Tensor a = make({1, 2, 0, 1}, f32).reshape({2, 2});
+  EXPECT_TRUE(throws([&] { lfilter(a, a, a).to_vector<float>(); }, {"lfilter: ", "a_coeffs must not be 0"}));
 }
 
 TEST(Resample, NearlyEqualRatesKeepATone) {

@@ -46,7 +46,8 @@ class Sweep {
     const Range all{0, problem_.lines()};
     const int threads = threads_for(static_cast<double>(problem_.output.count()) * cycles_per_number * sizeof(Z) / 8);
     // Where time is innermost, each line of a group is a stream of its own for the prefetcher.
-    const int64_t wanted = output_.has_long_rows() ? most_columns : scan_tile_elements / problem_.length();
+    const LineTiles& leading = problem_.keeps_only_last() ? factors_ : output_;
+    const int64_t wanted = leading.has_long_rows() ? most_columns : scan_tile_elements / problem_.length();
     const int64_t even_share = detail::ceil_div(all.size(), threads);
     const int64_t width = detail::round_up(std::clamp<int64_t>(std::min(wanted, even_share), 1, most_columns), lanes);
     parallel_for(all.pieces(width), threads, [&](int64_t i) { task(all.piece(i, width)); });
@@ -82,9 +83,9 @@ class Sweep {
       const Range steps = all.piece(i, height);
       if (!is_constant) factors_.read(steps, lines, factor_tile);
       if (terms_) terms_.read(steps, lines, value_tile);
-      advance(state, steps);
+      if (terms_ || products == nullptr) advance(state, steps);
       if (products == nullptr) {
-        output_.write(steps, lines, value_tile);
+        if (!problem_.keeps_only_last()) output_.write(steps, lines, value_tile);
       } else if (factors_) {
         std::fill_n(values, columns * steps.size(), Z{});
         advance(product, steps);
@@ -140,9 +141,9 @@ ScanProblem segments_of(const ScanProblem& problem, int64_t line, int64_t first,
           .conjugate = problem.conjugate};
 }
 
-/// The segments depend on the length alone, so that any number of threads gives the same bits.
+/// Returns the last state. The segments depend on the length alone, so that any number of threads gives the same bits.
 template <class Z>
-void run_in_segments(const ScanProblem& problem, int64_t line, Z state) {
+Z run_in_segments(const ScanProblem& problem, int64_t line, Z state) {
   const int64_t count = std::min(detail::round_up(detail::ceil_div(problem.length(), 4096), scan_lanes), most_segments);
   const int64_t length = problem.length() / count;
   const ScanProblem segments = segments_of(problem, line, 0, count, length);
@@ -173,18 +174,25 @@ void run_in_segments(const ScanProblem& problem, int64_t line, Z state) {
     const ScanProblem rest = segments_of(problem, line, count * length, 1, left);
     Sweep<Z>(rest).run({0, 1}, ends + count - 1);
   }
+  return ends[count - 1];
 }
 
 template <class Z>
 void run_with(const ScanProblem& problem) {
   const LineTiles initial(problem, problem.initial);
+  const auto finish = [&](Range lines, Z* states) {
+    if (!problem.keeps_only_last()) return;
+    const Strided row = packed(states, state_dtype(problem.output.dtype), lines.size());
+    LineTiles(problem, problem.output).write({0, 1}, lines, row);
+  };
   if constexpr (!std::is_integral_v<Z>) {
     constexpr int64_t long_line = 512;
     if (problem.lines() < scan_lanes && problem.length() >= long_line * problem.lines()) {
       Z states[scan_lanes];
       read_initial(problem, initial, {0, problem.lines()}, states);
-      for (int64_t line = 0; line < problem.lines(); ++line) run_in_segments(problem, line, states[line]);
-      return;
+      for (int64_t line = 0; line < problem.lines(); ++line)
+        states[line] = run_in_segments(problem, line, states[line]);
+      return finish({0, problem.lines()}, states);
     }
   }
   const Sweep<Z> sweep(problem);
@@ -192,6 +200,7 @@ void run_with(const ScanProblem& problem) {
     Z states[most_columns];
     read_initial(problem, initial, lines, states);
     sweep.run(lines, states);
+    finish(lines, states);
   });
 }
 

@@ -90,6 +90,7 @@ class Group {
         __syncthreads();
         state = finish_tile(before, state, steps);
         for_each_element(steps, [&](int column, int step) {
+          if (job_.operands[output].step == 0 && first + step + 1 < job_.length) return;
           job_.operands[output].write(line_offsets()[column].of[output], first + step, slot(column, step));
         });
       }
@@ -116,7 +117,7 @@ class Group {
   static ARGAND_LANE void* flag() { return shared_array<Z>() + thread_steps; }
   ARGAND_LANE Segment<Z>* segments() const { return job_.segments + (first_line_ + column_) * job_.segment_count; }
 
-  /// Shares the tile's elements among the threads, in the order of the output's memory.
+  /// Shares the tile's elements among the threads, in the order of the leading operand's memory.
   template <class Visit>
   ARGAND_LANE void for_each_element(int steps, const Visit& visit) const {
     const int adjacent = job_.adjacent_bits;

@@ -20,7 +20,7 @@ ScanLines::ScanLines(const ScanProblem& problem, const std::array<const View*, o
   }
   Shape others = problem.output.shape;
   others[problem.dim] = 1;
-  const Shape order = problem.output.order();
+  const Shape order = problem.leading_operand().order();
   const Axes whole(present, others, order);
   axes.wrap(parts);
   for (int i = 0; i < whole.rank(); ++i) axes.wrap(whole[i]);

@@ -5,7 +5,7 @@
 
 namespace argand::kernels::cuda {
 
-/// The lines of a scan, in the order of the output's memory.
+/// The lines of a scan, in the order of the leading operand's memory.
 struct ScanLines {
   static constexpr int operands = 4;
 
@@ -14,7 +14,7 @@ struct ScanLines {
   ScanLines(const ScanProblem& problem, const std::array<const View*, operands>& views, bool by_parts);
 
   Axes axes;
-  /// How many lines lie between two steps of the output.
+  /// How many lines lie between two steps of that operand.
   int64_t adjacent;
 };
 

@@ -23,6 +23,19 @@ def _read_out(states: Tensor, weights: Tensor, is_real: bool) -> Tensor:
     return functional.matmul(states, weights.mT)
 
 
+def _causal_product(rows: Tensor, triangular: Tensor) -> Tensor:
+    """The product of rows of steps and upper triangular matrices.
+
+    The zeros of those would carry an infinite or NaN input back in time, so such an input is left out of the product,
+    and makes the results NaN from its step on.
+    """
+    zero_or_nan = rows.detach() * 0
+    product = functional.matmul(torch.where(zero_or_nan == 0, rows, 0), triangular)
+    spoiled = functional.cumsum(zero_or_nan, -1)
+    # The factor spreads a NaN to both parts.
+    return product + (spoiled * (1 + 1j) if product.is_complex() else spoiled)
+
+
 class _StateSpace(KeepsDtypes):
     D: Tensor
 
@@ -213,7 +226,7 @@ class S4D(_StateSpace):
         added = functional.matmul(pad(chunked[:, :, :-1], (0, 0, 1, 0)).flatten(1, 2), to_end)
         added = added.reshape(features, batch, chunks, self.state_size)
         before = functional.linear_scan(decay, added, 2, None if state is None else state.transpose(0, 1))
-        output = functional.matmul(chunked.flatten(1, 2), toeplitz)
+        output = _causal_product(chunked.flatten(1, 2), toeplitz)
         output = output + _read_out(before.flatten(1, 2), powers[:, 1:] * output_weights, is_real)
 
         rest = length - (chunks - 1) * steps
