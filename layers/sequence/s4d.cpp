@@ -9,6 +9,7 @@
 #include <argand/ops/compare.hpp>
 #include <argand/ops/index.hpp>
 #include <argand/ops/math/elementary.hpp>
+#include <argand/ops/math/predicates.hpp>
 #include <argand/ops/pad.hpp>
 #include <argand/ops/reduction.hpp>
 #include <argand/ops/signal/scan.hpp>
@@ -23,6 +24,8 @@ namespace {
 /// Multiplies rows of steps by upper triangular matrices. The zeros of those would carry an infinite or NaN input back
 /// in time, so such an input is left out of the product, and makes the results NaN from its step on.
 Tensor causal_product(const Tensor& rows, const Tensor& triangular) {
+  // The CPU can see cheaply that there is none. A GPU would have to be waited for.
+  if (rows.device().is_cpu() && isfinite(sum(rows.detach())).item<bool>()) return matmul(rows, triangular);
   const Tensor zero_or_nan = rows.detach() * 0;
   const Tensor product = matmul(where(zero_or_nan == 0, rows, 0), triangular);
   const Tensor spoiled = cumsum(zero_or_nan, -1);

@@ -29,6 +29,9 @@ def _causal_product(rows: Tensor, triangular: Tensor) -> Tensor:
     The zeros of those would carry an infinite or NaN input back in time, so such an input is left out of the product,
     and makes the results NaN from its step on.
     """
+    # The CPU can see cheaply that there is none. A GPU would have to be waited for.
+    if rows.is_cpu and rows.detach().sum().isfinite():
+        return functional.matmul(rows, triangular)
     zero_or_nan = rows.detach() * 0
     product = functional.matmul(torch.where(zero_or_nan == 0, rows, 0), triangular)
     spoiled = functional.cumsum(zero_or_nan, -1)
