@@ -54,6 +54,17 @@ TEST(LineSums, AreAccurateAndHaveTheSameBitsOnEveryMachine) {
   }
 }
 
+TEST(LineSums, KeepSmallTermsBesideLargeOnesThatCancel) {
+  if (!device().is_cpu()) GTEST_SKIP() << "these are the CPU's loops";
+  const Tensor line = make({1e8, 1, -1e8, 3, 0.25}, f32).expand({16, 5}).flatten();
+  for_each_simd_target([&] {
+    EXPECT_TRUE(holds(sum(line), {68}));
+    EXPECT_TRUE(holds(sum(complex(full({80}, 0x1p30, f32), line)), {{80 * 0x1p30, 68}}));
+    // Here the lines of one sum cancel each other.
+    EXPECT_TRUE(holds(sum(stack({abs(line), line, -floor(abs(line))}).slice(0, 0, 3, 2)), {4}));
+  });
+}
+
 TEST(StandardDeviation, LeavesTheRangeOnlyIfItsResultDoes) {
   for (const DType dtype : {f32, f64}) {
     const double huge = dtype == f32 ? 3e38 : 1.7e308;

@@ -20,11 +20,15 @@ class FourSums {
     for (int i = 0; i < 4 / width; ++i) vectors_[i] = hn::Add(vectors_[i], load(terms + i * width));
   }
   /// Adds 16 floats. Each four of them are first added pairwise as floats, so that only one in four is widened.
-  HWY_INLINE void pre_add(const float* terms) {
+  /// `peaks` follows the greatest modulus of a pair in each place, which bounds what those additions round off.
+  HWY_INLINE void pre_add(const float* terms, std::array<float, 4>& peaks) {
     for (int i = 0; i < 4 / width; ++i) {
       const auto at = [&](int offset) HWY_ATTR { return hn::LoadU(NarrowTag(), terms + i * width + offset); };
-      const auto four = hn::Add(hn::Add(at(0), at(4)), hn::Add(at(8), at(12)));
-      vectors_[i] = hn::Add(vectors_[i], hn::PromoteTo(Tag(), four));
+      const auto left = hn::Add(at(0), at(4));
+      const auto right = hn::Add(at(8), at(12));
+      vectors_[i] = hn::Add(vectors_[i], hn::PromoteTo(Tag(), hn::Add(left, right)));
+      float* const peak = peaks.data() + i * width;
+      hn::StoreU(hn::Max(hn::LoadU(NarrowTag(), peak), hn::Max(hn::Abs(left), hn::Abs(right))), NarrowTag(), peak);
     }
   }
   HWY_INLINE void merge(const FourSums& other) {
@@ -82,14 +86,22 @@ HWY_INLINE EvenAndOdd wide_sums(const Term* terms, int64_t count) {
 /// as a float: the error is at most epsilon times the sum of the moduli.
 constexpr int64_t longest_pre_added_sum = 4096;
 
-/// Where the floats overflow, the line is added again in doubles.
+/// The line is added again in doubles if the floats overflow, or if they cancel so far that their roundings would show.
+template <bool Complex>
 HWY_INLINE EvenAndOdd pre_added_sums(const float* terms, int64_t count) {
   FourSums sums;
+  std::array<float, 4> peaks{};
   int64_t i = 0;
   HWY_UNROLL(2)
-  for (; i + 16 <= count; i += 16) sums.pre_add(terms + i);
+  for (; i + 16 <= count; i += 16) sums.pre_add(terms + i, peaks);
   const EvenAndOdd totals = with_rest(sums, terms + i, count - i);
-  return HWY_LIKELY(std::isfinite(totals[0] + totals[1])) ? totals : wide_sums(terms, count);
+
+  const auto outweighs = [](double total, float peak) { return std::isfinite(total) && 4 * std::abs(total) >= peak; };
+  const float even = std::max(peaks[0], peaks[2]);
+  const float odd = std::max(peaks[1], peaks[3]);
+  const bool is_accurate = Complex ? outweighs(totals[0], even) && outweighs(totals[1], odd)
+                                   : outweighs(totals[0] + totals[1], std::max(even, odd));
+  return HWY_LIKELY(is_accurate) ? totals : wide_sums(terms, count);
 }
 
 /// Doubles have no wider type to absorb the roundings of a long running sum, so longer lines are added pairwise.
@@ -128,7 +140,7 @@ void add_each_line(double* HWY_RESTRICT sums, Strided lines, int64_t numbers, in
 using LineAdder = void (*)(double* sums, Strided lines, int64_t numbers, int64_t count);
 
 template <class Term>
-LineAdder line_adder(int64_t numbers, [[maybe_unused]] bool is_long) {
+LineAdder line_adder(int64_t numbers, [[maybe_unused]] bool has_pairs, [[maybe_unused]] bool is_whole) {
   if (numbers == 2) return add_each_line<Term, few_sums<2, Term>>;
   if (numbers == 3) return add_each_line<Term, few_sums<3, Term>>;
   if (numbers == 4) return add_each_line<Term, few_sums<4, Term>>;
@@ -136,16 +148,16 @@ LineAdder line_adder(int64_t numbers, [[maybe_unused]] bool is_long) {
     if (numbers <= longest_line_of_doubles) return add_each_line<double, wide_sums<double>>;
     return add_each_line<double, pairwise_sums>;
   } else {
-    if (is_long) return add_each_line<float, wide_sums<float>>;
-    return add_each_line<float, pre_added_sums>;
+    if (!is_whole || numbers > longest_pre_added_sum) return add_each_line<float, wide_sums<float>>;
+    return has_pairs ? add_each_line<float, pre_added_sums<true>> : add_each_line<float, pre_added_sums<false>>;
   }
 }
 
 /// Adds the total of each of `count` lines to its real or complex entry of `sums`. The lines are the rows of `lines`,
-/// and hold `length` packed elements of 32 or 64 bits. A sum that `is_long` is not pre-added.
-void add_lines(double* sums, const Strided& lines, int64_t length, int64_t count, bool is_long) {
+/// and hold `length` packed elements of 32 or 64 bits. A line is pre-added only if it `is_whole`, and not one of
+/// several that may cancel each other.
+void add_lines(double* sums, const Strided& lines, int64_t length, int64_t count, bool is_whole) {
   const int64_t numbers = length * detail::parts(lines.dtype);
-  const auto add =
-      real_dtype(lines.dtype) == f64 ? line_adder<double>(numbers, is_long) : line_adder<float>(numbers, is_long);
-  add(sums, lines, numbers, count);
+  const auto adder = real_dtype(lines.dtype) == f64 ? line_adder<double> : line_adder<float>;
+  adder(numbers, is_complex(lines.dtype), is_whole)(sums, lines, numbers, count);
 }

@@ -138,7 +138,6 @@ class Reduction {
   /// Packed lines of 32 or 64 bits are read in place, and the others through a buffer.
   void sum_lines(Range rows, Range columns, double* sums) const {
     const DType dtype = detail::widened(input_.dtype);
-    const bool is_long = input_.rows.count() > longest_pre_added_sum;
     const bool in_place = dtype == input_.dtype && input_.rows.step() == element_size(dtype);
     alignas(64) double buffer[tile_numbers];
     const int64_t capacity = in_place ? rows.size() * columns.size() : int64_t{sizeof(buffer)} / element_size(dtype);
@@ -150,7 +149,7 @@ class Reduction {
         const Strided source = input_.at(0, row, column).transposed();
         const Strided lines = in_place ? source : packed(buffer, dtype, length);
         if (!in_place) convert(source, lines, length, count);
-        add_lines(sums + (column - columns.begin) * parts_, lines, length, count, is_long);
+        add_lines(sums + (column - columns.begin) * parts_, lines, length, count, length == input_.rows.count());
         column += count;
       }
       row += length;
