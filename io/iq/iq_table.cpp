@@ -39,7 +39,7 @@ class RowReader {
 
   Tensor finish() const {
     if (samples_.empty()) fail<FileError>(file_.name(), "the file holds no samples");
-    marks_.refuse_ambiguity(file_, layout_.separator);
+    marks_.refuse_ambiguity(file_, marks_.likely_mark(layout_.separator));
     if (split_numbers_.evidence() > 0) {
       fail_at(file_, split_numbers_.evidence(),
               "the table is ambiguous: it looks like one real column with decimal commas; if it holds I and Q, add the "

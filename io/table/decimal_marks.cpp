@@ -33,9 +33,13 @@ std::optional<std::string> DecimalMarks::note(int64_t line, std::string_view cel
                      quoted_text(point_.cell), quoted_text(comma_.cell));
 }
 
-void DecimalMarks::refuse_ambiguity(const File& file, char separator, std::string_view remedy) const {
-  // Semicolons go with decimal commas, and all other separators with points. Only the other mark is in doubt.
-  const Mark& unusual = separator == ';' ? point_ : comma_;
+char DecimalMarks::likely_mark(char separator) const {
+  if (point_.may_group != comma_.may_group) return point_.may_group ? ',' : '.';
+  return separator == ';' ? ',' : '.';
+}
+
+void DecimalMarks::refuse_ambiguity(const File& file, char likely, std::string_view remedy) const {
+  const Mark& unusual = likely == ',' ? point_ : comma_;
   if (unusual.line == 0 || !unusual.may_group) return;
   fail_at(file, unusual.line,
           fmt::format("{} is ambiguous: '{}' may mark decimals or group thousands; save the numbers without grouping, "

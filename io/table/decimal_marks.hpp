@@ -15,8 +15,11 @@ class DecimalMarks {
  public:
   /// Returns the fault once both marks have been seen.
   std::optional<std::string> note(int64_t line, std::string_view cell);
-  /// Throws FileError if a mark may just as well group thousands. `remedy` is one more that the message offers.
-  void refuse_ambiguity(const File& file, char separator, std::string_view remedy = {}) const;
+  /// Gives the decimal mark that these cells prove, or else the one that goes with the separator.
+  char likely_mark(char separator) const;
+  /// Throws FileError if a mark other than the `likely` one may just as well group thousands. `remedy` is one more that
+  /// the message offers.
+  void refuse_ambiguity(const File& file, char likely, std::string_view remedy = {}) const;
 
  private:
   struct Mark {

@@ -52,18 +52,29 @@ class TableRows {
   }
 
  private:
+  static constexpr int64_t rows_that_show_marks = 100;
+
   void add(const Line& row) {
     split(row.text, head_.separator, cells_);
     if (is_filler(row.text, cells_)) return;
     while (cells_.size() > head_.width && cells_.back().empty()) cells_.pop_back();
     if (cells_.size() != head_.width) refuse_ragged(row);
     for (const std::size_t column : columns_) add_cell(row, column);
+    if (count_ < rows_that_show_marks) note_all_marks(row);
     split_numbers_.note(row.number, cells_);
     const bool is_total =
         !cells_[0].empty() && is_letter(cells_[0][0]) && is_among(cells_[0], {"total", "totals", "grand total", "sum"});
     totals_ += is_total ? 1 : 0;
     last_total_ = is_total ? row.number : 0;
     ++count_;
+  }
+
+  /// A column that is not picked may show that the 1.234 of a picked one has its thousands grouped.
+  void note_all_marks(const Line& row) {
+    if (columns_.size() == head_.width) return;
+    for (const std::string_view cell : cells_) {
+      if (is_number(cell)) all_marks_.note(row.number, cell);
+    }
   }
 
   void add_cell(const Line& row, std::size_t column) {
@@ -80,7 +91,9 @@ class TableRows {
   /// Refuses what only the table as a whole shows.
   void check_whole() const {
     if (count_ == 0 && options_.num_rows != 0) fail<FileError>(file_.name(), "the file holds no rows of numbers");
-    if (!options_.decimal) marks_.refuse_ambiguity(file_, head_.separator, ", or set the option decimal");
+    if (!options_.decimal) {
+      marks_.refuse_ambiguity(file_, all_marks_.likely_mark(head_.separator), ", or set the option decimal");
+    }
     const bool may_be_split = head_.separator == ',' && head_.names.empty() && !options_.separator && !options_.decimal;
     if (may_be_split && split_numbers_.are_possible() && count_ > 0) {
       if (const int64_t line = std::max(split_numbers_.evidence(), head_.lone_title); line > 0) {
@@ -132,7 +145,9 @@ class TableRows {
   Columns columns_;
   TableValues values_;
   Cells cells_;
+  /// The marks of the picked columns, and those of all columns in the first rows.
   DecimalMarks marks_;
+  DecimalMarks all_marks_;
   SplitNumbers split_numbers_;
   int64_t count_ = 0;
   /// How many rows are labelled as totals, and the last row's line if it is one of them.

@@ -7,6 +7,7 @@
 #include <map>
 #include <ranges>
 #include <set>
+#include <span>
 
 namespace argand::detail {
 namespace {
@@ -17,6 +18,8 @@ bool is_missing_value(std::string_view cell) {
   if (cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?'))) return true;
   return is_among(cell, {"na", "n/a", "#n/a", "null", "none", "?", "-"});
 }
+
+bool is_word(std::string_view cell) { return is_filled(cell) && !is_number(cell) && !is_missing_value(cell); }
 
 bool is_header_mark(char c) { return c == '#' || c == '%'; }
 
@@ -34,10 +37,7 @@ struct HeadRow {
       : line(record), cells(std::move(all)), width(width_of(cells)), numbers(columns_where(cells, is_number)) {}
 
   std::size_t filled() const { return std::ranges::count_if(cells, is_filled); }
-  bool is_text() const {
-    const auto is_word = [](std::string_view cell) { return is_filled(cell) && !is_missing_value(cell); };
-    return numbers.empty() && std::ranges::any_of(cells, is_word);
-  }
+  bool is_text() const { return numbers.empty() && std::ranges::any_of(cells, is_word); }
   bool is_all_numbers() const { return !numbers.empty() && numbers.size() == filled(); }
   /// Whether the cells from `first` on are 0, 1, 2 and so on, which is how pandas names columns by default.
   bool counts_from(std::size_t first) const {
@@ -85,9 +85,11 @@ class HeadReader {
     const std::size_t width = std::max(row.width, std::min(row.cells.size(), model().width));
     TableHead head{.separator = separator_, .width = width, .line = row.line.number, .start = row.line.number};
     if (options_.header == false) return head;
-    if (name_from_comment(head)) return head;
-    if (options_.header == true || row.is_text()) return under_header(first);
+    if (!heads_numbers(first) && name_from_comment(head)) return head;
+    if (options_.header == true || (row.is_text() && !lacks_its_numbers(row))) return under_header(first);
     refuse_column_numbers(first);
+    // Unless columns are picked by position, the text of such a header is read as a number, and refused for that.
+    if (!options_.positions.empty()) refuse_numeric_names(first);
     if (first > 0 && adjoins_next(first - 1)) head.lone_title = rows_[first - 1].line.number;
     return head;
   }
@@ -135,6 +137,19 @@ class HeadReader {
     return (row.width == 1 && model().width > 1 && !is_digit(row.cells[0][0])) || !adjoins_next(i);
   }
 
+  /// Whether the row marks a missing value wherever the others have numbers, as "cat,NA" does above "dog,2".
+  bool lacks_its_numbers(const HeadRow& row) const {
+    return std::ranges::all_of(model().numbers,
+                               [&](std::size_t i) { return i < row.width && is_missing_value(row.cells[i]); });
+  }
+
+  /// Whether the row has a word right above a number.
+  bool heads_numbers(std::size_t i) const {
+    const HeadRow& row = rows_[i];
+    const auto is_under_word = [&](std::size_t column) { return column < row.width && is_word(row.cells[column]); };
+    return i + 1 < rows_.size() && std::ranges::any_of(rows_[i + 1].numbers, is_under_word);
+  }
+
   bool has_wanted_names(const HeadRow& row) const {
     const std::vector<std::string> names = names_from(row.cells, row.width);
     return std::ranges::none_of(options_.columns, [&](const auto& name) { return columns_named(names, name).empty(); });
@@ -152,7 +167,7 @@ class HeadReader {
     std::optional<std::size_t> best;
     std::size_t most_names = 0;
     for (std::size_t i = 0; i < first_; ++i) {
-      if (!rows_[i].is_text() || !fits(rows_[i])) continue;
+      if (!rows_[i].is_text() || !fits(rows_[i]) || lacks_its_numbers(rows_[i])) continue;
       if (i == 0 || !adjoins_next(i - 1) || !rows_[i - 1].is_text()) most_names = 0;
       std::set<std::string_view> names(rows_[i].cells.begin(), rows_[i].cells.end());
       names.erase(std::string_view());
@@ -198,7 +213,10 @@ class HeadReader {
                       {"s",   "ms", "us", "\u00b5s", "ns", "hz",  "khz", "mhz", "ghz", "db", "dbm",     "deg",
                        "rad", "a",  "ma", "w",       "mw", "ohm", "m",   "mm",  "kg",  "k",  "\u00b0c", "%"});
     };
-    return row.is_text() && std::ranges::all_of(model().numbers, has_unit);
+    // Without one real unit, it is a row whose numbers are missing.
+    const auto has_word = [&](std::size_t i) { return i < row.width && is_word(row.cells[i]); };
+    return row.is_text() && std::ranges::all_of(model().numbers, has_unit) &&
+           std::ranges::any_of(model().numbers, has_word);
   }
 
   /// Takes the names from the last comment above the rows that has one for each column, as NumPy writes them.
@@ -227,6 +245,25 @@ class HeadReader {
     fail_at(file_, rows_[first].line.number,
             quoted_text(rows_[first].line.text) +
                 " is ambiguous: it may be a row, or the column numbers that pandas writes; set the option header");
+  }
+
+  /// A first row such as "sample,400,410" may be a header. Its text is surely a value only if it recurs in its column,
+  /// as a class does, or has a digit and stands above no number, as a date does.
+  void refuse_numeric_names(std::size_t first) const {
+    if (first + 1 == rows_.size()) return;
+    const HeadRow& row = rows_[first];
+    const auto is_value = [&](std::size_t column) {
+      const std::string_view cell = row.cells[column];
+      if (!is_word(cell)) return column > 0 || is_filled(cell) || rows_[first + 1].cells[0].empty();
+      const auto repeats = [&](const HeadRow& other) { return column < other.width && other.cells[column] == cell; };
+      return std::ranges::any_of(cell, is_digit) || std::ranges::any_of(std::span(rows_).subspan(first + 1), repeats);
+    };
+    bool is_row = !heads_numbers(first);
+    for (std::size_t column = 0; column < row.width; ++column) is_row = is_row && is_value(column);
+    if (is_row || row.numbers.empty()) return;
+    fail_at(file_, row.line.number,
+            quoted_text(row.line.text) +
+                " is ambiguous: it may be a row, or a header with numbers among its names; set the option header");
   }
 
   [[noreturn]] void fail_without_numbers() const {

@@ -69,7 +69,7 @@ TEST_F(NumericTables, ColumnsThatAreNotPickedMayHoldText) {
   const NumericTable table = read(text, {.columns = {"n", "the \"gain\""}});
   EXPECT_TRUE(holds(table.values, {7, 0.5, 8, -1}));
   EXPECT_EQ(table.names, (Names{"n", "the \"gain\""}));
-  EXPECT_TRUE(holds(read("cat 1.5\ndog 2\n", {.positions = {1}}).values, {1.5, 2}));
+  EXPECT_TRUE(holds(read("cat 1.5\ndog 2\n", {.positions = {1}, .header = false}).values, {1.5, 2}));
   EXPECT_TRUE(refuses(text, {"line 2", "column 1 ('id')", "'#12'", "pick the others"}));
 }
 
@@ -137,6 +137,30 @@ TEST_F(NumericTables, AnAmbiguousTableNamesTheOptionThatSettlesIt) {
   EXPECT_EQ(read("0,1\n0.5,0.25\n", {.header = true}).values.size(0), 1);
   EXPECT_EQ(read("0,1\n0.5,0.25\n", {.header = false}).values.size(0), 2);
   EXPECT_TRUE(refuses("day,n\nMon,1\nTue,2\nTotal,3\n", {"line 4", "totals", "num_rows to 2"}, {.columns = {"n"}}));
+}
+
+TEST_F(NumericTables, AHeaderWithNumbersIsNotTakenForARow) {
+  for (const std::string text : {"x,400,410\n1,2,3\n", "ch1,400,410\n1,2,3\n", "sample,400.5,410\nA,2,3\n",
+                                 ",400,410\n0,2,3\n", "# made by hand\nx,400,410\n1,2,3\n"}) {
+    EXPECT_TRUE(refuses(text, {"ambiguous", "option header"}, {.positions = {-1}})) << text;
+    EXPECT_TRUE(holds(read(text, {.positions = {-1}, .header = true}).values, {3})) << text;
+    EXPECT_TRUE(holds(read(text, {.positions = {-1}, .header = false}).values, {410, 3})) << text;
+  }
+  for (const std::string text : {"cat,1\ndog,2\ncat,3\n", "1 May,1\n2 May,2\n3 May,3\n", "NA,1\n7,2\n8,3\n"}) {
+    EXPECT_TRUE(holds(read(text, {.positions = {1}}).values, {1, 2, 3})) << text;
+  }
+}
+
+TEST_F(NumericTables, AFirstRowWithoutItsNumbersIsNotSkipped) {
+  EXPECT_TRUE(refuses("day,gain\nMon,\nTue,2\n", {"line 2", "is empty"}, {.columns = {"gain"}}));
+  EXPECT_TRUE(refuses("day,gain\nMon,-\nTue,2\n", {"line 2", "'-'"}, {.columns = {"gain"}}));
+  EXPECT_TRUE(refuses("Mon,NA\nTue,2\n", {"line 1", "'NA'"}, {.positions = {1}}));
+}
+
+TEST_F(NumericTables, ColumnsThatAreNotPickedShowTheDecimalMark) {
+  EXPECT_TRUE(refuses("a\tb\n1.234\t0,5\n", {"line 2", "ambiguous"}, {.columns = {"a"}}));
+  EXPECT_TRUE(refuses("a;b\n1,234;0.5\n", {"line 2", "ambiguous"}, {.columns = {"a"}}));
+  EXPECT_TRUE(holds(read("a\tb\n1,234\t0,5\n", {.columns = {"a"}}).values, {1.234}));
 }
 
 TEST_F(NumericTables, RowsMayBeLongAndMany) {
