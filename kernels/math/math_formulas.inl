@@ -14,16 +14,19 @@ ARGAND_LANE L nearest_integer(L x) {
 }
 
 template <class L>
+ARGAND_LANE L integer_below(L x) {
+  const L nearest = nearest_integer(x);
+  return select(nearest > x, nearest - L(1), nearest);
+}
+
+template <class L>
 struct Round : Takes<1> {
   ARGAND_LANE L value(L x) const { return nearest_integer(x); }
 };
 
 template <class L>
 struct Floor : Takes<1> {
-  ARGAND_LANE L value(L x) const {
-    const L nearest = nearest_integer(x);
-    return select(nearest > x, nearest - L(1), nearest);
-  }
+  ARGAND_LANE L value(L x) const { return integer_below(x); }
 };
 
 template <class L>
@@ -69,9 +72,15 @@ ARGAND_CALLED Complex<L> complex_log1p(Complex<L> z) {
   return {select(abs(z.re) < L(0.5) && abs(z.im) < L(0.5), near, plain.re), plain.im};
 }
 
+/// Where log1p(x) and expm1(x) round to x, that is taken itself. The back ends may lose a subnormal, or a zero's sign.
+template <class L>
+ARGAND_LANE L unless_tiny(L x, L value) {
+  return select(abs(x) < L(0x1p-60), x, value);
+}
+
 template <class L>
 struct Log1p : Takes<1> {
-  ARGAND_LANE L value(L x) const { return log1p(x); }
+  ARGAND_LANE L value(L x) const { return unless_tiny(x, log1p(x)); }
   ARGAND_LANE Complex<L> value(Complex<L> z) const { return complex_log1p(z); }
 };
 
@@ -86,7 +95,7 @@ ARGAND_CALLED Complex<L> complex_expm1(Complex<L> z) {
 
 template <class L>
 struct Expm1 : Takes<1> {
-  ARGAND_LANE L value(L x) const { return expm1(x); }
+  ARGAND_LANE L value(L x) const { return unless_tiny(x, expm1(x)); }
   ARGAND_LANE Complex<L> value(Complex<L> z) const { return complex_expm1(z); }
 };
 

@@ -1,17 +1,33 @@
 // The kernel finds only positions. A gather then moves the values, and gives the gradient.
 #include <argand/kernels/sort.hpp>
+#include <argand/ops/arithmetic.hpp>
 #include <argand/ops/arrange/detail/argsort.hpp>
 #include <argand/ops/arrange/sort.hpp>
+#include <argand/ops/compare.hpp>
 #include <argand/ops/detail/distances.hpp>
+#include <argand/ops/detail/finite.hpp>
 #include <argand/ops/detail/gather.hpp>
 #include <argand/ops/detail/table.hpp>
+#include <argand/ops/math/predicates.hpp>
 #include <argand/tensor/apply.hpp>
+
+#include <cmath>
 
 namespace argand {
 
 using namespace detail;
 
 namespace {
+
+/// Gives the moduli that `max` compares, so that the two agree on ties. A line is halved if one of its moduli would
+/// overflow, and a value with a NaN part counts as NaN even if its other part is infinite.
+Tensor modulus_keys(std::string_view op, const Tensor& z, int dim) {
+  Tensor moduli = wide_modulus(op, z);
+  if (is_known_finite(moduli)) return moduli;
+  const Tensor halves = wide_modulus(op, z * 0.5);
+  const Tensor overflows = any(logical_and(moduli == INFINITY, halves < INFINITY), dim, {.keepdim = true});
+  return where(isnan(z), NAN, where(overflows, halves, moduli));
+}
 
 struct Argsort {
   static constexpr std::string_view name = "argsort";
@@ -26,8 +42,7 @@ struct Argsort {
     return spec;
   }
   void run(const Inputs& in, const Tensor& out) const {
-    // These are the moduli that `max` compares, so the two agree on ties.
-    const Tensor keys = is_complex(in.view(0).dtype) ? wide_modulus(in.op(), in[0]) : in[0];
+    const Tensor keys = is_complex(in.view(0).dtype) ? modulus_keys(in.op(), in[0], dim) : in[0];
     kernels::sort({view_of(keys), view_of(out), dim, descending});
   }
 };

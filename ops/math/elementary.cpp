@@ -4,6 +4,7 @@
 #include <argand/ops/compare.hpp>
 #include <argand/ops/complex.hpp>
 #include <argand/ops/detail/chain_rule.hpp>
+#include <argand/ops/detail/finite.hpp>
 #include <argand/ops/detail/gather.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/math/elementary.hpp>
@@ -182,8 +183,14 @@ Tensor extremum(const Operand& a, const Operand& b) {
   };
   const Tensor first = key_of(a);
   const Tensor second = key_of(b);
+  const auto beyond = Largest ? gt : lt;
+  const Tensor size = abs(first);
+  Tensor is_beyond = beyond(abs(second), size);
+  // A modulus may overflow where half of it does not.
+  if (!is_known_finite(size))
+    is_beyond = where(size == INFINITY, beyond(abs(second * 0.5), abs(first * 0.5)), is_beyond);
   // A modulus is infinite, and not NaN, if one part is infinite, so NaN is looked for in the parts.
-  const Tensor is_beyond = logical_or((Largest ? gt : lt)(abs(second), abs(first)), ne(second, second));
+  is_beyond = logical_or(is_beyond, ne(second, second));
   return where(logical_and(is_beyond, eq(first, first)), b, a);
 }
 

@@ -48,6 +48,15 @@ TEST(Sort, ComplexValuesGoByModulusAsInMax) {
   EXPECT_EQ(positions(sort(make({{1, nan}, {inf, 0}, 2}, cf32))), (Positions{2, 1, 0}));
 }
 
+TEST(Sort, ModuliBeyondTheLargestNumberKeepTheirOrder) {
+  for (const auto& [dtype, big] : {std::pair{cf32, 3e38}, {cbf16, 3e38}, {cf64, 1.7e308}}) {
+    const Tensor z = make({{inf, nan}, {inf, 0}, {big, big}, {big, 0.9 * big}, {big, 0}, 1}, dtype);
+    EXPECT_EQ(positions(sort(z)), (Positions{5, 4, 3, 2, 1, 0})) << dtype;
+    EXPECT_TRUE(equal(maximum(z[3], z[2]), z[2])) << dtype;
+    EXPECT_TRUE(equal(minimum(z[2], z[3]), z[3])) << dtype;
+  }
+}
+
 TEST(Sort, IntegersKeepEveryBit) {
   const Positions values = {INT64_MAX, -1, INT64_MAX - 1, INT64_MIN + 1, 0, INT64_MIN};
   EXPECT_EQ(sort(placed(tensor(values))).values.to_vector<int64_t>(),

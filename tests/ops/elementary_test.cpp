@@ -70,6 +70,14 @@ TEST(Elementary, Log1pAndExpm1KeepTheDigitsOfBothPartsNearZero) {
   });
 }
 
+TEST(Elementary, Log1pAndExpm1KeepTheLeastNumberAndTheSignOfZero) {
+  in_both_precisions([](DType dtype, double /*epsilon*/) {
+    const Tensor tiny = make({dtype == f32 ? -0x1p-149 : -0x1p-1074}, dtype);
+    EXPECT_TRUE(equal(log1p(tiny), tiny));
+    EXPECT_TRUE(holds(1 / expm1(make({0.0, -0.0}, dtype)), {inf, -inf}));
+  });
+}
+
 TEST(Elementary, SincIsZeroAtTheIntegersAndOverflowsOnlyIfItsResultDoes) {
   in_both_precisions([](DType dtype, double epsilon) {
     for (const DType domain : {dtype, complex_dtype(dtype)}) {

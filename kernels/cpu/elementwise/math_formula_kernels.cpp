@@ -57,6 +57,18 @@ HWY_INLINE Lanes<T> frexp(Lanes<T> x, Lanes<T>& exponent) {
   return hn::Or(hn::AndNot(infinity<L>().vector, normal.vector), L(0.5).vector);
 }
 
+// Instruction sets with a fused multiply-add also round in one step, so these replace the forms of math_formulas.inl.
+#if HWY_NATIVE_FMA
+template <class T>
+HWY_INLINE Lanes<T> nearest_integer(Lanes<T> x) {
+  return hn::Round(x.vector);
+}
+template <class T>
+HWY_INLINE Lanes<T> integer_below(Lanes<T> x) {
+  return hn::Floor(x.vector);
+}
+#endif
+
 #include <argand/kernels/cpu/elementwise/formula_loop.inl>
 #include <argand/kernels/math/math_formulas.inl>
 
