@@ -51,7 +51,8 @@ char find_separator(std::span<const Line> head, bool may_be_comma) {
   }
   // Spaces also stand within dates, labels and complex numbers, so they need better evidence.
   const Division spaces(head, ' ');
-  if (spaces.regular > best.regular && spaces.numbers >= best.numbers) return ' ';
+  // If the other separator divides more lines, such as the header, the spaces may group thousands.
+  if (spaces.regular > best.regular && spaces.numbers >= best.numbers && spaces.divided >= best.divided) return ' ';
   if (best.numbers > 0 && (2 * best.numbers >= spaces.numbers || best.divided >= spaces.divided)) return best.separator;
   if (2 * semicolons.undivided >= spaces.divided && semicolons.undivided > 0) return '\t';
   return best.divided >= spaces.divided ? best.separator : ' ';

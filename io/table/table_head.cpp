@@ -239,9 +239,10 @@ class HeadReader {
   }
 
   void refuse_column_numbers(std::size_t first) const {
-    if (rows_[first].width < 2 || !rows_[first].counts_from(0) || first + 1 == rows_.size()) return;
-    const auto has_decimals = [](std::string_view cell) { return cell.find_first_of(".,") != std::string_view::npos; };
-    if (!std::ranges::all_of(rows_[first + 1].cells, has_decimals)) return;
+    if (rows_[first].width < 2 || !rows_[first].counts_from(0)) return;
+    const auto is_integer = [](std::string_view cell) { return cell.empty() || is_digits(without_sign(cell)); };
+    const auto has_only_integers = [&](const HeadRow& row) { return std::ranges::all_of(row.cells, is_integer); };
+    if (std::ranges::all_of(std::span(rows_).subspan(first), has_only_integers)) return;
     fail_at(file_, rows_[first].line.number,
             quoted_text(rows_[first].line.text) +
                 " is ambiguous: it may be a row, or the column numbers that pandas writes; set the option header");

@@ -116,6 +116,7 @@ TEST_F(NumericTables, ADamagedTableIsRefusedWithTheLineAndTheColumn) {
       {"a,b,a\n1,2,3\n", {"line 1", "columns 1 and 3", "duplicate name 'a'"}},
       {"a,b\n1,\"2\n3,4\n", {"line 2", "never closed"}},
       {"a,b\n", {"no rows"}},
+      {"a,b\n1 234,5\n2 345,6\n", {"line 2", "column 1 ('a')", "thousands"}},
       {"a;b\n1.234,5;2\n", {"line 2", "column 1 ('a')", "thousands"}}};
   for (const auto& [text, phrases] : cases) EXPECT_TRUE(refuses(text, phrases)) << text;
   EXPECT_TRUE(refuses("# c\na,b\n1,2\n", {"line 2", "no column 'c'", "'a', 'b'"}, {.columns = {"a", "c"}}));
@@ -133,7 +134,9 @@ TEST_F(NumericTables, AnAmbiguousTableNamesTheOptionThatSettlesIt) {
     EXPECT_EQ(read(text, {.decimal = ','}).values.shape(), (Shape{2, 1}));
     EXPECT_EQ(read(text, {.decimal = '.'}).values.shape(), (Shape{2, 2}));
   }
-  EXPECT_TRUE(refuses("0,1\n0.5,0.25\n", {"line 1", "pandas", "option header"}));
+  for (const std::string rows : {"0.5,0.25\n", "1e-05,nan\n", "5,6\n7,0.5\n", "(1+2j),(3+4j)\n"}) {
+    EXPECT_TRUE(refuses("0,1\n" + rows, {"line 1", "pandas", "option header"})) << rows;
+  }
   EXPECT_EQ(read("0,1\n0.5,0.25\n", {.header = true}).values.size(0), 1);
   EXPECT_EQ(read("0,1\n0.5,0.25\n", {.header = false}).values.size(0), 2);
   EXPECT_TRUE(refuses("day,n\nMon,1\nTue,2\nTotal,3\n", {"line 4", "totals", "num_rows to 2"}, {.columns = {"n"}}));
