@@ -155,6 +155,8 @@ TEST(Replayed, SequenceLayers) {
                         LSTM(4, 2, {.bidirectional = true, .dtype = dtype}),
                         LayerNorm(4, {.dtype = dtype}),
                         MultiheadAttention(4, 2, {.dropout = 0.5, .dtype = dtype}),
+                        LRU(4, 3, {.dtype = dtype}),
+                        S4D(4, 3, {.dtype = dtype}),
                         Dropout(0.25),
                         Dense(4, 2, {.dtype = dtype})};
     });
