@@ -32,9 +32,9 @@ enum class Factorization : std::uint8_t { lu, cholesky, qr, eigh, svd };
 ///   lu        `left` [batch, n, n] gets L below its diagonal and U on and above it, and `pivots` the row swaps. A
 ///             singular matrix is no fault here.
 ///   cholesky  `left` gets L, with zeros above it. Only the lower triangle is read, and the real part of the diagonal.
-///   qr        `right` gets R, with zeros below it, and the optional `left` gets Q: [batch, m, k] with [batch, k, n],
-///   or
-///             [batch, m, m] with [batch, m, n]. The signs are those of LAPACK's Householder reflections.
+///   qr        `right` gets R, with zeros below it, and the optional `left` gets Q. They are [batch, k, n] and
+///             [batch, m, k], or [batch, m, n] and [batch, m, m]. The signs are those of LAPACK's Householder
+///             reflections.
 ///   eigh      `values` [batch, n] gets the ascending eigenvalues, and `left` the eigenvectors as its columns. It reads
 ///             what `cholesky` does.
 ///   svd       `values` [batch, k] gets the descending singular values, `left` gets U, [batch, m, k or m], and `right`

@@ -37,7 +37,7 @@ struct CholeskyOptions {
 /// The lower triangular L with L L^H = a, for a Hermitian positive definite `a`, of which one triangle is read.
 Tensor cholesky(const Tensor& a, const CholeskyOptions& options = {});
 
-/// The determinant. That of a singular matrix is 0.
+/// The determinant. That of a singular matrix is 0, or a rounding error.
 Tensor det(const Tensor& a);
 
 struct SlogdetResult {
