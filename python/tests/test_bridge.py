@@ -1,8 +1,11 @@
 """What crosses the bridge, whatever the operation: memory, dtypes, and PyTorch's state."""
 
+import hashlib
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -216,6 +219,24 @@ def test_the_gil_is_released(backward):
     finally:
         sys.setswitchinterval(usual)
         other.join()
+
+
+def test_pytorchs_threads_keep_their_subnormals_after_a_kernel_that_flushes_them():
+    """A new thread has no OpenMP team yet. Beside a busy thread, the GRU is what starts that team."""
+    layer, x, tiny = argand.torch.nn.GRU(8, 8), torch.randn(100, 16, 8), torch.full((1 << 17,), 1e-30)
+
+    @torch.no_grad()
+    def work():
+        end = time.monotonic() + 0.1
+        while time.monotonic() < end:
+            layer(x)
+        return (tiny * 1e-10).all()
+
+    with ThreadPoolExecutor(1) as pool:
+        kept = pool.submit(work)
+        while not kept.done():
+            hashlib.sha256(bytes(1 << 20))  # This lets go of the interpreter's lock.
+        assert kept.result()
 
 
 @on_device

@@ -5,6 +5,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <cfenv>
 
 namespace argand::kernels::cpu {
 namespace {
@@ -62,9 +63,15 @@ bool Scheduler::suits_openmp(int workers) const {
 void Scheduler::run_on_openmp(ParallelJob& job) {
   const Clock::time_point start = Clock::now();
   Clock::duration worked{};
+  // A new thread keeps its creator's floating-point modes for life, and other libraries share OpenMP's threads. So the
+  // modes that a kernel has set, such as flushing subnormals, are put aside while the team starts.
+  std::fenv_t own;
+  std::fegetenv(&own);
+  std::fesetenv(FE_DFL_ENV);
   // The team has its usual size, since GNU OpenMP ends the threads that a smaller one leaves out.
 #pragma omp parallel
   if (const int worker = omp_get_thread_num(); worker < job.workers()) {
+    if (worker == 0) std::fesetenv(&own);
     const Clock::time_point begin = Clock::now();
     job.work(worker);
     if (worker == 0) worked = Clock::now() - begin;
