@@ -38,7 +38,8 @@ struct AttentionProblem {
   View seed{};
   Accuracy accuracy = Accuracy::checked;
 
-  /// The forward pass writes these two, and the backward pass reads them. The output is [..., L, Ev].
+  /// The forward pass writes these two, and the backward pass reads them. The output is [..., L, Ev]. Unless
+  /// `gradient_reads_output` holds, the backward pass takes only its shape, dtype and device.
   View output{};
   /// This is [..., 2, L]: each query's largest score, and the factor that normalizes its weights. Joined into a
   /// log-sum-exp, the second would be rounded away beside a mask of -1e9.
@@ -65,6 +66,11 @@ struct AttentionProblem {
 /// tile of keys, if the weights take no more memory than the queries and the output do.
 inline bool is_worth_keeping_terms(const View& key, const View& value) {
   return key.device.is_cpu() && key.shape[-2] <= std::min(attention_tile_keys, key.shape[-1] + value.shape[-1]);
+}
+
+/// The CPU needs the output if there are several tiles of keys, since it then never has all weights of a query at once.
+inline bool gradient_reads_output(const View& key) {
+  return key.device.is_cpu() && key.shape[-2] > attention_tile_keys;
 }
 
 void attention(const AttentionProblem& problem);

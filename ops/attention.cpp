@@ -1,4 +1,5 @@
 #include <argand/core/unit_interval.hpp>
+#include <argand/kernels/attention.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/compare.hpp>
@@ -109,7 +110,10 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     fail(op_name, "the scale must be finite, but is {}", *options.scale);
   }
   const Composite in(op_name, {query, key, value});
-  return tiled_attention(op_name, in.widen(query), in.widen(key), in.widen(value), options).to(in.dtype());
+  const Tensor output = tiled_attention(op_name, in.widen(query), in.widen(key), in.widen(value), options);
+  // The caller may change the result in place, so it must not be the one that the backward pass reads.
+  const bool is_saved = output.requires_grad() && kernels::gradient_reads_output(view_of(key));
+  return is_saved && output.dtype() == in.dtype() ? output.clone() : output.to(in.dtype());
 }
 
 }  // namespace argand

@@ -70,3 +70,22 @@ def test_accelerate_adopts_a_complex_layer():
     ours, x = nn.TransformerEncoderLayer(4, 2, 5, dtype=C128).eval(), torch.randn(3, 2, 4, dtype=C128)
     ours.load_state_dict(theirs.state_dict())
     assert_close(accelerate(copy.deepcopy(theirs))(x), ours(x))
+
+
+@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+@pytest.mark.parametrize("library", [nn, torch.nn])
+def test_pytorchs_encoder_passes_boolean_masks_to_complex_layers(library):
+    layer = library.TransformerEncoderLayer(4, 2, 5, batch_first=True, dtype=C128)
+    encoder, x = accelerate(torch.nn.TransformerEncoder(layer, 1)).eval(), torch.randn(2, 3, 4, dtype=C128)
+    padding, future = torch.arange(3) > torch.tensor([[1], [2]]), torch.ones(3, 3, dtype=torch.bool).triu(1)
+    with torch.no_grad():
+        for masks in [(None, padding), (future, padding)]:
+            assert_close(encoder(x, *masks), encoder.layers[0](x, *masks))
+
+
+@pytest.mark.parametrize("keys", [3, 130])
+def test_the_result_of_attention_may_be_changed_in_place(keys):
+    query, key = (torch.randn(length, 2, dtype=F64, requires_grad=True) for length in (2, keys))
+    y = functional.scaled_dot_product_attention(query, key, key)
+    y += query
+    assert_same_gradients(y, (query @ key.T / 2**0.5).softmax(-1) @ key + query, [query, key])

@@ -202,6 +202,19 @@ TEST(AttentionTiles, KeepHugeValuesAndOffsetsInRange) {
   EXPECT_TRUE(holds(masked[4], {0}));
 }
 
+TEST(AttentionTiles, GiveNoGradientToScoresThatSaturateTheSoftmax) {
+  const int64_t keys = sized(130, 4);
+  // Every query gives all its weight to the last key.
+  const Tensor key = placed(arange(keys, f32)).unsqueeze(1) * 1e6;
+  for_each_simd_target([&] {
+    for (const int64_t features : {9, 150}) {
+      const Operands in = {ones({sized(65, 2), 1}, f32, device()), key, placed_noise({keys, features}, f32, 1)};
+      const Operands results = value_and_gradients([](const Operands& x) { return attend_to(x, {}); }, in);
+      for (const int i : {1, 2}) EXPECT_TRUE(equal(results[i], zeros_like(results[i])));
+    }
+  });
+}
+
 TEST(AttentionTiles, TenTimesTheLengthTakesAtMostTwelveTimesTheMemory) {
   const SmallQueryBlocks blocks;
   const ThreadCount threads(1);

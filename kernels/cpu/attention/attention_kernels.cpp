@@ -152,12 +152,38 @@ class BackwardStrip {
     tiles_.load_rows(job_.statistics.at(strip_.entry, 0, strip_.queries.begin), 2, tiles_.count, statistics_);
     if (!problem_.needs_score_gradient()) return;
     if (!tiles_.takes_dot_products()) tiles_.load_lanes(tiles_.rows_of(job_.cotangent), size, cotangents_);
-    if (has_one_tile_) return;
+    if (!has_one_tile_) take_means_from_outputs();
+  }
+
+  /// The sums take their terms in the order of G V^T. So if one key has all the weight, its score's gradient is exactly
+  /// 0, and not a rounding error that large keys would magnify.
+  void take_means_from_outputs() const {
+    const Range features{0, job_.value_features};
+    T* const means = statistics_.row(2);
     // No tile has needed the buffer of the values yet.
-    const Tile outputs = tiles_.padded_rows(job_.output, strip_.queries, size, job_.workspace.value_rows);
-    for (int64_t query = 0; query < tiles_.lanes; ++query) {
-      statistics_.row(2)[query] =
-          query < tiles_.count ? padded_dot<true>(outputs.row(query), cotangent_rows_.row(query), size) : 0;
+    const int64_t buffer = job_.workspace.value_rows;
+    if (tiles_.takes_dot_products()) {
+      const Tile outputs = tiles_.padded_rows(job_.output, strip_.queries, features.size(), buffer);
+      L(0).store(means);
+      for (int64_t query = 0; query < tiles_.count; ++query) {
+        means[query] = padded_dot<true>(outputs.row(query), cotangent_rows_.row(query), features.size());
+      }
+      return;
+    }
+    const Tile outputs = tiles_.tile(buffer);
+    tiles_.load_lanes(tiles_.rows_of(job_.output), features.size(), outputs);
+    for (int64_t c = 0; c < tiles_.lanes; c += L::width) {
+      L mean(0);
+      for (int64_t i = 0; i < features.pieces(most_additions); ++i) {
+        const Range block = features.piece(i, most_additions);
+        L total(0);
+        for (int64_t feature = block.begin; feature < block.end; ++feature) {
+          const L factor = L::load(cotangents_.row(feature) + c);
+          total = fma(select(factor == L(0), L(0), L::load(outputs.row(feature) + c)), factor, total);
+        }
+        mean = mean + total;
+      }
+      mean.store(means + c);
     }
   }
 
@@ -259,7 +285,7 @@ class BackwardStrip {
   /// Its rows are the shifts, the factors and the means.
   const Tile statistics_ = tiles_.tile(job_.workspace.statistics);
   /// With all keys in one tile, the means are cheaper to take from that than from the outputs.
-  const bool has_one_tile_ = job_.key_count <= tile_keys;
+  const bool has_one_tile_ = !gradient_reads_output(problem_.key);
   /// These say whether the gradients already hold the sums of earlier tiles.
   const bool keys_have_sums_ = strip_.queries.begin > 0;
   bool queries_have_sums_ = strip_.keys.begin > 0;

@@ -83,7 +83,9 @@ struct Attention {
 
   static void save(const Saver& save) {
     save.all_inputs();
-    for (std::size_t i = 0; i < 3; ++i) save.result(i);
+    if (kernels::gradient_reads_output(save.inputs().view(1))) save.result(0);
+    save.result(1);
+    save.result(2);
   }
   static std::array<Tensor, 5> saved_inputs(const GradientContext& back) {
     return {back.input(0), back.input(1), back.input(2), back.input(3), back.input(4)};
@@ -91,7 +93,8 @@ struct Attention {
 
   Gradients fused_gradient(const GradientContext& back) const {
     const std::array<Tensor, 5> in = saved_inputs(back);
-    kernels::AttentionProblem problem = problem_of(in, {back.result(0), back.result(1), back.result(2)});
+    const Tensor output = kernels::gradient_reads_output(view_of(in[1])) ? back.result(0) : back.grad();
+    kernels::AttentionProblem problem = problem_of(in, {output, back.result(1), back.result(2)});
     const DType dtype = problem.output.dtype;
     const Device device = problem.output.device;
     Gradients gradients(in.size());

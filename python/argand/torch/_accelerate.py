@@ -120,6 +120,8 @@ def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
             f"accelerate: accuracy must be 'checked', 'elementwise', 'normwise' or None, but is {accuracy!r}"
         )
     for name, module in () if _is_real(model) else model.named_modules():
+        if isinstance(module, torch.nn.TransformerEncoder) and _is_complex(module):
+            module.use_nested_tensor = False  # Only PyTorch's kernel for real layers takes nested tensors.
         if (obstacle := _swap(module, accuracy)) and _is_complex(module):
             layer = f"'{name}'" if name else "the model"
             warnings.warn(

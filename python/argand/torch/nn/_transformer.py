@@ -71,10 +71,11 @@ class TransformerEncoderLayer(nn.TransformerEncoderLayer):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool = False,
     ) -> Tensor:
+        # `torch.nn.TransformerEncoder` gives a boolean mask the dtype of the input, even if that is complex.
+        pairs, padding = (x.real if isinstance(x, Tensor) else x for x in (src_mask, src_key_padding_mask))
+
         def attend(x: Tensor) -> Tensor:
-            attended, _ = self.self_attn(
-                x, x, x, src_key_padding_mask, need_weights=False, attn_mask=src_mask, is_causal=is_causal
-            )
+            attended, _ = self.self_attn(x, x, x, padding, need_weights=False, attn_mask=pairs, is_causal=is_causal)
             result: Tensor = self.dropout1(attended)
             return result
 
