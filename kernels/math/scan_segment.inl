@@ -32,24 +32,30 @@ ARGAND_LANE bool states_agree(Z predicted, Z computed) {
 template <class Z>
 struct SegmentSummary {
   static constexpr double harmless_growth = 0x1p10;
+  static constexpr double least_sound_factor = 0x1p-500;
 
   ARGAND_LANE Z after(Z state) const { return restarts || state == Z{} ? term : factor * state + term; }
 
   ARGAND_LANE SegmentSummary then(const SegmentSummary& next) const {
     if (next.restarts) return next;
-    return {next.factor * factor, next.after(term), restarts, has_grown || next.grows()};
+    const bool revives = size_of(factor) < least_sound_factor && size_of(next.factor) > 2;
+    return {next.factor * factor, next.after(term), restarts, is_doubtful || !next.is_reliable_for(term) || revives};
   }
 
-  ARGAND_LANE bool grows() const { return has_grown || !(size_of(factor) <= harmless_growth); }
-  /// Whether a finite prediction needs no check.
-  ARGAND_LANE bool is_reliable() const { return !grows() && (size_of(factor) >= 0x1p-500 || !(term == Z{})); }
+  /// Whether a finite prediction from `state` needs no check. A factor that may have underflowed does no harm if the
+  /// term drowns what is left of the state.
+  ARGAND_LANE bool is_reliable_for(Z state) const {
+    const double size = size_of(factor);
+    return !is_doubtful && size <= harmless_growth &&
+           (size >= least_sound_factor || restarts || size_of(state) * 0x1p-400 <= size_of(term));
+  }
 
   Z factor;
   Z term;
   /// Whether a step has discarded the state.
   bool restarts = false;
-  /// Whether a part of the term has been multiplied by a large factor, after which it may have cancelled.
-  bool has_grown = false;
+  /// Whether a large factor may have magnified what cancelled or underflowed, or a part of the term may be lost.
+  bool is_doubtful = false;
 };
 
 template <class Z>

@@ -103,6 +103,25 @@ TEST(Scan, ProductsThatUnderflowDoNoHarm) {
   EXPECT_TRUE(holds(cumprod(x, 0)[-1], {0x1p-800}));
 }
 
+TEST(Scan, AHugeStateOutlivesAProductThatUnderflows) {
+  // The state shrinks by 2^-1400, or by a product that has lost digits, and grows back at once or much later.
+  for (const double factor : {0x1p-700, 0x1.23456789p-535}) {
+    for (const auto& [length, distance] : {std::pair<int64_t, int64_t>(1500, 2), {1500, 700}, {long_line, 5000}}) {
+      const Tensor a = ones({length}, f64, device());
+      a.slice(0, 402, 404).fill_(factor);
+      a.slice(0, 402 + distance, 404 + distance).fill_(1 / factor);
+      // These terms never matter, but they keep the summaries from being all zero.
+      const Tensor b = zeros({length}, f64, device());
+      for (const int64_t step : {403, 405}) b[step].fill_(0x1p-600);
+      const Tensor from_initial = linear_scan(a, b, 0, full({}, 0x1p1000, f64, device()));
+      b[100].fill_(0x1p1000);
+      for (const Tensor& h : {from_initial, linear_scan(a, b, 0)}) {
+        EXPECT_NEAR(h[-1].item<double>() * 0x1p-1000, 1, 1e-14) << factor << " for " << distance << " steps";
+      }
+    }
+  }
+}
+
 TEST(Scan, ProdIsTheLastStepOfCumprod) {
   for (const Shape& shape : {Shape{2, long_line}, Shape{35, 140}}) {
     const Tensor x = sgn(placed_noise(shape, cf64, 1));

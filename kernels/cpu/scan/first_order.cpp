@@ -163,9 +163,17 @@ Z run_in_segments(const ScanProblem& problem, int64_t line, Z state) {
   std::copy_n(starts, count, ends);
   sweep.for_each_group([&](Range group) { sweep.run(group, ends + group.begin); });
 
+  // A product does not tell whether it underflowed on the way. So a tiny one is always checked, and the prediction from
+  // any other may be off by no more than a long product's rounding.
+  const auto is_reliable = [&](int64_t i) {
+    const double size = size_of(products[i]);
+    if (size < SegmentSummary<Z>::least_sound_factor || !summary(i).is_reliable_for(starts[i])) return false;
+    return !problem.factors ||
+           size_of(starts[i + 1] - ends[i]) <= 0x1p-36 * (size * size_of(starts[i]) + size_of(terms[i]));
+  };
   bool holds = true;
   for (int64_t i = 1; i < count; ++i) {
-    holds = prediction_holds(starts[i], ends[i - 1], holds && summary(i - 1).is_reliable());
+    holds = prediction_holds(starts[i], ends[i - 1], holds && is_reliable(i - 1));
     if (holds) continue;
     ends[i] = ends[i - 1];
     sweep.run({i, i + 1}, ends + i);

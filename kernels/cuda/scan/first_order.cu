@@ -163,7 +163,8 @@ class Group {
     for (int i = 0; i < thread_steps; ++i) {
       if (i >= own_steps_) break;
       const bool restarts = has_terms() && factors_[i] == Z{};
-      own = {restarts ? Z{} : factors_[i] * own.factor, step(i, own.term), own.restarts || restarts};
+      own = {restarts ? Z{} : factors_[i] * own.factor, step(i, own.term), own.restarts || restarts,
+             own.is_doubtful || size_of(factors_[i]) > Summary::harmless_growth};
     }
     return own;
   }
@@ -192,7 +193,7 @@ class Group {
     run_steps(start);
     __syncthreads();
     const auto previous = [&] { return slot(column_, rank_ * thread_steps - 1); };
-    if (any_in_block(follows && !prediction_holds(start, previous(), before.is_reliable()), flag())) {
+    if (any_in_block(follows && !prediction_holds(start, previous(), before.is_reliable_for(state)), flag())) {
 #pragma unroll 1
       for (int turn = 1; turn < threads_; ++turn) {
         if (follows && rank_ == turn) run_steps(previous());
@@ -224,7 +225,7 @@ class Group {
     const Z start = segment > 0 ? before.after(initial_) : initial_;
     if (has_line_ && rank_ == 0) {
       segments()[segment].start = start;
-      segments()[segment].is_start_reliable = before.is_reliable();
+      segments()[segment].is_start_reliable = before.is_reliable_for(initial_);
     }
     return start;
   }
