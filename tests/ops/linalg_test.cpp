@@ -57,6 +57,49 @@ TEST(Linalg, NamesTheSingularMatrixOfABatch) {
   EXPECT_TRUE(refuses([&] { return inv(dependent_rows); }, {"inv: ", "singular"}));
 }
 
+/// Small integers on the CPU, whose products are exact.
+Tensor small_integers(const Shape& shape, DType dtype, int seed) {
+  const auto part = [&](int which) { return (4 * randn(shape, f64, {}, Generator(2 * seed + which))).to(i32).to(f64); };
+  return (is_complex(dtype) ? complex(part(0), part(1)) : part(0)).to(dtype);
+}
+
+/// Calls `check(dtype, order, seed)`, with orders for a GPU's own kernels and for its vendor's.
+void for_dtypes_and_orders(const std::function<void(DType, int64_t, int)>& check) {
+  for (const DType dtype : {f32, cf32, f64, cf64}) {
+    for (const auto& [n, seed] : {std::pair(12, 1), std::pair(12, 2), std::pair(33, 3)}) {
+      SCOPED_TRACE(::testing::Message() << dtype << " of order " << n << " from seed " << seed);
+      check(dtype, n, seed);
+    }
+  }
+}
+
+double spacing_of(DType dtype) { return real_dtype(dtype) == f32 ? 0x1p-23 : 0x1p-52; }
+
+TEST(Linalg, InheritedErrorsHideNoSingularMatrix) {
+  for_dtypes_and_orders([](DType dtype, int64_t n, int seed) {
+    const Tensor roots = small_integers({2, n, n - 1}, dtype, seed);
+    const Tensor a = small_integers({3, n, n}, dtype, seed + 10);
+    const Tensor b = ones({n, 1}, dtype, device());
+    // This matrix is in doubt, but its last pivot is no rounding error.
+    a[0][n - 1].copy_(a[0][seed] + 2000 * spacing_of(dtype) * a[1][0]);
+    a[2].copy_(matmul(roots[0], adjoint(roots[1])));
+    EXPECT_TRUE(refuses([&] { return solve(placed(a), b); }, {"solve: ", "singular", "[2]"}));
+  });
+}
+
+TEST(Linalg, CholeskyRefusesACovarianceOfTooFewSnapshots) {
+  for_dtypes_and_orders([](DType dtype, int64_t n, int seed) {
+    const Tensor snapshots = small_integers({n, n - 1}, dtype, seed);
+    const Tensor exact = matmul(snapshots, adjoint(snapshots));
+    const Tensor loaded = exact + 16 * spacing_of(dtype) * exact * eye(n);
+    const Tensor scales = exp(linspace(-15, 15, n)).to(dtype);
+    for (const Tensor& covariance : {exact, exact / 7}) {
+      const Tensor a = placed(tril(stack({loaded * outer(scales, scales), covariance})));
+      EXPECT_TRUE(refuses([&] { return cholesky(a); }, {"cholesky: ", "positive definite", "[1]"}));
+    }
+  });
+}
+
 TEST(Linalg, ReadsOnlyOneTriangle) {
   const Tensor x = placed_noise({2, 3, 3}, cf32, 1);
   const Tensor a = matmul(x, adjoint(x)) + identity(3, cf32);

@@ -1,5 +1,4 @@
 #include <argand/kernels/cpu/linalg/column_major.hpp>
-#include <argand/kernels/linalg.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -39,9 +38,6 @@ int leading_dimension(DType dtype, int64_t rows) {
   const int64_t size = element_size(dtype);
   return static_cast<int>(std::max<int64_t>(1, rows * size % 512 == 0 ? rows + 64 / size : rows));
 }
-
-template <class T>
-constexpr double least_pivot_ratio = least_pivot_epsilons * std::numeric_limits<decltype(std::abs(T{}))>::epsilon();
 
 }  // namespace
 
@@ -122,18 +118,6 @@ bool ColumnMajor::has_extreme_diagonal() const {
       const T value = data[j + j * leading_];
       const auto major = std::max(std::abs(std::real(value)), std::abs(std::imag(value)));
       if (major > 0 && std::isfinite(major) && (major < least || major > 1 / (2 * least))) return true;
-    }
-    return false;
-  });
-}
-
-bool ColumnMajor::has_zero_cholesky_pivot() const {
-  return visit([&]<class T>(const T* factor) {
-    const auto square = [](T value) { return std::norm(std::complex<double>(value)); };
-    for (int64_t j = 0; j < rows_; ++j) {
-      double subtracted = 0;
-      for (int64_t k = 0; k < j; ++k) subtracted += square(factor[j + k * leading_]);
-      if (!(square(factor[j + j * leading_]) > least_pivot_ratio<T> * subtracted)) return true;
     }
     return false;
   });

@@ -43,8 +43,6 @@ class ColumnMajor {
   bool has_zero_on_diagonal() const;
   /// Returns whether an element of the diagonal is finite and not zero, but has no normal number for a reciprocal.
   bool has_extreme_diagonal() const;
-  /// Applies the rule of `least_pivot_epsilons` to a Cholesky factor.
-  bool has_zero_cholesky_pivot() const;
 
  private:
   Strided elements() const { return packed(memory_.data(), dtype_, leading_).transposed(); }

@@ -1,7 +1,7 @@
 // Each step loops over all groups before the next one starts, so that the processor has independent work to overlap.
 // The factorizations are in Crout's order, which makes all their arithmetic a product into a row or a column.
 #include <argand/kernels/cpu/linalg/lane_kernels.hpp>
-#include <argand/kernels/cpu/linalg/singularity.hpp>
+#include <argand/kernels/linalg/doubtful_pivots.hpp>
 
 #include <algorithm>
 
@@ -165,15 +165,24 @@ HWY_INLINE int64_t first_fault(Condition<T> is_faulty, int64_t group, int64_t gr
   return lane < 0 ? LaneKernels::no_fault : lane * groups + group;
 }
 
-template <class L>
-constexpr double least_pivot_ratio = least_pivot_epsilons * std::numeric_limits<Real<L>>::epsilon();
+template <class T>
+HWY_INLINE void append_positions(Condition<T> is_doubtful, int64_t group, int64_t groups,
+                                 std::vector<int64_t>& positions) {
+  using L = Lanes<T>;
+  if ((!is_doubtful).all()) return;
+  T flags[L::width];
+  select(is_doubtful, L(1), L(0)).store(flags);
+  for (int64_t lane = 0; lane < L::width; ++lane) {
+    if (flags[lane] != 0) positions.push_back(lane * groups + group);
+  }
+}
 
 template <class Z>
 void find_doubtful_pivots(const LaneMatrices& factors, std::vector<int64_t>& positions) {
   using E = Element<Z>;
   using L = typename E::Part;
   const LaneMatrices a = factors;
-  L ratio(doubtful_pivot_epsilons(a.rows) * std::numeric_limits<Real<L>>::epsilon());
+  L ratio(doubtful_lu_ratio<Real<L>>(a.rows));
   for (int64_t g = 0; g < a.groups; ++g) {
     auto is_doubtful = E::load(a.at(g, 0, 0)) == E::constant(0);
     for (int64_t j = 1; j < a.rows; ++j) {
@@ -183,12 +192,7 @@ void find_doubtful_pivots(const LaneMatrices& factors, std::vector<int64_t>& pos
       }
       is_doubtful = is_doubtful || sum_of_parts(E::load(a.at(g, j, j))) <= bound * ratio;
     }
-    if ((!is_doubtful).all()) continue;
-    Real<L> flags[L::width];
-    select(is_doubtful, L(1), L(0)).store(flags);
-    for (int64_t lane = 0; lane < L::width; ++lane) {
-      if (flags[lane] != 0) positions.push_back(lane * a.groups + g);
-    }
+    append_positions(is_doubtful, g, a.groups, positions);
   }
 }
 
@@ -206,11 +210,11 @@ void lu(const LaneMatrices& a, const LaneMatrices& pivots) {
 }
 
 template <class Z>
-int64_t cholesky(const LaneMatrices& matrices) {
+void cholesky(const LaneMatrices& matrices, std::vector<int64_t>& positions) {
   using E = Element<Z>;
   using L = typename E::Part;
   const LaneMatrices a = matrices;
-  int64_t first = LaneKernels::no_fault;
+  L ratio(doubtful_cholesky_ratio<Real<L>>(a.rows));
   for (int64_t j = 0; j < a.rows; ++j) {
     const int64_t rest = a.rows - j - 1;
     // For the product below, the unused top of column j holds the conjugate of row j.
@@ -222,7 +226,7 @@ int64_t cholesky(const LaneMatrices& matrices) {
         E::store(conj(element), a.at(g, k, j));
       }
       L pivot = Element<L>::load(a.at(g, j, j)) - subtracted;
-      first = std::min(first, first_fault(!(pivot > subtracted * L(least_pivot_ratio<L>)), g, a.groups));
+      append_positions(!(pivot > subtracted * ratio), g, a.groups, positions);
       E::store(E::constant(0), a.at(g, j, j));
       Element<L>::store(sqrt(pivot), a.at(g, j, j));
     }
@@ -233,7 +237,6 @@ int64_t cholesky(const LaneMatrices& matrices) {
       for (int64_t i = j + 1; i < a.rows; ++i) E::store(E::load(a.at(g, i, j)) / root, a.at(g, i, j));
     }
   }
-  return first;
 }
 
 template <class Z>

@@ -46,9 +46,10 @@ struct LaneKernels {
   void (*multiply)(const LaneMatrices& a, const LaneMatrices& b, const LaneMatrices& c);
   /// Factorizes in place, with partial pivoting. The `pivots` are a real column, and count from 1.
   void (*lu)(const LaneMatrices& a, const LaneMatrices& pivots);
-  /// Appends the positions in the chunk of the LU factors with a pivot within `doubtful_pivot_epsilons`.
+  /// Appends the positions in the chunk of the LU factors with a pivot within `doubtful_lu_ratio`.
   void (*find_doubtful_pivots)(const LaneMatrices& factors, std::vector<int64_t>& positions);
-  int64_t (*cholesky)(const LaneMatrices& a);
+  /// Factorizes in place, and appends a position for each pivot that does not exceed `doubtful_cholesky_ratio`.
+  void (*cholesky)(const LaneMatrices& a, std::vector<int64_t>& positions);
   int64_t (*find_zero_on_diagonal)(const LaneMatrices& a);
   /// Makes the row swaps of an LU factorization in `x`, or undoes them.
   void (*swap_rows)(const LaneMatrices& x, const LaneMatrices& pivots, bool undo);

@@ -4,6 +4,8 @@
 #include <argand/kernels/cpu/linalg/linalg.hpp>
 #include <argand/kernels/cpu/linalg/singularity.hpp>
 
+#include <algorithm>
+
 namespace argand::kernels::cpu {
 namespace {
 
@@ -14,25 +16,37 @@ void note_in_chunk(FirstFault& first, const LaneChunk& chunk, int64_t position) 
   if (position != LaneKernels::no_fault) first.note(chunk.matrices.begin + position);
 }
 
-/// Notes the singular matrices of a chunk. The lanes clear nearly all, and the others are judged one by one.
+/// Returns where the matrix at a position of a chunk lies in its lane.
+MatrixPlace place_in_lane(const LaneMatrices& matrices, int64_t position, DType dtype) {
+  const int64_t size = element_size(real_dtype(dtype));
+  return {matrices.at(position % matrices.groups, 0, 0) + position / matrices.groups * size, matrices.row_step,
+          matrices.column_step, lane_kernels(dtype).lanes * size};
+}
+
+/// The lanes clear nearly all matrices of a chunk. Those at the `doubtful` positions are judged one by one.
+template <class Judge>
+void note_faulty(FirstFault& first, const LaneChunk& chunk, std::vector<int64_t>& doubtful, const Judge& is_faulty) {
+  std::ranges::sort(doubtful);
+  doubtful.erase(std::unique(doubtful.begin(), doubtful.end()), doubtful.end());
+  for (const int64_t position : doubtful) {
+    const int64_t index = chunk.matrices.begin + position;
+    if (index < chunk.matrices.end && !first.precedes(index) && is_faulty(position, index)) first.note(index);
+  }
+}
+
 void note_singular(FirstFault& first, const View& a, const LaneChunk& chunk, const LaneMatrices& factors,
                    const LaneMatrices& pivots) {
-  const LaneKernels& kernels = lane_kernels(a.dtype);
-  std::vector<int64_t> positions;
-  kernels.find_doubtful_pivots(factors, positions);
-  if (positions.empty()) return;
-  const int64_t size = element_size(real_dtype(a.dtype));
+  std::vector<int64_t> doubtful;
+  lane_kernels(a.dtype).find_doubtful_pivots(factors, doubtful);
+  if (doubtful.empty()) return;
+  const DType part = real_dtype(a.dtype);
   std::vector<int> swaps(factors.rows);
-  for (const int64_t position : positions) {
-    const int64_t index = chunk.matrices.begin + position;
-    if (index >= chunk.matrices.end || first.precedes(index)) continue;
-    const int64_t group = position % chunk.groups;
-    const int64_t offset = position / chunk.groups * size;
-    convert({pivots.at(group, 0, 0) + offset, real_dtype(a.dtype), pivots.row_step},
+  note_faulty(first, chunk, doubtful, [&](int64_t position, int64_t index) {
+    convert({pivots.at(position % chunk.groups, 0, 0) + position / chunk.groups * element_size(part), part,
+             pivots.row_step},
             packed(reinterpret_cast<std::byte*>(swaps.data()), i32), factors.rows);
-    const MatrixPlace lu{factors.at(group, 0, 0) + offset, factors.row_step, factors.column_step, kernels.lanes * size};
-    if (is_singular(a, index, lu, swaps)) first.note(index);
-  }
+    return is_singular(a, index, place_in_lane(factors, position, a.dtype), swaps);
+  });
 }
 
 /// Pivots that nobody wants still need their room.
@@ -132,7 +146,11 @@ void lanes_factor(const FactorProblem& problem) {
       kernels.lu(a, batch.place(swaps, chunk));
       batch.store(swaps, chunk);
     } else {
-      note_in_chunk(first, chunk, kernels.cholesky(a));
+      std::vector<int64_t> doubtful;
+      kernels.cholesky(a, doubtful);
+      note_faulty(first, chunk, doubtful, [&](int64_t position, int64_t index) {
+        return is_indefinite(problem.a, index, place_in_lane(a, position, dtype));
+      });
     }
     batch.store(factors, chunk);
   });

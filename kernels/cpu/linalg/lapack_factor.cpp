@@ -1,4 +1,5 @@
 #include <argand/kernels/cpu/linalg/lapack_batch.hpp>
+#include <argand/kernels/cpu/linalg/singularity.hpp>
 
 #include <array>
 #include <cmath>
@@ -57,7 +58,9 @@ class FactorWorker {
 
   bool cholesky(int64_t index) const {
     a_.load_hermitian(p_.a, index);
-    if (!cholesky_in_strips(a_) || a_.has_zero_cholesky_pivot()) return false;
+    const int64_t size = element_size(dtype_);
+    if (!cholesky_in_strips(a_) || is_indefinite(p_.a, index, {a_.at(), size, a_.leading() * size, size / 2}))
+      return false;
     a_.store(p_.left, index, Triangle::lower);
     return true;
   }

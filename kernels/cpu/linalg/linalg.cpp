@@ -5,7 +5,7 @@
 //   lapack_solve.cpp, lapack_factor.cpp   "lapack": all that the contract asks for, a matrix at a time
 //   lapack_strips.*                       the work on one large matrix that threads can share
 //   lapack.*, column_major.*              the library, which is opened on first use, and its layout
-//   singularity.*                         whether LU factors are those of a singular matrix, for both
+//   singularity.*                         whether factors show a singular or indefinite matrix, for both
 #include <argand/kernels/cpu/backend.hpp>
 #include <argand/kernels/cpu/linalg/lapack.hpp>
 #include <argand/kernels/cpu/linalg/linalg.hpp>

@@ -1,8 +1,10 @@
-// The rule of `least_pivot_epsilons`, and how a kernel reports a matrix that breaks it.
+// The rules in doubtful_pivots.hpp, and how a kernel reports a matrix that breaks them.
 #pragma once
 
 #include <argand/kernels/cuda/index/index_faults.hpp>
 #include <argand/kernels/cuda/linalg/operands.cuh>
+#include <argand/kernels/cuda/support/pair.cuh>
+#include <argand/kernels/linalg/doubtful_pivots.hpp>
 #include <argand/kernels/linalg/matrix_fault.hpp>
 
 namespace argand::kernels::cuda::linalg {
@@ -17,32 +19,47 @@ ARGAND_LANE Part<Z> one_norm(Z z) {
   }
 }
 
-template <class T>
-inline constexpr T least_pivot_ratio = static_cast<T>(least_pivot_epsilons) * std::numeric_limits<T>::epsilon();
+enum class Verdict : std::uint8_t { sound, doubtful, faulty };
+
+/// Returns the sum of the moduli of the first `terms` products that were subtracted for LU pivot `j`, times
+/// `least_pivot_ratio`. Its terms are scaled first, so that it cannot overflow.
+template <class T, class Matrix>
+ARGAND_LANE T least_lu_pivot(const Matrix& lu, int j, int terms) {
+  T bound = 0;
+#pragma unroll 1
+  for (int k = 0; k < terms; ++k) bound = fma(least_pivot_ratio<T> * modulus(lu(j, k)), modulus(lu(k, j)), bound);
+  return bound;
+}
 
 /// Judges pivot `j` of the LU factors `lu(row, column)`, from which `terms` products were subtracted. With none, it
 /// finds a zero on the diagonal of a triangular matrix.
 template <class T, class Matrix>
-ARGAND_LANE bool is_zero_lu_pivot(const Matrix& lu, int j, int terms) {
-  // A bound without square roots clears nearly every pivot. Its terms are scaled first, so that it cannot overflow.
-  T bound = 0;
+ARGAND_LANE Verdict judge_lu_pivot(const Matrix& lu, int order, int j, int terms) {
+  // A bound without square roots clears nearly every pivot.
+  const T ratio = doubtful_lu_ratio<T>(order);
+  T doubt = 0;
 #pragma unroll 2
-  for (int k = 0; k < terms; ++k) bound = fma(least_pivot_ratio<T> * one_norm(lu(j, k)), one_norm(lu(k, j)), bound);
-  if (one_norm(lu(j, j)) > 2 * bound) return false;
-  bound = 0;
-#pragma unroll 1
-  for (int k = 0; k < terms; ++k) bound = fma(least_pivot_ratio<T> * modulus(lu(j, k)), modulus(lu(k, j)), bound);
-  const T pivot = modulus(lu(j, j));
-  return pivot <= bound && pivot < infinity<T>();
+  for (int k = 0; k < terms; ++k) doubt = fma(ratio * one_norm(lu(j, k)), one_norm(lu(k, j)), doubt);
+  const T size = one_norm(lu(j, j));
+  if (size > doubt || !is_finite(size)) return Verdict::sound;
+  return modulus(lu(j, j)) <= least_lu_pivot<T>(lu, j, terms) ? Verdict::faulty : Verdict::doubtful;
+}
+
+template <class T, class Matrix>
+ARGAND_LANE T subtracted_squares(const Matrix& factor, int j) {
+  T sum = 0;
+#pragma unroll 2
+  for (int k = 0; k < j; ++k) sum += squared_modulus(factor(j, k));
+  return sum;
 }
 
 /// Judges the pivot behind row `j` of the Cholesky factor `factor(row, column)`.
 template <class T, class Matrix>
-ARGAND_LANE bool is_bad_cholesky_pivot(const Matrix& factor, int j) {
-  T subtracted = 0;
-#pragma unroll 2
-  for (int k = 0; k < j; ++k) subtracted += squared_modulus(factor(j, k));
-  return !(squared_modulus(real_of(factor(j, j))) > least_pivot_ratio<T> * subtracted);
+ARGAND_LANE Verdict judge_cholesky_pivot(const Matrix& factor, int order, int j) {
+  const T subtracted = subtracted_squares<T>(factor, j);
+  const T pivot = squared_modulus(real_of(factor(j, j)));
+  if (pivot > doubtful_cholesky_ratio<T>(order) * subtracted) return Verdict::sound;
+  return pivot > least_pivot_ratio<T> * subtracted ? Verdict::doubtful : Verdict::faulty;
 }
 
 /// Lets a kernel record a fault. As on the CPU, the error names the first matrix of the batch that has it.

@@ -1,6 +1,7 @@
 #include <argand/kernels/copy.hpp>
-#include <argand/kernels/cuda/linalg/pivot_rule.cuh>
+#include <argand/kernels/cuda/linalg/recomputed_pivot.cuh>
 #include <argand/kernels/cuda/linalg/staging.hpp>
+#include <argand/kernels/cuda/support/block_fold.cuh>
 
 namespace argand::kernels::cuda::linalg {
 namespace {
@@ -156,7 +157,10 @@ struct PivotJob {
   PackedBatch factors;
   Divider order;
   MatrixFault fault;
+  MatrixOperand matrices;
+  const int* pivots;
   const int* info;
+  Verdict* verdicts;
   MatrixAlarm alarm;
 };
 
@@ -168,10 +172,46 @@ ARGAND_KERNEL pivot_check_kernel(const __grid_constant__ PivotJob job) {
     int64_t matrix = item;
     const auto j = static_cast<int>(peel(matrix, job.order));
     const PackedMatrix<Z> factors(job.factors, matrix);
-    const bool is_bad = job.fault == MatrixFault::indefinite
-                            ? is_bad_cholesky_pivot<Part<Z>>(factors, j)
-                            : is_zero_lu_pivot<Part<Z>>(factors, j, job.fault == MatrixFault::singular ? j : 0);
-    if (is_bad || (j == 0 && job.info != nullptr && job.info[matrix] != 0)) job.alarm.raise(matrix);
+    const Verdict verdict = job.fault == MatrixFault::indefinite
+                                ? judge_cholesky_pivot<Part<Z>>(factors, factors.rows, j)
+                                : judge_lu_pivot<Part<Z>>(factors, factors.rows, j, job.pivots != nullptr ? j : 0);
+    job.verdicts[item] = verdict;
+    if (verdict == Verdict::faulty || (j == 0 && job.info != nullptr && job.info[matrix] != 0)) job.alarm.raise(matrix);
+  }
+}
+
+/// A whole block as the team of one matrix's factors.
+template <class Z>
+struct BlockMatrix : PackedMatrix<Z> {
+  ARGAND_LANE BlockMatrix(const PivotJob& job, int64_t index)
+      : PackedMatrix<Z>(job.factors, index), all_pivots(job.pivots), first_pivot(index * job.factors.rows) {}
+
+  ARGAND_LANE int swapped_with(int row) const { return all_pivots[first_pivot + row] - 1; }
+  ARGAND_LANE void synchronize() const { __syncthreads(); }
+
+  static constexpr int threads = block_threads;
+  const int* all_pivots;
+  int64_t first_pivot;
+  int rank = thread_number();
+};
+
+/// A block takes a matrix, and computes its doubtful pivots again.
+template <class Z>
+ARGAND_KERNEL doubtful_pivot_kernel(const __grid_constant__ PivotJob job) {
+  const int order = job.factors.rows;
+#pragma unroll 1
+  for (int64_t matrix = blockIdx.x; matrix < job.factors.count; matrix += gridDim.x) {
+    const Verdict* const verdicts = job.verdicts + matrix * order;
+    bool has_doubts = false;
+#pragma unroll 1
+    for (int j = thread_number(); j < order; j += block_threads) has_doubts |= verdicts[j] == Verdict::doubtful;
+    if (!any_in_block(has_doubts, shared_array<int>())) continue;
+    const OriginalMatrix<Z> original = {job.matrices, matrix, job.fault == MatrixFault::indefinite};
+#pragma unroll 1
+    for (int earlier = most_recomputed_pivots - 1; earlier >= 0; --earlier) {
+      const int j = find_doubtful(verdicts, order, earlier);
+      if (j > 0 && vanishes_when_recomputed(BlockMatrix<Z>(job, matrix), original, j, j)) job.alarm.raise(matrix);
+    }
   }
 }
 
@@ -253,12 +293,24 @@ void copy_matrices(const MatrixCopy& copy) {
   launch(copy.target.device, doubles ? matrix_copy_kernel<double> : matrix_copy_kernel<float>, job, job.items);
 }
 
-void check_pivots(const PackedBatch& factors, MatrixFault fault, const int* info, const MatrixOrigin& origin,
-                  int64_t first) {
+void check_pivots(const FactoredBatch& batch, MatrixFault fault, const MatrixOrigin& origin, int64_t first) {
+  const PackedBatch& factors = batch.factors;
+  const int64_t count = int64_t{factors.count} * factors.rows;
+  const detail::Buffer verdicts(count * int64_t{sizeof(Verdict)}, factors.device);
   const FaultWatch watch(factors.device, origin.op, fault);
-  const PivotJob job = {factors, Divider(factors.rows), fault, info, MatrixAlarm(watch, origin, first)};
+  const PivotJob job = {factors,
+                        Divider(factors.rows),
+                        fault,
+                        MatrixOperand(batch.matrices),
+                        batch.pivots,
+                        batch.info,
+                        verdicts.data<Verdict>(),
+                        MatrixAlarm(watch, origin, first)};
   with_number_type(factors.dtype, [&](auto number) {
-    launch(factors.device, pivot_check_kernel<decltype(number)>, job, int64_t{factors.count} * factors.rows);
+    launch(factors.device, pivot_check_kernel<decltype(number)>, job, count);
+    if (fault == MatrixFault::indefinite || batch.pivots != nullptr) {
+      launch_blocks(factors.device, doubtful_pivot_kernel<decltype(number)>, job, factors.count, sizeof(int));
+    }
   });
 }
 

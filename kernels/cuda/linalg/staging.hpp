@@ -52,10 +52,19 @@ struct MatrixCopy {
 
 void copy_matrices(const MatrixCopy& copy);
 
-/// Records `fault` for a matrix whose LU factors, diagonal or Cholesky factor have it, or whose `info` is not 0. That
-/// array is optional. The matrices start at the position `first` of the origin's batch.
-void check_pivots(const PackedBatch& factors, MatrixFault fault, const int* info, const MatrixOrigin& origin,
-                  int64_t first);
+/// Matrices and what the vendor made of them: LU factors, a Cholesky factor, or a copy of a triangular matrix.
+struct FactoredBatch {
+  View matrices;
+  PackedBatch factors;
+  /// These are the row swaps of LU factors that were just computed from the matrices, and absent otherwise.
+  const int* pivots = nullptr;
+  /// This is optional.
+  const int* info = nullptr;
+};
+
+/// Records `fault` for a matrix whose factors have it, or whose `info` is not 0, and may overwrite the factors. The
+/// matrices start at the position `first` of the origin's batch.
+void check_pivots(const FactoredBatch& batch, MatrixFault fault, const MatrixOrigin& origin, int64_t first);
 
 /// Multiplies out the Householder reflectors that `geqrf` left, for which the vendors have no batched routine. `q`
 /// gets the transpose of Q's first columns.

@@ -5,12 +5,12 @@
 // all sizes and nothing spills. An element's arithmetic does not depend on the team, and so neither do the results.
 #pragma once
 
-#include <argand/kernels/cuda/linalg/operands.cuh>
+#include <argand/kernels/cuda/linalg/pivot_rule.cuh>
 
 namespace argand::kernels::cuda::linalg {
 
 /// Says how a block holds a group of square matrices, each with `width` right-hand sides to its right. After them all
-/// comes a byte for each pivot.
+/// comes a flag for the block, and then for each matrix a byte for each row swap and for each pivot's verdict.
 struct GroupLayout {
   GroupLayout(const View& a, int64_t right_sides)
       : order(static_cast<int>(a.shape[1])), element(element_size(a.dtype)) {
@@ -23,12 +23,14 @@ struct GroupLayout {
     while ((2 << team_bits) <= largest_team && (a.shape[0] << team_bits) < wanted_threads) ++team_bits;
     row_bits = std::min(team_bits, static_cast<int>(std::bit_width(static_cast<unsigned>(order - 1))));
     matrices = static_cast<int>(std::min<int64_t>(block_threads >> team_bits, a.shape[0]));
-    const int64_t fitting = (most_bytes / matrices - order - element) / (order * element) - order - 1;
+    const int64_t fitting =
+        ((most_bytes - flag_bytes) / matrices - 2 * order - element) / (order * element) - order - 1;
     set_width(std::clamp<int64_t>(fitting, width, right_sides));
   }
 
-  int64_t bytes_for(int count) const { return int64_t{count} * (matrix_size * element + order); }
+  int64_t bytes_for(int count) const { return int64_t{count} * (matrix_size * element + 2 * order) + flag_bytes; }
 
+  static constexpr int flag_bytes = sizeof(int);
   /// Every card gives a block this much without being asked.
   static constexpr int64_t most_bytes = 48 << 10;
 
@@ -69,8 +71,10 @@ class Group {
 
   ARGAND_LANE int count() const { return count_; }
   ARGAND_LANE Z* matrix(int index) const { return shared_array<Z>() + index * layout_.matrix_size; }
+  /// Says whether any pivot of the group is in doubt.
+  ARGAND_LANE int* doubt_flag() const { return reinterpret_cast<int*>(matrix(layout_.matrices)); }
   ARGAND_LANE std::uint8_t* pivots(int index) const {
-    return reinterpret_cast<std::uint8_t*>(matrix(layout_.matrices)) + index * layout_.order;
+    return reinterpret_cast<std::uint8_t*>(doubt_flag() + 1) + index * 2 * layout_.order;
   }
 
   /// The whole block calls these two. They move the operand's columns from `start` on, and stop at `end`.
@@ -135,6 +139,8 @@ struct TeamMatrix {
         column_rank(rank >> layout.row_bits) {}
 
   ARGAND_LANE Z& operator()(int row, int column) const { return data[row * pitch + column]; }
+  ARGAND_LANE int swapped_with(int row) const { return pivots[row]; }
+  ARGAND_LANE Verdict* verdicts() const { return reinterpret_cast<Verdict*>(pivots + order); }
 
   ARGAND_LANE void synchronize() const {
     if (threads > 1) __syncthreads();

@@ -1,7 +1,7 @@
 // LU and Cholesky factorizations and all forms of solve for tiny matrices, each in one launch. team_matrix.cuh says how
 // the threads share the work.
 #include <argand/kernels/cuda/linalg/linalg.hpp>
-#include <argand/kernels/cuda/linalg/pivot_rule.cuh>
+#include <argand/kernels/cuda/linalg/recomputed_pivot.cuh>
 #include <argand/kernels/cuda/linalg/team_matrix.cuh>
 
 namespace argand::kernels::cuda::linalg {
@@ -104,6 +104,25 @@ ARGAND_LANE void permute(const TeamMatrix<Z>& a, int end, bool undoes) {
   a.synchronize();
 }
 
+template <class Z>
+ARGAND_LANE void note_verdict(const Group<Z>& group, const TeamMatrix<Z>& a, int j, Verdict verdict,
+                              const MatrixAlarm& alarm, int64_t matrix) {
+  a.verdicts()[j] = verdict;
+  if (verdict == Verdict::faulty) alarm.raise(matrix);
+  if (verdict == Verdict::doubtful) atomicMax(group.doubt_flag(), 1);
+}
+
+/// The whole block calls this, once the factors are stored.
+template <class Z>
+ARGAND_LANE void settle_doubts(const TeamMatrix<Z>& a, const OriginalMatrix<Z>& original, const MatrixAlarm& alarm) {
+#pragma unroll 1
+  for (int earlier = most_recomputed_pivots - 1; earlier >= 0; --earlier) {
+    const int j = a.rank == a.idle ? 0 : find_doubtful(a.verdicts(), a.order, earlier);
+    if (vanishes_when_recomputed(a, original, j, a.order - 1)) alarm.raise(original.index);
+  }
+  __syncthreads();
+}
+
 /// An adjoint system's matrix is loaded as the adjoint, so that its triangles change places.
 struct SolveJob {
   explicit SolveJob(const SolveProblem& problem)
@@ -157,13 +176,14 @@ ARGAND_KERNEL tiny_solve_kernel(const __grid_constant__ SolveJob job) {
     group.load(job.a, 0, order, job.adjoint);
     group.load(job.b, start, job.right_sides);
     if (is_factorized) group.move_pivots(job.pivots, false);
+    if (threadIdx.x == 0) *group.doubt_flag() = 0;
     __syncthreads();
 
     const TeamMatrix<Z> a(job.layout, group);
     if (is_general) factorize_lu(a, end);
 #pragma unroll 1
-    for (int j = a.rank; job.alarm.is_armed() && j < order; j += a.threads) {
-      if (is_zero_lu_pivot<Part<Z>>(a, j, is_general ? j : 0)) job.alarm.raise(first + a.index);
+    for (int j = a.rank; job.alarm.is_armed() && start == 0 && j < order; j += a.threads) {
+      note_verdict(group, a, j, judge_lu_pivot<Part<Z>>(a, order, j, is_general ? j : 0), job.alarm, first + a.index);
     }
     if (is_factorized && !job.adjoint) permute(a, end, false);
 #pragma unroll 1
@@ -176,7 +196,9 @@ ARGAND_KERNEL tiny_solve_kernel(const __grid_constant__ SolveJob job) {
       group.store(job.factors, 0, order);
       group.move_pivots(job.pivots, true);
     }
-    __syncthreads();  // before the next item is loaded
+    const bool has_doubts = *group.doubt_flag() != 0;
+    __syncthreads();  // before the matrices are overwritten
+    if (has_doubts) settle_doubts(a, {job.a.memory, first + a.index, false}, job.alarm);
   }
 }
 
@@ -224,6 +246,7 @@ ARGAND_KERNEL tiny_cholesky_kernel(const __grid_constant__ CholeskyJob job) {
     const int64_t first = item * job.layout.matrices;
     const Group<Z> group(job.layout, first, job.batch);
     group.load(job.a, 0, order);
+    if (threadIdx.x == 0) *group.doubt_flag() = 0;
     __syncthreads();
 
     const TeamMatrix<Z> a(job.layout, group);
@@ -234,12 +257,14 @@ ARGAND_KERNEL tiny_cholesky_kernel(const __grid_constant__ CholeskyJob job) {
 #pragma unroll 1
       for (int column = row; column < order; ++column) a(row, column) = Z{};
       *reinterpret_cast<Part<Z>*>(&a(row, row)) = root;
-      if (is_bad_cholesky_pivot<Part<Z>>(a, row)) job.alarm.raise(first + a.index);
+      note_verdict(group, a, row, judge_cholesky_pivot<Part<Z>>(a, order, row), job.alarm, first + a.index);
     }
     __syncthreads();
 
     group.store(job.factor, 0, order);
-    __syncthreads();  // before the next group is loaded
+    const bool has_doubts = *group.doubt_flag() != 0;
+    __syncthreads();  // before the matrices are overwritten
+    if (has_doubts) settle_doubts(a, {job.a.memory, first + a.index, true}, job.alarm);
   }
 }
 

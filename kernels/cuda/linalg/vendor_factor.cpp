@@ -32,8 +32,9 @@ void cholesky_piece(const FactorProblem& problem, int64_t first) {
   const DeviceInts info(problem.a);
   const bool batched = a.count > 1 && a.rows < looped_order;
   batched ? cusolver::potrf_batched(a.addressed(), info.data()) : cusolver::potrf(a, info.data());
-  check_pivots(a, MatrixFault::indefinite, info.data(), problem.origin, first);
   copy_matrices({a.view(), problem.left, Entries::lower});
+  check_pivots({.matrices = problem.a, .factors = a, .info = info.data()}, MatrixFault::indefinite, problem.origin,
+               first);
 }
 
 /// Whether cuBLAS's batched QR takes the matrices. It needs more of them to pay as they grow, but can be captured.

@@ -41,8 +41,14 @@ void solve_piece(const SolveProblem& problem, int64_t first) {
   StagedBatch b(problem.x);
   copy(problem.a, a.view());
   copy(problem.b, b.view());
+  const auto check_factors = [&](const int* new_pivots) {
+    if (!has_pivots_to_check(problem)) return;
+    check_pivots({.matrices = problem.a, .factors = a, .pivots = new_pivots}, fault_of(problem.form), problem.origin,
+                 first);
+  };
   if (problem.form == MatrixForm::lower || problem.form == MatrixForm::upper) {
     solve_with_triangle(a, problem, b);
+    check_factors(nullptr);
   } else {
     const DeviceInts pivots(problem.a, a.rows);
     if (problem.form == MatrixForm::general) {
@@ -53,8 +59,8 @@ void solve_piece(const SolveProblem& problem, int64_t first) {
       copy(problem.pivots, pivots.view());
     }
     solve_with_factors(a, pivots.data(), problem, b);
+    check_factors(problem.form == MatrixForm::general ? pivots.data() : nullptr);
   }
-  if (has_pivots_to_check(problem)) check_pivots(a, fault_of(problem.form), nullptr, problem.origin, first);
   copy(b.view(), problem.x);
 }
 
