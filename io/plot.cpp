@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cmath>
+#include <fstream>
+#include <system_error>
 
 namespace argand {
 namespace {
@@ -190,6 +193,12 @@ void write_svg(const std::filesystem::path& path, const std::vector<Chart>& char
       "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' font-family='sans-serif' "
       "font-size='12'>\n<rect width='100%' height='100%' fill='white'/>\n{2}</svg>\n",
       width, chart_height, panels);
+  // A pipe or a device, such as /dev/stdout, has no old contents to keep.
+  if (std::error_code missing; is_other(status(path, missing))) {
+    if (std::ofstream(path).write(svg.data(), std::ssize(svg)).flush()) return;
+    detail::fail<FileError>(detail::printable(path.string()), "cannot write the plot: {}",
+                            std::generic_category().message(errno));
+  }
   detail::AtomicFile file(path);
   file.write(0, svg.data(), std::ssize(svg));
   file.commit();

@@ -14,6 +14,7 @@ using detail::View;
 /// A pivot counts as zero unless its modulus exceeds this many epsilons times the sum of the moduli of the products
 /// that were subtracted to give it, since it is then only their rounding error. So the test does not depend on the
 /// scale of a row or a column. An LU pivot that is NaN or infinite is no fault, but a Cholesky pivot that is NaN is.
+/// linalg/doubtful_pivots.hpp deals with the errors that a pivot inherits from earlier steps.
 inline constexpr double least_pivot_epsilons = 2;
 
 /// What the error for a singular or indefinite matrix says. The CPU throws ValueError for the first such matrix. A GPU

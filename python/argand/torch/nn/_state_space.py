@@ -135,17 +135,17 @@ class LRU(_StateSpace):
         self.C = self._empty(features, state_size, is_complex=True)
         self.reset_parameters()
 
-    @torch.no_grad()
     def reset_parameters(self) -> None:
-        radial, angular = torch.rand(2, self.state_size, dtype=torch.float64)
-        # The logarithms must be finite, so no pole starts at 0, on the unit circle or on the real axis.
-        squared_radius = (self.r_min**2 + (self.r_max**2 - self.r_min**2) * radial).clamp(1e-12, 1 - 1e-12)
-        self.nu_log.copy_((-0.5 * squared_radius.log()).log())
-        self.theta_log.copy_((self.max_phase * (1 - angular)).log())
-        self.gamma_log.copy_(0.5 * (1 - squared_radius).log())
-        self._draw_normal(self.B, 1 / self.features)
-        self._draw_normal(self.C, (1 if self.D.is_complex() else 2) / self.state_size)
-        self._draw_normal(self.D)
+        with torch.no_grad():
+            radial, angular = torch.rand(2, self.state_size, dtype=torch.float64)
+            # The logarithms must be finite, so no pole starts at 0, on the unit circle or on the real axis.
+            squared_radius = (self.r_min**2 + (self.r_max**2 - self.r_min**2) * radial).clamp(1e-12, 1 - 1e-12)
+            self.nu_log.copy_((-0.5 * squared_radius.log()).log())
+            self.theta_log.copy_((self.max_phase * (1 - angular)).log())
+            self.gamma_log.copy_(0.5 * (1 - squared_radius).log())
+            self._draw_normal(self.B, 1 / self.features)
+            self._draw_normal(self.C, (1 if self.D.is_complex() else 2) / self.state_size)
+            self._draw_normal(self.D)
 
     def poles(self) -> Tensor:
         """These are [state_size], in double precision."""
@@ -186,16 +186,16 @@ class S4D(_StateSpace):
         self.C = self._empty(features, state_size, is_complex=True)
         self.reset_parameters()
 
-    @torch.no_grad()
     def reset_parameters(self) -> None:
-        place = torch.rand(self.features, dtype=torch.float64)
-        self.log_dt.copy_(math.log(self.dt_min) + math.log(self.dt_max / self.dt_min) * place)
-        self.log_A_real.fill_(math.log(0.5))
-        # The real part supplies each mode's conjugate. A complex layer needs modes of its own at negative frequencies.
-        lowest = -(self.state_size // 2) if self.D.is_complex() else 0
-        self.A_imag.copy_(math.pi * torch.arange(lowest, lowest + self.state_size, dtype=torch.float64))
-        self._draw_normal(self.C)
-        self._draw_normal(self.D)
+        with torch.no_grad():
+            place = torch.rand(self.features, dtype=torch.float64)
+            self.log_dt.copy_(math.log(self.dt_min) + math.log(self.dt_max / self.dt_min) * place)
+            self.log_A_real.fill_(math.log(0.5))
+            # The real part supplies each mode's conjugate. A complex layer needs modes of its own at negative frequencies.
+            lowest = -(self.state_size // 2) if self.D.is_complex() else 0
+            self.A_imag.copy_(math.pi * torch.arange(lowest, lowest + self.state_size, dtype=torch.float64))
+            self._draw_normal(self.C)
+            self._draw_normal(self.D)
 
     def _sampled(self) -> tuple[Tensor, Tensor]:
         """The poles and the input's weights under zero-order hold, in double precision."""
