@@ -191,7 +191,7 @@ class S4D(_StateSpace):
             place = torch.rand(self.features, dtype=torch.float64)
             self.log_dt.copy_(math.log(self.dt_min) + math.log(self.dt_max / self.dt_min) * place)
             self.log_A_real.fill_(math.log(0.5))
-            # The real part supplies each mode's conjugate. A complex layer needs modes of its own at negative frequencies.
+            # The real part supplies each mode's conjugate. A complex layer needs its own negative frequencies.
             lowest = -(self.state_size // 2) if self.D.is_complex() else 0
             self.A_imag.copy_(math.pi * torch.arange(lowest, lowest + self.state_size, dtype=torch.float64))
             self._draw_normal(self.C)
