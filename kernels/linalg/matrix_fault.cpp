@@ -5,7 +5,7 @@ namespace argand::kernels {
 namespace {
 
 std::string name_of_matrix(const Shape& batch, int64_t index) {
-  if (batch.size() == 0) return "the matrix";
+  if (batch.empty()) return "the matrix";
   Shape place = batch;
   for (int dim = batch.size() - 1; dim >= 0; --dim) {
     place[dim] = index % batch[dim];

@@ -221,8 +221,8 @@ class Table {
   // A function returns a Tensor, a bool, a list of tensors, or a struct or an array of two or three.
   template <class Result>
   static constexpr std::size_t count_results() {
-    if (std::same_as<Result, std::vector<Tensor>>) return 0;
-    return std::is_aggregate_v<Result> ? sizeof(Result) / sizeof(Tensor) : 1;
+    if constexpr (std::is_aggregate_v<Result>) return sizeof(Result) / sizeof(Tensor);
+    return std::same_as<Result, std::vector<Tensor>> ? 0 : 1;
   }
   static std::vector<Tensor> flattened(const Tensor& result);
   static std::vector<Tensor> flattened(bool result);

@@ -20,8 +20,7 @@ Positions stable_order(const Tensor& rows, int64_t k, bool descending) {
   for (int64_t row = 0; row < rows.size(0); ++row) {
     const T* keys = values.data() + row * rows.size(1);
     std::iota(line.begin(), line.end(), 0);
-    std::ranges::stable_sort(line,
-                             [&](int64_t a, int64_t b) { return descending ? keys[b] < keys[a] : keys[a] < keys[b]; });
+    std::ranges::sort(line, {}, [&](int64_t i) { return std::pair(descending ? -keys[i] : keys[i], i); });
     all.insert(all.end(), line.begin(), line.begin() + k);
   }
   return all;

@@ -81,15 +81,15 @@ struct MatrixOperand : Elements {
   }
   template <class Z>
   ARGAND_LANE void write(int64_t at, Z z) const {
-    if constexpr (std::is_arithmetic_v<Z>) {
-      as<Z>(data + at) = z;
-    } else if (paired) {
-      const typename WordOf<Part<Z>, 2>::Type word = {z.re, z.im};
-      // A plain store would be merged with the two below, and then split.
-      __stwb(&as<typename WordOf<Part<Z>, 2>::Type>(data + at), word);
-    } else {
-      as<Z>(data + at) = z;
+    if constexpr (!std::is_arithmetic_v<Z>) {
+      if (paired) {
+        const typename WordOf<Part<Z>, 2>::Type word = {z.re, z.im};
+        // A plain store would be merged with the two below, and then split.
+        __stwb(&as<typename WordOf<Part<Z>, 2>::Type>(data + at), word);
+        return;
+      }
     }
+    as<Z>(data + at) = z;
   }
 
   /// Whether one instruction can move both parts of an element.
@@ -111,7 +111,8 @@ class GroupOrder {
     const int64_t sizes[] = {matrices, rows, columns};
     const int64_t strides[] = {operand.matrix_stride, operand.row_stride, operand.column_stride};
     int axes[] = {2, 1, 0};
-    std::stable_sort(axes, axes + 3, [&](int a, int b) { return std::abs(strides[a]) < std::abs(strides[b]); });
+    std::sort(axes, axes + 3,
+              [&](int a, int b) { return std::pair(std::abs(strides[a]), b) < std::pair(std::abs(strides[b]), a); });
     for (int level = 0; level < 3; ++level) levels_[axes[level]] = level;
     inner_ = Divisor<int>(sizes[axes[0]]);
     middle_ = Divisor<int>(sizes[axes[1]]);

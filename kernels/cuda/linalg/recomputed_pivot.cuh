@@ -42,7 +42,9 @@ struct OriginalMatrix {
   ARGAND_LANE Z operator()(int row, int column) const {
     const bool mirrored = is_hermitian && row < column;
     const Z z = memory.read<Z>(memory.offset(index, mirrored ? column : row, mirrored ? row : column));
-    if (is_hermitian && row == column) return Z{real_of(z)};
+    if constexpr (!std::is_arithmetic_v<Z>) {
+      if (is_hermitian && row == column) return {z.re, 0};
+    }
     return mirrored ? conj(z) : z;
   }
 
