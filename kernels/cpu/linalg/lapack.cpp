@@ -111,14 +111,14 @@ const LapackLibrary& lapack_library() {
   return *library;
 }
 
-/// The first session shrinks OpenBLAS's own pool to one thread, and the last gives the program its setting back.
+/// The first scope shrinks OpenBLAS's own pool to one thread, and the last gives the program its setting back.
 constinit detail::ForkSafeMutex pool_size_mutex;
-constinit int open_sessions = 0;
+constinit int open_scopes = 0;
 constinit int outer_pool_size = 0;
 
 }  // namespace
 
-Lapack::Session::Session(std::string_view op) {
+Lapack::Scope::Scope(std::string_view op) {
   const LapackLibrary& library = lapack_library();
   if (!library.is_open) {
     detail::fail<Error>(op,
@@ -128,16 +128,16 @@ Lapack::Session::Session(std::string_view op) {
   }
   if (library.pool_size.set == nullptr) return;
   const std::scoped_lock lock(pool_size_mutex);
-  if (open_sessions++ > 0) return;
+  if (open_scopes++ > 0) return;
   outer_pool_size = library.pool_size.get();
   library.pool_size.set(1);
 }
 
-Lapack::Session::~Session() {
+Lapack::Scope::~Scope() {
   const ThreadSetting& pool_size = lapack_library().pool_size;
   if (pool_size.set == nullptr) return;
   const std::scoped_lock lock(pool_size_mutex);
-  if (--open_sessions == 0) pool_size.set(outer_pool_size);
+  if (--open_scopes == 0) pool_size.set(outer_pool_size);
 }
 
 bool Lapack::is_available() {

@@ -24,13 +24,13 @@ class Lapack {
 
   /// Holds the library for one problem, and must outlive the parallel loop. A `fork` on another thread waits for it,
   /// since the child could inherit a lock.
-  class [[nodiscard]] Session {
+  class [[nodiscard]] Scope {
    public:
     /// Throws an Error in the name of `op` if the library is missing.
-    explicit Session(std::string_view op);
-    Session(const Session&) = delete;
-    Session& operator=(const Session&) = delete;
-    ~Session();
+    explicit Scope(std::string_view op);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
 
    private:
     detail::NoForkScope no_fork_;
@@ -38,7 +38,7 @@ class Lapack {
 
   static bool is_available();
 
-  /// It needs a Session.
+  /// It needs a Scope.
   explicit Lapack(DType dtype);
   Lapack(const Lapack&) = delete;
   Lapack& operator=(const Lapack&) = delete;

@@ -29,7 +29,7 @@ enum class MatrixOutcome : std::uint8_t {
 /// indices into the batch. Returns false if a pivot was extreme, and the results are of no use.
 template <class Worker, class Problem>
 bool for_each_matrix(const Problem& problem, double cycles, MatrixFault fault) {
-  const Lapack::Session session(problem.origin.op);
+  const Lapack::Scope scope(problem.origin.op);
   const int64_t batch = problem.a.shape[0];
   const int threads = std::min(Lapack::most_threads, threads_for(cycles));
   // A few large matrices keep more threads busy with their strips.
