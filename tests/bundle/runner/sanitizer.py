@@ -26,6 +26,7 @@ SHARED_MEMORY_TESTS = {
     "team_matrix.cuh": r"GpuMatrices",
     "tiny_solve.cu": r"/(solve|solve_triangular|cholesky)$|GpuMatrices",
     "tiny_product.cu": r"GpuMatrices",
+    "staging.cu": r"GpuMatrices|Linalg\.",
     "first_order.cu": r"/(linear_scan|cumsum)$|Scan\.",
     "direct_form.cu": r"/lfilter$|Lfilter\.",
     "merge_sort.cu": r"/(sort|topk)$|Sort\.",

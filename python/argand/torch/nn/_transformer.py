@@ -51,7 +51,8 @@ class TransformerEncoderLayer(nn.TransformerEncoderLayer):
         }
         for child in self.children():
             child.__class__ = kinds.get(type(child), type(child))
-        vars(self.self_attn).update(rotary=rotary, rotary_base=rotary_base)
+        attention: Any = self.self_attn
+        attention.rotary, attention.rotary_base = rotary, rotary_base
         # This keeps `torch.nn.TransformerEncoder` from passing nested tensors, which only its own kernel takes.
         self.activation_relu_or_gelu = 0
 
