@@ -157,7 +157,8 @@ if(ARGAND_SANITIZERS)
                PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope
                         -fno-sanitize=null,alignment,pointer-overflow,object-size)
   # Clang says that it could not vectorise their instrumented `omp simd` loops.
-  set_property(SOURCE cpu/gemm/micro_kernels.cpp cpu/reduce/reduce.cpp TARGET_DIRECTORY argand APPEND
+  set_property(SOURCE cpu/attention/attention_kernels.cpp cpu/gemm/micro_kernels.cpp cpu/reduce/reduce.cpp
+               TARGET_DIRECTORY argand APPEND
                PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 endif()
 add_subdirectory(cuda)
