@@ -1,3 +1,4 @@
+#include <argand/core/capture.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/compare.hpp>
@@ -60,7 +61,9 @@ Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
 }
 
 bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
-  return all(closeness("allclose", a, b, options)).item<bool>();
+  const Tensor close = closeness("allclose", a, b, options);
+  detail::refuse_capture("allclose", close.device(), "an answer for the host");
+  return all(close).item<bool>();
 }
 
 Tensor any(const Tensor& x, const Dims& dims, const ReduceOptions& options) {

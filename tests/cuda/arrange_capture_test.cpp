@@ -24,6 +24,7 @@ TEST(ReplayedArrangement, AShapeThatDependsOnValuesRefusesACaptureByName) {
   const std::vector<std::pair<std::string, std::function<Tensor(const Tensor&)>>> calls = {
       {"nonzero: ", [](const Tensor& x) { return nonzero(x); }},
       {"masked_select: ", [](const Tensor& x) { return masked_select(x, x > 0); }},
+      {"allclose: ", [](const Tensor& x) { return full({}, allclose(x, x), boolean, x.device()); }},
       {"one_hot: ", [](const Tensor& x) { return one_hot(x); }}};
   for (const auto& call : calls) {
     cuda::Graph step(device(), [&](const Tensors& in) { return Tensors{call.second(in[0])}; });

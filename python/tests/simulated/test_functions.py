@@ -15,8 +15,8 @@ from .runtime import queued_calls
 
 # One for each dtype.
 CASES = 8
-# The host checks the window or cuSOLVER's convergence, or reads the size of the result, as in PyTorch.
-WAITING = ("istft", "inverse_spectrogram", "eigh", "svd", "pinv", "lstsq", "nonzero", "masked_select")
+# The host checks the window or cuSOLVER's convergence, or reads the result or its size, as in PyTorch.
+WAITING = ("istft", "inverse_spectrogram", "eigh", "svd", "pinv", "lstsq", "nonzero", "masked_select", "allclose")
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("detour")]
 
