@@ -158,7 +158,7 @@ if(ARGAND_SANITIZERS)
                         -fno-sanitize=null,alignment,pointer-overflow,object-size)
   # Clang says that it could not vectorise their instrumented `omp simd` loops.
   set_property(SOURCE cpu/attention/attention_kernels.cpp cpu/gemm/micro_kernels.cpp cpu/reduce/reduce.cpp
-               TARGET_DIRECTORY argand APPEND
+                      cpu/sort/sort.cpp TARGET_DIRECTORY argand APPEND
                PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 endif()
 add_subdirectory(cuda)
