@@ -10,7 +10,7 @@ foreach(target IN ITEMS argand_fuzz_targets argand_fuzz_seeds)
   target_link_libraries(${target} PRIVATE argand::io fmt::fmt)
 endforeach()
 
-# The programs are built only on request. Clang instruments them and the parsers; the rest is this build's library.
+# The programs are built only on request. Clang instruments them and argand::io; the rest is this build's library.
 function(argand_instrument target)
   set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with-clang)
   argand_configure(${target})
@@ -22,7 +22,6 @@ endfunction()
 
 get_target_property(sources argand_io SOURCES)
 get_target_property(libraries argand_io LINK_LIBRARIES)
-list(FILTER sources EXCLUDE REGEX "(^batches|/audio_folder|/checkpoint)[a-z_]*\\.cpp$|_write\\.cpp$") # no target reaches these
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/io/)
 add_library(argand_fuzz_parsers OBJECT exact_memory.cpp ${sources})
 argand_instrument(argand_fuzz_parsers)
@@ -32,7 +31,6 @@ foreach(source IN LISTS fuzzers)
   get_filename_component(program ${source} NAME_WE)
   add_executable(${program} ${source})
   argand_instrument(${program})
-  # argand::io only supplies what was left out above.
-  target_link_libraries(${program} PRIVATE argand_fuzz_parsers argand::io)
+  target_link_libraries(${program} PRIVATE argand_fuzz_parsers)
   target_link_options(${program} PRIVATE -fsanitize=fuzzer,address,undefined)
 endforeach()
