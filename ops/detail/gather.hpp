@@ -27,4 +27,11 @@ Tensor converted_sparingly(const Tensor& x, DType dtype);
 /// The part of a table that an index of this shape can reach.
 View reach_of(View table, int dim, const Shape& index);
 
+/// Makes a GPU throw at its next synchronisation unless the i64 `count` is 0, so that the host need not wait. The count
+/// serves as an index into a single entry, and `noun` names it in the error.
+inline void fault_unless_zero(std::string_view op, const Tensor& count, std::string_view noun) {
+  const Tensor entry = count.reshape({1});
+  gather(op, entry, 0, entry, noun);
+}
+
 }  // namespace argand::detail

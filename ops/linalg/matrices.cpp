@@ -4,6 +4,7 @@
 #include <argand/ops/complex.hpp>
 #include <argand/ops/detail/matrix_product.hpp>
 #include <argand/ops/detail/table.hpp>
+#include <argand/ops/linalg/detail/operands.hpp>
 #include <argand/ops/linalg/matrices.hpp>
 #include <argand/ops/reduction.hpp>
 #include <argand/tensor/creation.hpp>
@@ -66,17 +67,11 @@ Gradients Diagonal::gradient(const GradientContext& back) const {
   return {apply(back.op(), FromDiagonal{offset, dim1, dim2, back.input_shape(0)}, back.grad())};
 }
 
-const View& matrices_of(std::string_view op, const Tensor& x) {
-  const View& view = view_of(op, x);
-  if (view.rank() < 2) fail(op, "a matrix needs 2 dimensions, but the shape is {}", view.shape);
-  return view;
-}
-
 Tensor triangle(std::string_view op, const Tensor& x, int64_t offset, bool upper) {
-  const View& view = matrices_of(op, x);
-  const int64_t shift = std::clamp(offset, -view.shape[-2], view.shape[-1]);
-  const Tensor on_diagonal = arange(shift, shift + view.shape[-2], i64, view.device).unsqueeze(1);
-  const Tensor column = arange(view.shape[-1], i64, view.device);
+  const Shape& shape = linalg::require_matrices(op, x);
+  const int64_t shift = std::clamp(offset, -shape[-2], shape[-1]);
+  const Tensor on_diagonal = arange(shift, shift + shape[-2], i64, x.device()).unsqueeze(1);
+  const Tensor column = arange(shape[-1], i64, x.device());
   // As a zero, `false` widens no dtype.
   return where(upper ? column >= on_diagonal : column <= on_diagonal, x, false);
 }
@@ -107,7 +102,8 @@ Tensor tril(const Tensor& x, int64_t diagonal) { return triangle("tril", x, diag
 Tensor triu(const Tensor& x, int64_t diagonal) { return triangle("triu", x, diagonal, true); }
 
 Tensor adjoint(const Tensor& x) {
-  return (is_complex(matrices_of("adjoint", x).dtype) ? conj(x) : x).transpose(-2, -1);
+  linalg::require_matrices("adjoint", x);
+  return (is_complex(x.dtype()) ? conj(x) : x).transpose(-2, -1);
 }
 
 Tensor outer(const Tensor& a, const Tensor& b) {

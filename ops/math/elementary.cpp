@@ -124,12 +124,11 @@ constexpr Pointwise remainder_op{.name = "remainder",
 void require_nonzero_divisor(std::string_view op, const Operand& divisor) {
   bool has_zero = !divisor.is_tensor() && divisor.number().integer() == 0;
   if (divisor.is_tensor()) {
-    const Tensor zero_count = sum(divisor.tensor() == 0).reshape({1});
+    const Tensor zero_count = sum(divisor.tensor() == 0);
     if (zero_count.device().is_cpu()) {
       has_zero = zero_count.item<int64_t>() > 0;
     } else {
-      // As an index into a single entry, the count faults at the next synchronisation, and the host need not wait.
-      gather(op, zero_count, 0, zero_count, "count of zero divisors");
+      fault_unless_zero(op, zero_count, "count of zero divisors");
     }
   }
   if (has_zero) fail(op, "an integer divisor must not be 0; convert an operand to a floating dtype to get NaN");

@@ -105,9 +105,7 @@ void check_lfilter_shapes(const Shape& x, const Shape& a, const Shape& b, bool b
 
 void require_nonzero_leading(const Tensor& leading) {
   if (!leading.device().is_cpu()) {
-    // As an index into a single entry, the count faults at the next synchronisation, and the host need not wait.
-    const Tensor zero_count = sum(leading == 0).reshape({1});
-    gather("lfilter", zero_count, 0, zero_count, "first of a_coeffs must not be 0, but the count of such filters");
+    fault_unless_zero("lfilter", sum(leading == 0), "first of a_coeffs must not be 0, but the count of such filters");
     return;
   }
   const std::vector<std::complex<double>> values = leading.to_vector<std::complex<double>>();

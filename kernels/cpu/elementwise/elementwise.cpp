@@ -44,9 +44,7 @@ const std::byte* only_element(const Sequence& elements, Range block) {
 class BlockRunner {
  public:
   explicit BlockRunner(const ElementwiseProblem& problem)
-      : problem_(problem),
-        kernel_(is_math_formula(problem.formula) ? find_math_formula_kernel(problem) : find_formula_kernel(problem)),
-        input_count_(std::ssize(problem.inputs)) {
+      : problem_(problem), kernel_(find_formula_kernel(problem)), input_count_(std::ssize(problem.inputs)) {
     const View& result = problem.first_output();
     const Shape order = result.order();
     count_ = result.count();

@@ -32,6 +32,7 @@ HWY_EXPORT(find_formula);
 
 FormulaKernel find_formula_kernel(const ElementwiseProblem& problem) {
   if (is_network_formula(problem.formula)) return find_network_formula_kernel(problem);
+  if (is_math_formula(problem.formula)) return find_math_formula_kernel(problem);
   return HWY_DYNAMIC_DISPATCH(find_formula)(problem);
 }
 

@@ -10,8 +10,6 @@
 
 namespace argand::kernels::cuda {
 
-void find_math_formula(const ElementwiseProblem& problem, FormulaKernel<int64_t>& kernel);
-
 template <class L>
 struct Identity : TakesIntegers<1> {
   ARGAND_LANE auto value(auto z) const -> decltype(z) { return z; }

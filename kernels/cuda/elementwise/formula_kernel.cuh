@@ -166,6 +166,7 @@ void find_formula(const ElementwiseProblem& problem, FormulaKernel<int64_t>& ker
 // The other lists of formulas have their own files too.
 void find_math_formula(const ElementwiseProblem& problem, FormulaKernel<float>& kernel);
 void find_math_formula(const ElementwiseProblem& problem, FormulaKernel<double>& kernel);
+void find_math_formula(const ElementwiseProblem& problem, FormulaKernel<int64_t>& kernel);
 void find_network_formula(const ElementwiseProblem& problem, FormulaKernel<float>& kernel);
 void find_network_formula(const ElementwiseProblem& problem, FormulaKernel<double>& kernel);
 

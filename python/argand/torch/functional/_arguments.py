@@ -17,6 +17,7 @@ Dims = int | Sequence[int]
 Number: TypeAlias = complex
 Value: TypeAlias = Tensor | complex
 Option = TypeVar("Option", int, float)
+Item = TypeVar("Item")
 
 
 def refuse(op: str, **options: object) -> None:
@@ -39,6 +40,11 @@ def per_axis(op: str, name: str, value: Option | Sequence[Option], axes: int) ->
     if len(values) not in (1, axes):
         raise ValueError(f"{op}: {name} needs one value or {axes}, but is {value}")
     return values * axes if len(values) == 1 else values
+
+
+def flattened(arguments: Sequence[Item | Sequence[Item]]) -> list[Item]:
+    """For a function that takes its items one by one, or as one list."""
+    return [item for given in arguments for item in (given if isinstance(given, Sequence) else [given])]
 
 
 def cast(op: str, input: Tensor, dtype: torch.dtype | None) -> Tensor:

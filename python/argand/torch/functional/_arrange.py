@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ... import _core
 from .._bridge import run, run_all
-from ._arguments import require_tensor, seed_for
+from ._arguments import flattened, require_tensor, seed_for
 from ._window import Device, _constant
 
 __all__ = ["fftfreq", "meshgrid", "nonzero", "randn_like", "randperm", "repeat", "rfftfreq", "sort", "topk"]
@@ -16,7 +16,7 @@ __all__ = ["fftfreq", "meshgrid", "nonzero", "randn_like", "randperm", "repeat",
 
 def repeat(input: Tensor, *repeats: int | Sequence[int]) -> Tensor:
     """As Tensor.repeat. The counts may also come as one list."""
-    counts = [count for given in repeats for count in (given if isinstance(given, Sequence) else [given])]
+    counts: list[int] = flattened(repeats)
     return run(_core.repeat(counts), input)
 
 
@@ -45,7 +45,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
 
 def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str | None = None) -> tuple[Tensor, ...]:
     """Gives copies, where PyTorch gives views. Each grid has the dtype of its own vector."""
-    vectors = [x for given in tensors for x in (given if isinstance(given, Sequence) else [given])]
+    vectors: list[Tensor] = flattened(tensors)
     return tuple(run_all(_core.meshgrid("ij" if indexing is None else indexing), *vectors))
 
 

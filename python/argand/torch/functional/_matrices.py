@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ... import _core
 from .._bridge import run
+from ._arguments import flattened
 from ._window import Device
 
 __all__ = ["einsum", "eye"]
@@ -14,7 +15,7 @@ __all__ = ["einsum", "eye"]
 
 def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
     """The operands may also come as one list. Real and complex ones mix."""
-    tensors = [x for operand in operands for x in (operand if isinstance(operand, Sequence) else [operand])]
+    tensors: list[Tensor] = flattened(operands)
     return run(_core.einsum(equation), *tensors)
 
 
