@@ -1,7 +1,7 @@
 """Argand's kernels on PyTorch's tensors, under PyTorch's autograd."""
 
-from . import functional, nn
-from ._accelerate import accelerate
+from . import adapters, functional, nn
+from ._acceleration.walk import accelerate
 from ._runtime import empty_cache, get_accuracy, set_accuracy, synchronize
 
-__all__ = ["accelerate", "empty_cache", "functional", "get_accuracy", "nn", "set_accuracy", "synchronize"]
+__all__ = ["accelerate", "adapters", "empty_cache", "functional", "get_accuracy", "nn", "set_accuracy", "synchronize"]

@@ -10,9 +10,12 @@ from torch.nn.modules.lazy import LazyModuleMixin
 from torch.nn.modules.linear import NonDynamicallyQuantizableLinear
 from torch.nn.utils import parametrize
 
-from . import nn
-from .functional._arguments import Accuracy
-from .nn._casting import KeepsDtypes
+from .. import nn
+from ..adapters._registry import adapter_for
+from ..functional._arguments import Accuracy
+from ..nn._casting import KeepsDtypes
+from .adapted import adapted_class
+from .probe import difference
 
 Model = TypeVar("Model", bound=torch.nn.Module)
 
@@ -119,6 +122,12 @@ def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
         raise ValueError(
             f"accelerate: accuracy must be 'checked', 'elementwise', 'normwise' or None, but is {accuracy!r}"
         )
+    for name, module in model.named_modules():
+        if adapter := adapter_for(type(module)):
+            if obstacle := adapter.obstacle(module) or difference(module, adapter):
+                warnings.warn(f"accelerate: '{name}' is not swapped, since it {obstacle}", stacklevel=2)
+            else:
+                module.__class__ = adapted_class(type(module), adapter)
     for name, module in () if _is_real(model) else model.named_modules():
         if isinstance(module, torch.nn.TransformerEncoder) and _is_complex(module):
             module.use_nested_tensor = False  # Only PyTorch's kernel for real layers takes nested tensors.
@@ -127,7 +136,10 @@ def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
             warnings.warn(
                 f"accelerate: {layer} ({type(module).__name__}) is not swapped, since it {obstacle}", stacklevel=2
             )
-    if not any(issubclass(_kind_of(module), tuple(_OURS.values())) for module in model.modules()):
+    if not any(
+        issubclass(_kind_of(module), tuple(_OURS.values())) or hasattr(module, "_forward_in_any_order")
+        for module in model.modules()
+    ):
         warnings.warn(
             f"accelerate: this {type(model).__name__} has no complex layer of torch.nn to swap; where it calls "
             "torch.nn.functional on complex tensors, call argand.torch.functional instead",

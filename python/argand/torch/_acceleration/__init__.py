@@ -1,0 +1,1 @@
+"""What `accelerate` is made of."""
