@@ -1,0 +1,88 @@
+"""Two real layers f and g that make a complex one: a + ib goes to f(a) - g(b) + i (f(b) + g(a)).
+
+Where they are convolutions or linear layers, those four real calls are one complex call with the weight W_f + i W_g.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .. import functional
+
+_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+_TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+_COMPLEX_OF = {torch.float32: torch.complex64, torch.float64: torch.complex128}
+
+
+def _geometry(layer: Any) -> tuple[Any, ...]:
+    if type(layer) is nn.Linear:
+        return ()
+    return layer.stride, layer.padding, layer.output_padding, layer.dilation, layer.groups, layer.padding_mode
+
+
+def is_pair(real: Any, imaginary: Any) -> bool:
+    """Whether both are the same convolution or linear layer of torch.nn, but for the values of their parameters.
+
+    A subclass may compute anything, and a parametrization may change with each of the four calls, so neither counts.
+    """
+    kind = type(real)
+    if kind is not type(imaginary) or not (kind is nn.Linear or kind in _CONVOLUTIONS or kind in _TRANSPOSED):
+        return False
+    first, second = real.weight, imaginary.weight
+    return bool(
+        first.shape == second.shape
+        and first.dtype == second.dtype
+        and first.dtype in _COMPLEX_OF
+        and (real.bias is None) == (imaginary.bias is None)
+        and _geometry(real) == _geometry(imaginary)
+    )
+
+
+def _fits(layer: Any, weight: Tensor, input: Tensor) -> bool:
+    """Whether the input has the rank and the channels that the layer expects."""
+    if type(layer) is nn.Linear:
+        return input.dim() > 0 and input.shape[-1] == weight.shape[1]
+    axes = weight.dim() - 2
+    channels = weight.shape[0] if layer.transposed else weight.shape[1] * layer.groups
+    return input.dim() in (axes + 1, axes + 2) and input.shape[-axes - 1] == channels
+
+
+def run_pair(real: Any, imaginary: Any, input: Tensor) -> Any:
+    """The pair's result for a complex input of the layers' precision, or else NotImplemented."""
+    if not is_pair(real, imaginary):
+        return NotImplemented
+    weight = real.weight
+    if input.dtype != _COMPLEX_OF[weight.dtype] or input.numel() == 0 or not _fits(real, weight, input):
+        return NotImplemented
+    weight, bias = torch.complex(weight, imaginary.weight), None
+    if real.bias is not None:
+        # Each real layer adds its bias in both of its calls.
+        bias = torch.complex(real.bias, imaginary.bias) * (1 + 1j)
+    if type(real) is nn.Linear:
+        return functional.linear(input, weight, bias)
+    axis = weight.dim() - 3
+    if real.transposed:
+        convolve = (functional.conv_transpose1d, functional.conv_transpose2d, functional.conv_transpose3d)[axis]
+        return convolve(input, weight, bias, real.stride, real.padding, real.output_padding, real.groups, real.dilation)
+    geometry = real.stride, real.padding, real.dilation, real.groups
+    return (functional.conv1d, functional.conv2d, functional.conv3d)[axis](
+        input, weight, bias, *geometry, padding_mode=real.padding_mode
+    )
+
+
+def pair_samples(real: Any, imaginary: Any) -> list[Tensor]:
+    """A small input for the probe, with some zeros in it, or none if the layers are no pair."""
+    if not is_pair(real, imaginary):
+        return []
+    if type(real) is nn.Linear:
+        shape = [3, real.in_features]
+    elif real.transposed:
+        shape = [2, real.in_channels, *(2 * padding + 2 for padding in real.padding)]
+    else:
+        paddings = [0] * len(real.stride) if isinstance(real.padding, str) else real.padding
+        axes = zip(real.kernel_size, real.dilation, real.stride, paddings, strict=True)
+        shape = [2, real.in_channels, *(max(d * (k - 1), p) + 1 + s for k, d, s, p in axes)]
+    sample = torch.randn(shape, dtype=_COMPLEX_OF[real.weight.dtype], device=real.weight.device)
+    sample.view(-1)[::5] = 0
+    return [sample]
