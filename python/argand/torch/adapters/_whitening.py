@@ -21,21 +21,6 @@ def _identities(x: Tensor) -> Tensor:
     return torch.eye(2, dtype=x.real.dtype, device=x.device).expand(x.shape[1], 2, 2)
 
 
-def whiten_unbiased(
-    x: Tensor,
-    running_mean: Tensor | None,
-    running_covariance: Tensor | None,
-    weight: Tensor,
-    bias: Tensor | None,
-    momentum: float,
-    eps: float,
-) -> Tensor:
-    """`AF.batch_norm` in training, but by the unbiased covariance."""
-    # If V is the biased covariance, the unbiased one is V / k, and (V / k + eps)^(-1/2) = sqrt(k) (V + k eps)^(-1/2).
-    k = 1 - 1 / count_per_channel(x)
-    return AF.batch_norm(x, running_mean, running_covariance, weight * k**0.5, bias, True, momentum, eps * k)
-
-
 def whiten_and_measure(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,0 +1,3 @@
+"""The layers of complexPyTorch."""
+
+from . import layers, norms  # noqa: F401

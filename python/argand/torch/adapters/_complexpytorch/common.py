@@ -1,0 +1,11 @@
+"""What the adapters of complexPyTorch share."""
+
+import torch
+from torch import Tensor
+
+LAYERS = "complexPyTorch.complexLayers"
+
+
+def is_served(input: Tensor) -> bool:
+    """The package casts its results to complex64, so other input is left to it."""
+    return input.dtype == torch.complex64
