@@ -1,4 +1,5 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+# A build by pip on Python 3.12 or later asks for the stable ABI here. Without that, STABLE_ABI below does nothing.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind 3.1 CONFIG REQUIRED)
@@ -14,8 +15,9 @@ set(sources
     private_functions.cpp
     tape.cpp)
 list(TRANSFORM sources PREPEND extension/)
-nanobind_add_module(argand_extension NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
-set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # not ours to lint
+nanobind_add_module(argand_extension STABLE_ABI NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+get_target_property(nanobind_library argand_extension LINK_LIBRARIES) # Its name depends on the ABI.
+set_target_properties(${nanobind_library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # not ours to lint
 argand_configure(argand_extension)
 target_link_libraries(argand_extension PRIVATE argand fmt::fmt)
 # PyTorch has a CUDA runtime of its own, which neither side may mistake for the other's.
@@ -50,7 +52,7 @@ if(TARGET argand_simulated)
   add_library(argand_python_simulated MODULE EXCLUDE_FROM_ALL tests/simulated/controls.cpp
                                                               $<TARGET_OBJECTS:argand_extension>)
   argand_configure(argand_python_simulated)
-  target_link_libraries(argand_python_simulated PRIVATE nanobind-static argand_simulated)
+  target_link_libraries(argand_python_simulated PRIVATE ${nanobind_library} argand_simulated)
   set_target_properties(argand_python_simulated PROPERTIES PREFIX "" OUTPUT_NAME simulated_extension)
   add_dependencies(argand_python_for_tests argand_python_simulated)
 endif()

@@ -1,6 +1,7 @@
 """Installs the committed tree in each of three ways, in clean environments outside it, and runs the README's example.
 
-The environments see this one's PyTorch through a .pth file, which spares three downloads of some gigabytes.
+A folder and Git are installed for this Python, and the one wheel for two others. The environments see the PyTorch of
+`dev`'s own through a .pth file, which spares four downloads of some gigabytes.
 """
 
 import os
@@ -8,16 +9,18 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tempfile
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+# `dev` keeps these environments beside the one that runs this script.
+WHEEL_USERS = [Path(sys.prefix).with_name(name) for name in ("oldest", "newest")]
 
 # Runs after the example, in its process.
 CHECKS = """
+import platform
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import argand
@@ -29,8 +32,14 @@ assert "def conv1d(stride" in (package / "_core.pyi").read_text()
 mapped = {Path(line.split()[-1]) for line in Path("/proc/self/maps").read_text().splitlines()}
 assert sum(path.name.startswith("libgomp") for path in mapped) == 1
 libraries = [path for path in mapped if path.name.startswith(("libhwy", "libfmt", "libdnnl"))]
-assert sys.argv[1] != "wheel" or all(path.is_relative_to(sys.prefix) for path in libraries), libraries
-print(f"{sys.argv[1]}: argand {argand.__version__} works")
+if sys.argv[1] == "wheel":
+    assert all(path.is_relative_to(sys.prefix) for path in libraries), libraries
+    installed = metadata.distribution("argand")
+    assert "Tag: cp312-abi3-" in installed.read_text("WHEEL") and package / "_core.abi3.so" in mapped
+    licences = installed.metadata.get_all("License-File")
+    assert all(installed.read_text(f"licenses/{name}") for name in licences)
+    assert {"fmtlib", "highway", "nanobind", "robin-map"} <= {Path(name).parent.name for name in licences}, licences
+print(f"{sys.argv[1]}: argand {argand.__version__} works on {platform.python_version()}, PyTorch {torch.__version__}")
 """
 
 
@@ -38,10 +47,11 @@ def call(*command: str | Path, cwd: Path) -> None:
     subprocess.run(command, cwd=cwd, check=True)
 
 
-def environment(folder: Path) -> Path:
-    venv.create(folder, with_pip=True)
-    packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
-    (packages / "pytorch.pth").write_text(sysconfig.get_path("purelib") + "\n")
+def environment(folder: Path, lender: Path) -> Path:
+    """A new environment with the lender's Python and packages, which include pip."""
+    call(lender / "bin/python", "-m", "venv", "--without-pip", folder, cwd=folder.parent)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "pytorch.pth").write_text(f"{lender / packages.relative_to(folder)}\n")
     return folder / "bin/python"
 
 
@@ -62,28 +72,25 @@ def share_objects_with_the_presets(scratch: Path) -> None:
     )
 
 
-def build_wheel(source: Path, scratch: Path) -> Path:
-    """As docs/python.md does it: from the source distribution, and with the shared libraries added."""
-    python = environment(scratch / "tools")
-    call(python, "-m", "pip", "install", "--quiet", "--ignore-installed", "build", "auditwheel", "patchelf", cwd=source)
-    call(python, "-m", "build", "--quiet", "--outdir", "dist", cwd=source)
-    os.environ["PATH"] += os.pathsep + str(python.parent)
-    (plain,) = (source / "dist").glob("*.whl")
-    call(python, "-m", "auditwheel", "repair", "--exclude", "libgomp.so.1", plain, cwd=source)
-    (repaired,) = (source / "wheelhouse").glob("*.whl")
-    print(f"{repaired.name}: {repaired.stat().st_size / 1e6:.0f} MB", flush=True)
-    return repaired.rename(scratch / repaired.name)
+def build_wheel(source: Path) -> Path:
+    call(source / "dev", "wheel", cwd=source)
+    (wheel,) = (source / "wheelhouse").glob("*.whl")
+    print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.0f} MB", flush=True)
+    return wheel
 
 
 def check(way: str, scratch: Path) -> None:
     source = scratch / "source"
     call("git", "clone", "--quiet", ROOT, source, cwd=scratch)
     example = re.findall(r"```python\n(.*?)```", (source / "README.md").read_text(), re.DOTALL)[0]
-    target = build_wheel(source, scratch) if way == "wheel" else {"folder": ".", "git": f"git+{source.as_uri()}"}[way]
-    python = environment(scratch / way)
-    call(python, "-m", "pip", "install", "--quiet", target, cwd=source)
+    target = build_wheel(source) if way == "wheel" else {"folder": ".", "git": f"git+{source.as_uri()}"}[way]
+    lenders = WHEEL_USERS if way == "wheel" else [Path(sys.prefix)]
+    pythons = [environment(scratch / f"{way}-{lender.name}", lender) for lender in lenders]
+    for python in pythons:
+        call(python, "-m", "pip", "install", "--quiet", "--no-warn-conflicts", target, cwd=source)
     shutil.rmtree(source)
-    call(python, "-I", "-c", example + CHECKS, way, cwd=scratch)
+    for python in pythons:
+        call(python, "-I", "-c", example + CHECKS, way, cwd=scratch)
 
 
 def main() -> None:

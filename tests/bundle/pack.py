@@ -15,6 +15,7 @@ SOURCE_TESTS = (
     "test_bundle_adapter.py",
     "test_checkpoints.py",
     "test_interface.py",
+    "test_licences.py",
     "test_price_fit.py",
     "test_simulated_device.py",
 )
