@@ -1,23 +1,19 @@
-"""The Python package: its convolutions beside the C++ ones, and networks before and after `accelerate`."""
+"""The Python package beside C++: what it adds to large convolutions, and to tiny calls."""
 
-import copy
-import itertools
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 import argand.torch
+import before_and_after
 import torch_peer
-from method import Contender, host_timer, relative_error
+from method import Contender, host_timer
 from problem import Bench, Problem
 from records import Record
 from rows import Row
-from training import SAMPLE_SECONDS
-from training_check import FULL_PRECISION
 
-CHECKED_STEPS = 20
-CLASSES = 10
 # Longer than usual: waking the threads for a sample can take milliseconds, which would show beside a target of 10%.
 CALL_SAMPLE_SECONDS = 0.15
 
@@ -44,55 +40,48 @@ def beside_cpp(row: Row, bench: Bench) -> Record:
     return {"cpp": times["C++"], "python": times["Python"], "over_cpp": times["Python"] / times["C++"]}
 
 
-class Classifier(nn.Module):  # type: ignore[misc,unused-ignore]
-    """Plain PyTorch: four convolutions with CReLU, the third with a stride of 2; a mean; a linear layer's moduli."""
-
-    def __init__(self, row: Row) -> None:
-        super().__init__()
-        conv = (nn.Conv1d, nn.Conv2d)[len(row.shapes[0]) - 3]
-        widths = itertools.pairwise((row.shapes[0][1], 32, 32, 64, 64))
-        self.convolutions = nn.ModuleList(
-            conv(inputs, outputs, row.kernel, stride, row.padding, dtype=torch.complex64)
-            for (inputs, outputs), stride in zip(widths, (1, 1, 2, 1), strict=True)
+def tiny_call(row: Row, x: Tensor, *parameters: Tensor) -> Callable[[], Tensor]:
+    """The call that the worker makes for this row, through a function or a layer."""
+    functions = argand.torch.functional
+    if row.name.endswith("layer"):
+        outputs, inputs = row.shapes[1][:2]
+        layer = (
+            argand.torch.nn.Conv1d(inputs, outputs, row.kernel, padding=row.padding, dtype=x.dtype)
+            if row.op == "conv"
+            else argand.torch.accelerate(nn.Linear(inputs, outputs, dtype=x.dtype))
         )
-        self.head = nn.Linear(64, CLASSES, dtype=torch.complex64)
-
-    def forward(self, z: Tensor) -> Tensor:
-        for conv in self.convolutions:
-            z = conv(z)
-            z = torch.complex(z.real.relu(), z.imag.relu())
-        logits: Tensor = self.head(z.flatten(2).mean(2)).abs()
-        return logits
-
-
-def training_step_of(model: nn.Module, x: Tensor, labels: Tensor) -> Callable[[], Tensor]:
-    optimizer = torch.optim.Adam(model.parameters())
-
-    def step() -> Tensor:
-        optimizer.zero_grad()
-        loss = nn.functional.cross_entropy(model(x), labels)
-        loss.backward()
-        optimizer.step()
-        return loss.detach()
-
-    return step
+        layer.load_state_dict(dict(zip(("weight", "bias"), parameters, strict=True)))
+        return partial(layer.requires_grad_(False), x)
+    if row.op == "conv":
+        return partial(functions.conv1d, x, *parameters, padding=row.padding)
+    if row.op == "modrelu":
+        return partial(functions.modrelu, x, parameters[0].real)
+    if row.op == "maxpool":
+        return partial(functions.max_pool2d, x, row.kernel, row.stride)
+    return partial(functions.linear if row.op == "dense" else functions.fft, x, *parameters)
 
 
-def before_and_after(row: Row, bench: Bench) -> Record:
-    """One line apart, so both sides have the memory order that the row names."""
-    torch.manual_seed(0)
-    x, labels = torch.randn(row.shapes[0], dtype=torch.complex64), torch.randint(CLASSES, row.shapes[0][:1])
-    model = Classifier(row)
-    if row.op == "channels-last":
-        model.to(memory_format=torch.channels_last)
-    models = {"Argand": argand.torch.accelerate(copy.deepcopy(model)), "PyTorch": model}
-    steps = {side: training_step_of(model, x, labels) for side, model in models.items()}
-    ours, theirs = (torch.stack([step() for _ in range(CHECKED_STEPS)]) for step in steps.values())
-    if not (error := relative_error(ours, theirs)) <= FULL_PRECISION.losses:
-        raise SystemExit(f"{row.name}: the two loss curves have a relative difference of {error:.2g}")
-    times, _ = bench.race([Contender(side, list, host_timer(step)) for side, step in steps.items()], SAMPLE_SECONDS)
-    ratio = times["PyTorch"] / times["Argand"]
-    return {"ours": times["Argand"], "pytorch": times["PyTorch"], "ratio": ratio, "curves": error}
+def call_cost(row: Row, bench: Bench) -> Record:
+    """In microseconds. Neither side records the call for a gradient, except in the last column."""
+    problem = Problem(row, bench)
+    x, *parameters = problem.operands
+
+    def python(side: str, x: Tensor) -> Contender:
+        call = tiny_call(row, x, *parameters)
+        return Contender(side, lambda: [call().detach()], host_timer(call))
+
+    cpp = problem.load(layouts=(False,))[0].contender("C++")
+    contenders = [cpp, python("Python", x), python("recorded", x.clone().requires_grad_())]
+    times, _ = bench.race([problem.checked(contender) for contender in contenders])
+    base, plain, recorded = (1e3 * times[contender.side] for contender in contenders)
+    return {"cpp_us": base, "python_us": plain, "added_us": plain - base, "recorded_us": recorded}
 
 
-MEASUREMENTS = {"python-forward": beside_cpp, "python-backward": beside_cpp, "accelerate": before_and_after}
+MEASUREMENTS = {
+    "python-forward": beside_cpp,
+    "python-backward": beside_cpp,
+    "call-cost": call_cost,
+    "accelerate": before_and_after.eager,
+    "accelerate-compiled": before_and_after.compiled,
+    "nothing-to-gain": before_and_after.nothing_to_gain,
+}

@@ -100,7 +100,7 @@ def compare(arguments: argparse.Namespace, tables: dict[str, list[Row]]) -> None
     known = sorted({name.partition("/")[2] for name in workers.info["implementations"]})
     if arguments.implementation not in ("", *known):
         raise SystemExit(f"--implementation: '{arguments.implementation}' is not one of {', '.join(known)}")
-    if arguments.python:
+    if arguments.python or arguments.accelerate:
         import from_python  # only now, since other runs do not build the package
 
         MEASUREMENTS.update(from_python.MEASUREMENTS)

@@ -57,11 +57,30 @@ HEADINGS = {
     "cpp": "C++, ms",
     "python": "Python, ms",
     "over_cpp": "Python over C++",
-    "curves": "Difference of the loss curves",
+    "cpp_us": "C++, µs",
+    "python_us": "Python, µs",
+    "added_us": "Python adds, µs",
+    "recorded_us": "Python under autograd, µs",
+    "outputs": "Difference: output",
+    "gradients": "Gradients",
+    "buffers": "Buffers",
+    "same_state": "Same state dict",
+    "over_plain": "Time over plain",
+    "warns": "Warns",
+    "remark": "Remark",
 }
 AVERAGED = ("ratio", "our_cost", "their_cost", "cf16", "cbf16", "over_cpp", "over_normwise", "with_nan")
-QUOTIENTS = (*AVERAGED, "activations", "with_workspace", "peak_share", "error_ratio", "threads", "over_best")
-WORDS = ("peer", "kernels", "layout", "repeats", "data")
+QUOTIENTS = {
+    *AVERAGED,
+    "activations",
+    "with_workspace",
+    "peak_share",
+    "error_ratio",
+    "threads",
+    "over_best",
+    "over_plain",
+}
+WORDS = ("peer", "kernels", "layout", "repeats", "data", "same_state", "warns", "remark")
 
 
 def line(cells: Iterable[str]) -> str:

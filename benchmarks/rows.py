@@ -216,15 +216,24 @@ CPU_TABLES = {
     ],
 }
 
-PYTHON_TABLES = {
-    "python-forward": CONVOLUTIONS,
-    "python-backward": varied(CONVOLUTIONS, backward=True),
-    "accelerate": [
-        Row("cnn2d", "row-major", ((16, 1, 64, 64),), kernel=3),
-        Row("cnn2d-channels-last", "channels-last", ((16, 1, 64, 64),), kernel=3),
-        Row("cnn1d", "row-major", ((32, 1, 1024),), kernel=7),
-    ],
-}
+PYTHON_TABLES = {"python-forward": CONVOLUTIONS, "python-backward": varied(CONVOLUTIONS, backward=True)}
+TINY_CALLS = [
+    conv("conv1d", 2, (1, 2), (10,), 3),
+    dense("linear", 2, 8),
+    Row("fft", "fft", ((2, 16),)),
+    Row("modrelu", "modrelu", ((2, 2, 4, 4), (2,))),
+    Row("max_pool2d", "maxpool", ((2, 2, 4, 4),), kernel=2, stride=2),
+    conv("Conv1d layer", 2, (1, 2), (10,), 3),
+    dense("accelerated Linear layer", 2, 8),
+]
+
+
+def accelerate_tables(compiled: bool) -> dict[str, list[Row]]:
+    from public_models import MODELS  # only now, since it imports PyTorch
+
+    models = [Row(name, "model", ()) for name in MODELS]
+    tables = {"accelerate": models, "nothing-to-gain": [Row("real CNN", "model", ())], "call-cost": TINY_CALLS}
+    return tables | {"accelerate-compiled": models} if compiled else tables
 
 
 # Batches that give each convolution an activation of over 12 million elements, which is work for every multiprocessor.

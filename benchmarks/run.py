@@ -5,12 +5,13 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 from freed_memory import keep_freed_memory
 from page import write_page
 from results import Results
-from rows import CPU_TABLES, GPU_TABLES, PYTHON_TABLES, Row, matching, varied
+from rows import CPU_TABLES, GPU_TABLES, PYTHON_TABLES, Row, accelerate_tables, matching, varied
 from sweep_rows import sweep_rows
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -29,7 +30,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0, help="chooses the shapes of the sweep")
     add("--every-shape", action="store_true", help="print the sweep's shapes, with each implementation's time")
     add("--sweep-backward", action="store_true", help="sweep the forward pass with its gradients")
-    add("--python", action="store_true", help="time the Python package instead: beside C++, and `accelerate`")
+    add("--accelerate", action="store_true", help="time other people's models instead, before and after `accelerate`")
+    add("--python", action="store_true", help="the same, and the Python package's convolutions beside C++")
+    add("--compile", action="store_true", help="with either, also time both sides of each model under torch.compile")
     add("--page", action="store_true", help="keep the results, and rewrite docs/performance.md from all that are kept")
     add("--render", action="store_true", help="measure nothing, and rewrite that page")
     add("--results", type=Path, default=RESULTS, help="where they are kept (default: %(default)s)")
@@ -43,7 +46,9 @@ def tables_of(arguments: argparse.Namespace) -> dict[str, list[Row]]:
     if arguments.device != "cpu":
         return GPU_TABLES
     if arguments.python:
-        return PYTHON_TABLES
+        return PYTHON_TABLES | accelerate_tables(arguments.compile)
+    if arguments.accelerate:
+        return accelerate_tables(arguments.compile)
     rows = sweep_rows(arguments.seed)
     sweep = {"sweep-backward": varied(rows, backward=True)} if arguments.sweep_backward else {"sweep": rows}
     return CPU_TABLES | sweep
@@ -60,10 +65,11 @@ def parse_arguments() -> argparse.Namespace:
         arguments.device != "cpu" or arguments.implementation or arguments.sweep_backward
     ):
         parser.error("the page shows the CPU, Argand's own choice of kernels, and the forward sweep")
-    if arguments.python and (
-        arguments.device != "cpu" or arguments.implementation or arguments.page or arguments.render
-    ):
-        parser.error("--python is for the CPU and Argand's own choice of kernels, and is not on the page")
+    from_python = arguments.python or arguments.accelerate
+    if from_python and (arguments.device != "cpu" or arguments.implementation or arguments.page or arguments.render):
+        parser.error("--python and --accelerate are for the CPU and Argand's own choice of kernels, not for the page")
+    if arguments.compile and not from_python:
+        parser.error("--compile needs --accelerate or --python")
     if arguments.rounds < 1:
         parser.error(f"--rounds must be positive, but is {arguments.rounds}")
     tables = tables_of(arguments)
@@ -96,6 +102,7 @@ def measure(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
+    sys.path.append(str(Path(__file__).with_name("accelerate")))
     arguments = parse_arguments()
     if not arguments.render:
         keep_freed_memory()

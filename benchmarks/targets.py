@@ -98,7 +98,15 @@ TARGETS = {
     ("shared-cores", "too_many"): at_most(3),
     ("python-forward", "over_cpp"): at_most(1.1),
     ("python-backward", "over_cpp"): at_most(1.1),
-    ("accelerate", "ratio"): at_least({ANY: 2}),
+    ("accelerate", "ratio"): at_least({ANY: 1, MEAN: 2.5}),
+    ("accelerate-compiled", "ratio"): at_least({ANY: 1}),
+    **{
+        (table, column): at_most(1e-4)
+        for table in ("accelerate", "accelerate-compiled")
+        for column in ("outputs", "gradients", "buffers")
+    },
+    ("nothing-to-gain", "over_plain"): at_most(1.03),
+    ("call-cost", "added_us"): at_most(30),
     ("sweep", "slower"): at_most(0),
     ("sweep", "near_best"): at_least({ANY: 90}),
 }
