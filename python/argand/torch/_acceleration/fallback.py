@@ -1,0 +1,79 @@
+"""Decides which calls go back to the code that the model had before `accelerate`.
+
+Argand's kernels serve eager calls and torch.compile. Whatever else watches, records or transforms a call gets
+PyTorch's own operations, which it knows. This runs before each layer, and Dynamo must be able to trace it.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.nn import Parameter
+from torch.overrides import _get_current_function_mode_stack
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
+
+from .._autocast import WIDENED, complex_precision
+
+_DTYPES = frozenset(
+    {*WIDENED, *WIDENED.values(), torch.float64, torch.complex128, torch.int32, torch.int64, torch.bool}
+)
+# The library takes 12 dimensions, and an adapter may split some.
+_MAX_RANK = 9
+# The function modes of these modules leave a call as it is. The first holds that of `with torch.device(...)`.
+_HARMLESS_MODES = ("torch.utils._device", "argand.")
+
+
+def _is_exporting() -> bool:
+    return torch.compiler.is_exporting()
+
+
+# Some releases of Dynamo take `is_exporting` for true in every compilation, unless they are told to call it. This is
+# what `torch.compiler.assume_constant_result` does, which would load the compiler for everyone.
+_is_exporting._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def _is_transformed() -> bool:
+    """Whether export, a tracer, a mode, torch.func or forward-mode AD is at work."""
+    if torch.compiler.is_dynamo_compiling():
+        if _is_exporting():
+            return True
+    elif is_in_torch_dispatch_mode() or torch._C._get_tracing_state() is not None:
+        return True
+    if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+        return True
+    if torch._C._is_torch_function_mode_enabled():
+        for mode in _get_current_function_mode_stack():
+            if not type(mode).__module__.startswith(_HARMLESS_MODES):
+                return True
+    return False
+
+
+def is_foreign(*tensors: Any) -> bool:
+    """Whether a call is more than plain arithmetic on plain tensors. None stands for an absent tensor."""
+    if _is_transformed():
+        return True
+    for x in tensors:
+        if x is None:
+            continue
+        if type(x) is not Tensor and type(x) is not Parameter:
+            return True
+        if not (x.is_cpu or x.is_cuda) or x.layout is not torch.strided or x.is_nested:
+            return True
+        if x.dtype not in _DTYPES or x.dim() > _MAX_RANK:
+            return True
+    return False
+
+
+def _is_autocast_by_pytorch(tensors: tuple[Any, ...]) -> bool:
+    """Whether `torch.autocast` may round a real operand or weight, by rules that follow PyTorch's own operations."""
+    present = [x for x in tensors if x is not None]
+    device_type = "cuda" if any(x.is_cuda for x in present) else "cpu"
+    if not torch.is_autocast_enabled(device_type) or complex_precision(device_type) is not None:
+        return False
+    return not any(x.is_complex() for x in present) or any(x.is_floating_point() and x.dim() > 1 for x in present)
+
+
+def is_for_pytorch(*tensors: Any) -> bool:
+    """Whether the model's own code must take a call with these inputs and weights."""
+    return is_foreign(*tensors) or (torch._C._is_any_autocast_enabled() and _is_autocast_by_pytorch(tensors))
