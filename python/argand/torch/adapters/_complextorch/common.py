@@ -1,0 +1,59 @@
+"""What the adapters of complextorch share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ... import functional as AF
+from ..._autocast import nominal_dtype
+from .._noise import noise_for
+
+_REAL_OF = {torch.complex64: torch.float32, torch.complex128: torch.float64}
+
+
+def named(*names: str) -> list[str]:
+    """The full names of layers. The package has namesakes of some in `nn.gauss`, which these do not match."""
+    return [f"complextorch.nn.modules.{name}" for name in names]
+
+
+def in_each_rank(name: str) -> list[str]:
+    return [f"{name}{axes}d" for axes in (1, 2, 3)]
+
+
+def rank_of(layer: nn.Module) -> int:
+    """The N of a layer whose name ends in "Nd"."""
+    return int(kind(layer)[-2])
+
+
+def kind(layer: Any) -> str:
+    """The name of a layer's class, which `accelerate` keeps. A subclass or a parametrization has another."""
+    return type(layer).__name__
+
+
+def serves(x: Any, *state: Tensor | None) -> bool:
+    """Whether x is a complex tensor that is not empty, and a layer's tensors have its precision."""
+    if not isinstance(x, Tensor) or x.dim() == 0 or x.numel() == 0:
+        return False
+    dtype = nominal_dtype(x)
+    return dtype in _REAL_OF and all(t is None or t.dtype in (dtype, _REAL_OF[dtype]) for t in state)
+
+
+def any_shape(layer: nn.Module) -> list[Tensor]:
+    """A sample for a layer that has no sizes of its own."""
+    return [noise_for(layer, 2, 3, 4, 3)]
+
+
+def per_channel(values: Tensor, x: Tensor) -> Tensor:
+    """Shapes a vector so that it broadcasts along the channels of [N, C, ...]."""
+    return values.reshape(-1, *[1] * (x.dim() - 2))
+
+
+def has_channels(x: Tensor, values: Tensor) -> bool:
+    """Whether a vector has one value for each channel of [N, C, ...], or one for all."""
+    return x.dim() > 1 and values.dim() == 1 and values.shape[0] in (1, x.shape[1])
+
+
+def planes(z: Tensor) -> tuple[Tensor, ...]:
+    """Dense copies of the two parts. PyTorch's kernels are not vectorised for the strided `z.real` and `z.imag`."""
+    return tuple(AF.complex_to_channels(z.unsqueeze(0), 0).unbind())

@@ -1,0 +1,77 @@
+"""Layers that multiply their input by a learned factor. They keep its memory order."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ... import functional as AF
+from ...nn._order import call_in_any_order
+from .._noise import noise_for
+from .._registry import register
+from .common import in_each_rank, named, serves
+from .products import convolution_sample
+
+
+def _scaling_samples(layer: Any) -> list[Tensor]:
+    sizes = next(layer.parameters()).shape
+    if len(sizes) != 1:
+        return [noise_for(layer, 3, *sizes)]
+    shape = [2] * max(4, abs(layer.broadcast_dim) + 1)
+    shape[layer.broadcast_dim] = sizes[0]
+    return [noise_for(layer, *shape)]
+
+
+def _scaled(z: Tensor, factors: Tensor, dim: int) -> Any:
+    """A vector of factors runs along `dim`. Any other shape broadcasts as usual."""
+    if factors.dim() != 1 or z.dim() == 1:
+        return z * factors
+    if not -z.dim() <= dim < z.dim():
+        return NotImplemented
+    return z * factors.reshape(-1, *[1] * (z.dim() - 1 - dim % z.dim()))
+
+
+@register(*named("ComplexScaling"), samples=_scaling_samples)
+def scaling(layer: Any, input: Tensor) -> Any:
+    if not serves(input):
+        return NotImplemented
+    return _scaled(input, torch.complex(layer.alpha, layer.beta), layer.broadcast_dim)
+
+
+@register(*named("PhaseShift"), samples=_scaling_samples)
+def phase_shift(layer: Any, input: Tensor) -> Any:
+    if not serves(input):
+        return NotImplemented
+    return _scaled(input, torch.complex(layer.phi.cos(), layer.phi.sin()), layer.broadcast_dim)
+
+
+def _modulated(layer: Any, z: Tensor, divides: bool) -> Any:
+    """Multiplies the middle of z by the conjugate of its convolution g, and perhaps divides by |g|^2 + eps."""
+    if not serves(z) or z.dim() != layer.nd + 2:
+        return NotImplemented
+    g = call_in_any_order(layer.conv, z)
+    for axis in range(2, z.dim()):
+        margin = z.shape[axis] - g.shape[axis]
+        if margin < 0:
+            return NotImplemented
+        if margin > 0:
+            z = z.narrow(axis, margin // 2, g.shape[axis])
+    # By default g has one channel, so the factor is much smaller than z.
+    factor = g.conj()
+    if divides:
+        factor = AF.div(factor, (g * factor).real + layer.eps)
+    return AF.mul(z, factor)
+
+
+def _modulation_samples(layer: Any) -> list[Tensor]:
+    return [convolution_sample(layer.conv.conv)]
+
+
+@register(*named(*in_each_rank("PhaseConjConv")), samples=_modulation_samples)
+def conjugate_modulation(layer: Any, input: Tensor) -> Any:
+    return _modulated(layer, input, divides=False)
+
+
+@register(*named(*in_each_rank("PhaseDivConv")), samples=_modulation_samples)
+def dividing_modulation(layer: Any, input: Tensor) -> Any:
+    return _modulated(layer, input, divides=True)
