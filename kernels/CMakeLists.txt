@@ -22,7 +22,8 @@ set(vector_sources
     cpu/support/convert.cpp
     cpu/conv/fourier/check_kernels.cpp
     cpu/elementwise/random.cpp
-    cpu/reduce/reduce.cpp)
+    cpu/reduce/reduce.cpp
+    cpu/conv/direct/conv_sparse_kernels.cpp)
 set(sources
     ${vector_sources}
     cpu/backend.cpp
@@ -36,6 +37,7 @@ set(sources
     cpu/conv/direct/conv_implicit.cpp
     cpu/conv/direct/conv_implicit_boxes.cpp
     cpu/conv/direct/conv_implicit_rows.cpp
+    cpu/conv/direct/conv_sparse.cpp
     cpu/conv/fourier/conv_repair.cpp
     cpu/elementwise/copy.cpp
     cpu/conv/correlation.cpp
@@ -149,7 +151,8 @@ set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_O
 set_property(SOURCE ${sources} TARGET_DIRECTORY argand PROPERTY SKIP_PRECOMPILE_HEADERS ON) # made with other flags
 # The vector sources include themselves, and the convolutions call their parts by the same names.
 set_property(SOURCE ${vector_sources} cpu/conv/direct/conv_depthwise.cpp cpu/conv/direct/conv_direct.cpp
-                    cpu/conv/direct/conv_implicit.cpp TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+                    cpu/conv/direct/conv_implicit.cpp cpu/conv/direct/conv_sparse.cpp
+             TARGET_DIRECTORY argand PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Checking the scope and the address of every vector temporary is three quarters of the time that these take to compile.
 # ASan still checks each access to memory.
 if(ARGAND_SANITIZERS)

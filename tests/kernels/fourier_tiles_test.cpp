@@ -1,5 +1,6 @@
 // The conformance table runs the plan that the cost model picks. These run the others too.
 #include <argand/kernels/cpu/backend.hpp>
+#include <argand/kernels/cpu/conv/direct/conv_sparse.hpp>
 #include <argand/kernels/cpu/conv/fourier/tile_plan.hpp>
 #include <argand/kernels/dispatch.hpp>
 #include <argand/tests/kernels/tile_cases.hpp>
@@ -94,6 +95,61 @@ TEST(FourierTiles, DeclineAWeightThatIsNotFinite) {
         EXPECT_FALSE(kernels::cpu::run_tile_plan(problem, kernels::cpu::tile_plans(problem).at(0)));
       });
     });
+  }
+}
+
+/// A problem for either gradient, in which most of the output's gradient is zero.
+Case sparse_case(unsigned seed) {
+  Lottery lottery(seed);
+  Case drawn;
+  do {
+    drawn = lottery.draw(seed % 2 == 0 ? ConvOperand::input : ConvOperand::weight);
+  } while (drawn.problem.groups > 1 || drawn.operands[3].numel() < 30);
+  drawn.operands[0].fill_(0);
+  drawn.operands[3] = drawn.operands[3] * (rand(drawn.operands[3].shape()) < 0.2).to(f32);
+  return drawn;
+}
+
+bool run_sparsely(ConvProblem problem) {
+  problem.bias = {};
+  return kernels::cpu::run_sparse_gradient(problem, inf);
+}
+
+TEST(SparseGradients, AgreeWithDirectSums) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    const Case drawn = sparse_case(seed);
+    const Tensor expected = drawn.solved(cf64, kernels::cpu::conv_im2col);
+    for_each_simd_target([&] {
+      const Tensor actual = drawn.solved(cf32, [](const ConvProblem& problem) { EXPECT_TRUE(run_sparsely(problem)); });
+      expect_like_direct_sums(drawn, actual, expected, 0x1p-23);
+    });
+  }
+}
+
+TEST(SparseGradients, DeclineAFactorThatIsNotFinite) {
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    Case drawn = sparse_case(seed);
+    drawn.operands[seed % 2 == 0 ? 2 : 1][0][0][0][0][0].fill_(seed < 2 ? Number(0, inf) : Number(nan, 0));
+    drawn.solved(cf32, [](const ConvProblem& problem) { EXPECT_FALSE(run_sparsely(problem)); });
+  }
+}
+
+TEST(SparseGradients, ServeALayerInFrontOfMaxPooling) {
+  const Tensor x = randn({6, 10, 52, 52}, cf16);
+  const Tensor weight = randn({20, 10, 5, 5}, cf16);
+  const Tensor cotangent = (randn({6, 20, 48, 48}, cf32) * (rand({6, 20, 48, 48}) < 0.05).to(f32)).to(cf16);
+  const auto gradients = [&](DType dtype) {
+    const TensorList leaves = {x.to(dtype).detach().requires_grad_(), weight.to(dtype).detach().requires_grad_()};
+    conv2d(leaves[0], leaves[1]).backward(cotangent.to(dtype));
+    return TensorList{leaves[0].grad(), leaves[1].grad()};
+  };
+  const TensorList expected = gradients(cf64);
+  const ThreadCount threads(4);
+  const kernels::DispatchScope scope("fourier");
+  for (const auto& [dtype, tolerance] : {std::pair(cf32, 1e-6), std::pair(cf16, 1e-3)}) {
+    const TensorList actual = gradients(dtype);
+    for (int i = 0; i < 2; ++i) EXPECT_LT(relative_error(actual[i], expected[i]), tolerance) << i;
   }
 }
 

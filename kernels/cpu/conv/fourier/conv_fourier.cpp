@@ -20,6 +20,7 @@
 #include <argand/core/allocator.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/cpu/backend.hpp>
+#include <argand/kernels/cpu/conv/direct/conv_sparse.hpp>
 #include <argand/kernels/cpu/conv/fourier/tile_plan.hpp>
 #include <argand/kernels/cpu/gemm/part_balance.hpp>
 #include <argand/kernels/cpu/gemm/product.hpp>
@@ -28,6 +29,9 @@ namespace argand::kernels::cpu {
 namespace {
 
 void run(const ConvProblem& problem, const TilePlan& tiles) {
+  // The check finds little to go on in a gradient that is mostly zeros, so its repairs would add to the tiles' time.
+  const double with_repairs = problem.accuracy == Accuracy::checked ? 1.5 : 1;
+  if (run_sparse_gradient(problem, with_repairs * tiles.cycles)) return;
   if (!has_lopsided_results(problem) && run_tile_plan(problem, tiles)) return;
   ConvProblem direct = problem;
   direct.accuracy = Accuracy::elementwise;
