@@ -17,8 +17,9 @@ def count_per_channel(x: Tensor) -> int:
     return x.shape[0] * math.prod(x.shape[2:])
 
 
-def _identities(x: Tensor) -> Tensor:
-    return torch.eye(2, dtype=x.real.dtype, device=x.device).expand(x.shape[1], 2, 2)
+def _statistics_dtypes(x: Tensor) -> tuple[torch.dtype, torch.dtype]:
+    """Those of a mean and of a covariance, which have 32 bits or more."""
+    return (x.dtype, torch.float64) if x.dtype == torch.complex128 else (torch.complex64, torch.float32)
 
 
 def whiten_and_measure(
@@ -29,14 +30,16 @@ def whiten_and_measure(
     Returns the result, the batch's mean [C], and its unbiased covariance [C, 2, 2] without eps. The last two have no
     gradient.
     """
-    mean = x.new_zeros(x.shape[1])
-    covariance = x.new_zeros(x.shape[1], 2, 2, dtype=x.real.dtype)
+    complex_dtype, real_dtype = _statistics_dtypes(x)
+    mean, covariance = x.new_zeros(x.shape[1], dtype=complex_dtype), x.new_zeros(x.shape[1], 2, 2, dtype=real_dtype)
     return AF.batch_norm(x, mean, covariance, weight, bias, True, 1.0, eps), mean, covariance
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Applies each channel's matrix and bias to [N, C, ...], in one pass."""
-    return AF.batch_norm(x, x.new_zeros(x.shape[1]), _identities(x), weight, bias, False, 0.0, 0.0)
+    complex_dtype, real_dtype = _statistics_dtypes(x)
+    identities = torch.eye(2, dtype=real_dtype, device=x.device).expand(x.shape[1], 2, 2)
+    return AF.batch_norm(x, x.new_zeros(x.shape[1], dtype=complex_dtype), identities, weight, bias, False, 0.0, 0.0)
 
 
 def whiten_features(x: Tensor, features: int, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ... import functional as AF
 from .._noise import noise_for
 from .._registry import register
-from .common import is_known_zero_free, is_plain
+from .common import has_precision_of, is_known_zero_free, is_plain
 
 
 def _samples(layer: nn.Module) -> list[Tensor]:
@@ -23,7 +23,12 @@ def _keeps_dtype(parameter: Tensor, z: Tensor) -> bool:
 
 def _split_prelu(z: Tensor, real_slope: Tensor, imaginary_slope: Tensor) -> Any:
     slopes = real_slope, imaginary_slope
-    if z.dim() == 0 or z.numel() == 0 or any(slope.shape != (1,) or slope.dtype != z.real.dtype for slope in slopes):
+    if (
+        z.dim() == 0
+        or z.numel() == 0
+        or any(slope.shape != (1,) for slope in slopes)
+        or not has_precision_of(z, real=slopes)
+    ):
         return NotImplemented
     # The parts along the innermost dimension become the channels of a real PReLU, so that its rows are long and dense.
     inner = 1 if z.dim() > 2 and z.stride(1) == 1 else -1
@@ -93,7 +98,7 @@ def modrelu(layer: Any, z: Tensor) -> Any:
         return y
     # Ours is 0 at 0. The package takes the phase of a zero, which is 0 or pi by the sign of the real part.
     z = z.detach()
-    return AF.add(y, bias.relu() * (z == 0).to(z.real.dtype).copysign(z.real))
+    return AF.add(y, (z == 0).to(z.real.dtype).copysign(z.real) * bias.relu().view(()))
 
 
 @register("torchcvnn.nn.Cardioid", samples=_samples)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from ..._autocast import nominal_dtype
 from ...nn._order import call_in_any_order
 from .._noise import noise_for
 from .._registry import register
@@ -19,7 +20,7 @@ def _samples(layer: Any) -> list[tuple[Any, ...]]:
 
 def _fit(layer: Any, query: Tensor, key: Tensor, value: Tensor) -> bool:
     dtype, batch = layer.in_proj_weight.dtype, 0 if layer.batch_first else 1
-    if not all(x.dim() == 3 and x.dtype == dtype and x.numel() > 0 for x in (query, key, value)):
+    if not all(x.dim() == 3 and nominal_dtype(x) == dtype and x.numel() > 0 for x in (query, key, value)):
         return False
     alike = key.shape == value.shape and query.shape[batch] == key.shape[batch]
     return bool(dtype.is_complex and alike and query.shape[2] == key.shape[2] == layer.embed_dim)

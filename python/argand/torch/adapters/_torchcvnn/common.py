@@ -1,10 +1,22 @@
 """What the adapters of torchcvnn share."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
 from ... import functional as AF
 from ... import nn as argand_nn
+from ..._autocast import nominal_dtype
+
+_REAL_OF = {torch.complex64: torch.float32, torch.complex128: torch.float64}
+
+
+def has_precision_of(z: Tensor, *, real: Sequence[Tensor | None] = (), complex: Sequence[Tensor | None] = ()) -> bool:
+    """Whether z is complex, and a layer's real and complex tensors are all there and have its precision."""
+    dtype = nominal_dtype(z)
+    wanted = [(x, _REAL_OF.get(dtype)) for x in real] + [(x, dtype) for x in complex]
+    return dtype in _REAL_OF and all(x is not None and x.dtype == kind for x, kind in wanted)
 
 
 def is_plain(child: nn.Module, kind: type[nn.Module]) -> bool:

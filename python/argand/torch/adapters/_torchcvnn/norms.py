@@ -9,6 +9,7 @@ from ... import functional as AF
 from .._noise import noise_for
 from .._registry import register
 from .._whitening import count_per_channel
+from .common import has_precision_of
 
 
 def _obstacle(layer: Any) -> str | None:
@@ -17,12 +18,7 @@ def _obstacle(layer: Any) -> str | None:
 
 
 def _can_whiten(layer: Any, z: Tensor, *complex_state: Tensor | None) -> bool:
-    """Whether the layer's tensors are all there, and have the precision in which z is computed."""
-    wide = torch.complex128 if z.dtype == torch.complex128 else torch.complex64
-    real = torch.float64 if z.dtype == torch.complex128 else torch.float32
-    if not z.is_complex() or z.numel() == 0 or layer.eps < 0 or layer.weight is None or layer.weight.dtype != real:
-        return False
-    return all(x is not None and x.dtype == wide for x in complex_state)
+    return has_precision_of(z, real=[layer.weight], complex=complex_state) and z.numel() > 0 and layer.eps >= 0
 
 
 def _unbiased(layer: Any, count: int) -> tuple[Tensor, float]:
