@@ -9,7 +9,7 @@ from ... import functional as AF
 from ...nn._order import call_in_any_order
 from .._noise import noise_for
 from .._registry import register
-from .common import in_each_rank, named, serves
+from .common import in_each_rank, kind, named, serves
 from .products import convolution_sample
 
 
@@ -45,11 +45,23 @@ def phase_shift(layer: Any, input: Tensor) -> Any:
     return _scaled(input, torch.complex(layer.phi.cos(), layer.phi.sin()), layer.broadcast_dim)
 
 
+def _divisor(wrapper: Any, z: Tensor) -> Any:
+    """The convolution of z. Dividing by a sum that nearly cancels magnifies its rounding, so a CPU sums in 64 bits."""
+    conv: Any = getattr(wrapper, "conv", None)
+    if not z.is_cpu or z.dtype != torch.complex64 or not kind(wrapper) == kind(conv) == f"Conv{z.dim() - 2}d":
+        return call_in_any_order(wrapper, z)
+    if conv.weight.dtype != z.dtype or z.shape[1] != conv.in_channels:
+        return call_in_any_order(wrapper, z)
+    convolve = (AF.conv1d, AF.conv2d, AF.conv3d)[z.dim() - 3]
+    geometry = conv.stride, conv.padding, conv.dilation, conv.groups
+    return convolve(z, conv.weight.cdouble(), conv.bias, *geometry, padding_mode=conv.padding_mode).to(z.dtype)
+
+
 def _modulated(layer: Any, z: Tensor, divides: bool) -> Any:
     """Multiplies the middle of z by the conjugate of its convolution g, and perhaps divides by |g|^2 + eps."""
     if not serves(z) or z.dim() != layer.nd + 2:
         return NotImplemented
-    g = call_in_any_order(layer.conv, z)
+    g = _divisor(layer.conv, z) if divides else call_in_any_order(layer.conv, z)
     for axis in range(2, z.dim()):
         margin = z.shape[axis] - g.shape[axis]
         if margin < 0:

@@ -100,7 +100,7 @@ def _obstacle(layer: Any) -> str | None:
 
 
 def _run(layer: Any, x: Tensor, initial: Sequence[Tensor] | None, tensors: int) -> Any:
-    """The outputs and the final state, which like `initial` has `tensors` parts [levels * directions, batch, hidden]."""
+    """The outputs and the final state. A state is one tensor or two, each [levels * directions, batch, hidden]."""
     directions = _directions(layer)
     if not serves(x, *layer.parameters()) or x.dim() != 3 or x.shape[2] != layer.input_size or _obstacle(layer):
         return NotImplemented
