@@ -1,5 +1,6 @@
 // The way into every family of kernels: it deals with empty problems, chooses a plan, runs it, and tells observers.
 #include <argand/core/check.hpp>
+#include <argand/core/dry_run.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/kernels/backend.hpp>
 #include <argand/kernels/cpu/backend.hpp>
@@ -49,7 +50,7 @@ template <class Problem>
 
 template <class Problem>
 void dispatch(std::string_view name, Family<Problem> Backend::* family, const Problem& problem, const View& result) {
-  if (result.count() == 0) return;
+  if (result.count() == 0 || detail::is_dry_run()) return;
   const Backend& kernels = backend(result.device);
   const auto [chosen, plan] = choose(kernels, kernels.*family, problem);
   const PreparedRun<Problem>& run = plan->run;  // NOLINT(bugprone-unchecked-optional-access): one solves every problem

@@ -1,3 +1,4 @@
+#include <argand/core/dry_run.hpp>
 #include <argand/kernels/cuda/backend.hpp>
 #include <argand/kernels/staging.hpp>
 #include <argand/kernels/transfer.hpp>
@@ -5,7 +6,7 @@
 namespace argand::kernels {
 
 void transfer(const View& source, const View& target) {
-  if (source.count() == 0) return;
+  if (source.count() == 0 || detail::is_dry_run()) return;
   // Converting on the far side keeps doubles off a GPU whose tensor is only being read as doubles.
   const Shape order = target.order();
   const Staged from(source, source.dtype, order);

@@ -1,4 +1,5 @@
 // Mel filter banks, which are computed on the host, and the mel spectrogram.
+#include <argand/core/dry_run.hpp>
 #include <argand/ops/detail/axis_transform.hpp>
 #include <argand/ops/detail/short_time.hpp>
 #include <argand/ops/detail/table.hpp>
@@ -40,6 +41,7 @@ Tensor triangles(std::string_view op, int64_t bins, double f_min, double f_max, 
     fail(op, "0 <= f_min < f_max must hold, both finite, but they are {} and {}", f_min, f_max);
   }
   Tensor filters = allocate(op, {bins, bands}, f64, {});
+  if (is_dry_run()) return filters;
   auto* weights = reinterpret_cast<double*>(view_of(filters).data);
   const Precise low = to_mels(f_min, options.mel_scale);
   const Precise step = (to_mels(f_max, options.mel_scale) - low) / static_cast<double>(bands + 1);

@@ -199,8 +199,9 @@ Members members_of(RMSNormOptions& o) {
 }
 
 void list_norm(Table& table) {
-  table.add("batch_norm", batch_norm, {"input", "running_mean", "running_var"}).writes({"running_mean", "running_var"});
-  table.add("instance_norm", instance_norm, {"input"}).writes({"running_mean", "running_var"});
+  table.add("batch_norm", batch_norm, {"input", "running_mean", "running_var"})
+      .writes({"running_mean", "running_var"}, "training");
+  table.add("instance_norm", instance_norm, {"input"}).writes({"running_mean", "running_var"}, "use_input_stats");
   table.add<Tensor(const Tensor&, int64_t, const GroupNormOptions&)>("group_norm", group_norm, {"input", "num_groups"});
   table.add("layer_norm", layer_norm, {"input", "normalized_shape"});
   table.add("rms_norm", rms_norm, {"input", "normalized_shape"});

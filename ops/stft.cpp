@@ -1,4 +1,5 @@
 // The short-time Fourier transform and its inverse, composed of framing, the FFT and overlap-add.
+#include <argand/core/dry_run.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/complex.hpp>
@@ -25,10 +26,10 @@ Tensor envelope_of(const Framing& framing, const Tensor& window, int64_t frames)
   return overlap_add(framing.op, (window * conj(window)).real().expand({frames, -1}), framing.hop);
 }
 
-/// Throws unless every returned sample has enough weight to be divided by, and returns the window's peak. The first
+/// Throws unless every returned sample has enough weight to be divided by. The first
 /// `cut` samples and those from `end` on are not returned. The envelope is periodic between its ends, so only the first
 /// and last few frames are examined.
-double check_invertible(Framing framing, const Synthesis& synthesis, int64_t frames, int64_t cut, int64_t end) {
+void check_invertible(Framing framing, const Synthesis& synthesis, int64_t frames, int64_t cut, int64_t end) {
   const NoGrad no_grad;
   const NoTrace no_trace;
   const int64_t hop = framing.hop;
@@ -67,7 +68,6 @@ double check_invertible(Framing framing, const Synthesis& synthesis, int64_t fra
          at_end ? "pad the signal to a multiple of hop_length before the transform, "
                 : (framing.center ? "" : "set center = true, "));
   }
-  return peak;
 }
 
 template <class Options>
@@ -128,11 +128,12 @@ Tensor detail::inverse_stft(const Framing& framing, const Tensor& spectra, const
   const int64_t cut = framing.center ? n_fft / 2 : 0;
   const int64_t length = checked_multiply(op, synthesis.length.value_or(reached - 2 * cut), 1);
   const int64_t end = std::min(cut + length, reached);
-  Tensor window = framing.frame_window_for(spectra);
-  // With a peak near 1, the window can be squared.
-  const double peak = check_invertible(framing, synthesis, count, cut, end);
-  const double unit = std::isnormal(peak) ? std::exp2(std::round(std::log2(peak))) : 1;
-  if (unit != 1) window = window / unit;
+  const Tensor given = framing.frame_window_for(spectra);
+  if (!is_dry_run()) check_invertible(framing, synthesis, count, cut, end);
+  // With a peak of 1, the window can be squared. The peak stays a tensor, so that a trace holds for any window.
+  const Tensor peak = max(abs(given.detach()));
+  const Tensor unit_window = given / peak;
+  const Tensor window = unit_window / peak;
 
   const Tensor rows = (complex || onesided ? spectra : spectra.slice(-2, 0, n_fft / 2 + 1)).transpose(-2, -1);
   const bool plain = framing.has_plain_window();
@@ -142,11 +143,11 @@ Tensor detail::inverse_stft(const Framing& framing, const Tensor& spectra, const
                                         .outputs = n_fft,
                                         .dtype = with_domain(widened(rows.dtype()), complex),
                                         .inverse = true,
-                                        .scale = synthesis.scale / unit,
+                                        .scale = synthesis.scale,
                                         .mirrored = !complex},
                                        row_major_order(rows.dim()), plain ? window : Tensor());
   const Tensor sums = overlap_add(op, plain ? frames : frames * conj(window), framing.hop);
-  Tensor signal = sums.slice(-1, cut, end) / envelope_of(framing, window, count).slice(-1, cut, end);
+  Tensor signal = sums.slice(-1, cut, end) / envelope_of(framing, unit_window, count).slice(-1, cut, end);
   if (end - cut < length) signal = pad(signal, {0, length - (end - cut)});
   return signal.to(with_domain(spectra.dtype(), complex));
 }

@@ -1,4 +1,5 @@
 // Window functions. They are sampled on the host in double precision, and rounded once.
+#include <argand/core/dry_run.hpp>
 #include <argand/ops/detail/table.hpp>
 #include <argand/ops/window.hpp>
 #include <argand/tensor/impl.hpp>
@@ -20,7 +21,7 @@ Tensor sampled(std::string_view op, int64_t length, const WindowOptions& options
   const Tensor window = allocate(op, {length}, f64, {});
   auto* values = reinterpret_cast<double*>(view_of(window).data);
   const int64_t period = options.periodic ? length : length - 1;
-  for (int64_t i = 0; i < length; ++i) {
+  for (int64_t i = 0; i < length && !is_dry_run(); ++i) {
     values[i] = length == 1 ? 1 : shape(static_cast<double>(2 * std::min(i, period - i)) / static_cast<double>(period));
   }
   return window.to(options.dtype).to(options.device);

@@ -8,12 +8,14 @@ file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${ARGAND_BUILD_INCLUDE_DIR}/argand/
 set(sources
     bridge.cpp
     call_scope.cpp
+    derivatives.cpp
     dlpack.cpp
+    evaluation.cpp
     gpu_memory.cpp
     module.cpp
     operation.cpp
     private_functions.cpp
-    tape.cpp)
+    saved_tensors.cpp)
 list(TRANSFORM sources PREPEND extension/)
 nanobind_add_module(argand_extension STABLE_ABI NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 get_target_property(nanobind_library argand_extension LINK_LIBRARIES) # Its name depends on the ABI.
@@ -36,7 +38,7 @@ foreach(script IN LISTS scripts)
 endforeach()
 
 # The stub, the plain wrappers and the activation layers are written from the extension's table of functions.
-set(generated _core.pyi torch/functional/_generated.py torch/nn/_generated.py)
+set(generated _core.pyi torch/_operators/_generated.py torch/functional/_generated.py torch/nn/_generated.py)
 list(TRANSFORM generated PREPEND ${package}/ OUTPUT_VARIABLE generated_paths)
 list(TRANSFORM scripts PREPEND argand/)
 add_custom_command(

@@ -1,6 +1,7 @@
 """Writes the parts of the package that follow from the library's table of functions. The build runs it.
 
 - `_core.pyi` is the extension's stub.
+- `torch/_operators/_generated.py` has a function for each entry, which takes its options.
 - `torch/functional/_generated.py` has each public function for which that folder has no wrapper written by hand.
 - `torch/nn/_generated.py` has the layer of each activation, with the same exception.
 
@@ -63,7 +64,6 @@ ANNOTATIONS = {
     "choice": "str",
     "text": "str",
     "padding": "int | Sequence[int] | str | Sequence[tuple[int, int]]",
-    "generator": "object",
 }
 DOMAINS = {
     "real": "`{name}`, for real values only.",
@@ -73,13 +73,19 @@ DOMAINS = {
 }
 NOTICE = "Generated from the library's table of functions."
 
+OPERATORS_HEAD = f'''"""Each function takes the options of an operation. {NOTICE}"""
+
+from collections.abc import Sequence
+
+from .schema import Operation
+'''
 FUNCTIONAL_HEAD = f'''"""The functions that only forward their arguments. {NOTICE}"""
 
 from collections.abc import Sequence
 
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 from ._arguments import Number, Value, run_unary
 '''
@@ -133,6 +139,25 @@ def summary_of(function: Function) -> str:
     return summary
 
 
+def options_of(function: Function) -> list[Parameter]:
+    """A generator is none, since its seed is the last operand."""
+    return [p for p in function["parameters"] if not p["is_operand"] and p["kind"] != "generator"]
+
+
+def operation(function: Function) -> str:
+    name, options = function["name"], options_of(function)
+    signature = [declaration(parameter) for parameter in options]
+    values = "".join(f"{passed(parameter)}, " for parameter in options)
+    return f"def {name}({', '.join(signature)}) -> Operation:\n    return Operation({name!r}, ({values}))"
+
+
+def passed(parameter: Parameter) -> str:
+    given = parameter["name"]
+    if none_means_default(parameter):
+        return f"{parameter['default']!r} if {given} is None else {given}"
+    return given
+
+
 def wrapper(function: Function) -> str:
     name, parameters = function["name"], function["parameters"]
     if function["result_count"] != 1 or any(parameter["kind"] in ("text", "generator") for parameter in parameters):
@@ -143,15 +168,9 @@ def wrapper(function: Function) -> str:
     if by_name := [declaration(parameter) for parameter in parameters if is_keyword_only(parameter)]:
         signature += ["*", *by_name]
 
-    def passed(parameter: Parameter) -> str:
-        given = parameter["name"]
-        if none_means_default(parameter):
-            return f"{parameter['default']!r} if {given} is None else {given}"
-        return f"*{given}" if parameter["kind"] == "tensors" else given
-
-    options = ", ".join(passed(parameter) for parameter in parameters if not parameter["is_operand"])
-    operands = ", ".join(passed(parameter) for parameter in parameters if parameter["is_operand"])
-    arguments = f"_core.{name}({options}), {operands}"
+    options = ", ".join(parameter["name"] for parameter in options_of(function))
+    operands = ", ".join("*" * (p["kind"] == "tensors") + p["name"] for p in parameters if p["is_operand"])
+    arguments = f"_operators.{name}({options}), {operands}"
     lines = [f"def {name}({', '.join(signature)}) -> Tensor:"]
     if summary := summary_of(function):
         lines.append(f'    """{summary}"""')
@@ -197,7 +216,7 @@ def stub(core: ModuleType, functions: Iterable[Function]) -> str:
     generator.put(core)
     text: str = generator.get()
     for function in functions:
-        options = [declaration(parameter) for parameter in function["parameters"] if not parameter["is_operand"]]
+        options = [declaration(parameter) for parameter in options_of(function)]
         signature = ", ".join([*options, "/"] if options else [])
         text = text.replace(f"def {function['name']}(*args)", f"def {function['name']}({signature})")
     return text
@@ -230,6 +249,7 @@ def main() -> None:
     core, package = load(extension), extension.parent
     functions: list[Function] = core.functions()
     (package / "_core.pyi").write_text(stub(core, functions))
+    write_module(package / "torch/_operators", OPERATORS_HEAD, {f["name"]: operation(f) for f in functions})
 
     public = [function for function in functions if function["is_public"] and not OMITTED.fullmatch(function["name"])]
     functional, nn = package / "torch/functional", package / "torch/nn"

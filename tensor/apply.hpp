@@ -1,5 +1,6 @@
 #pragma once
 
+#include <argand/core/dry_run.hpp>
 #include <argand/tensor/autocast.hpp>
 #include <argand/tensor/primitive.hpp>
 
@@ -86,7 +87,7 @@ auto evaluate_and_observe(const P& primitive, const Inputs& inputs) {
   } else if constexpr (std::is_same_v<decltype(primitive.infer(inputs)), TensorSpec>) {
     const TensorSpec spec = primitive.infer(inputs);
     Tensor result = allocate(inputs.op(), spec);
-    {
+    if (!is_dry_run()) {
       const RunScope scope;
       primitive.run(inputs, result);
     }
@@ -97,7 +98,7 @@ auto evaluate_and_observe(const P& primitive, const Inputs& inputs) {
     Results results;
     results.reserve(specs.size());
     for (const TensorSpec& spec : specs) results.push_back(allocate(inputs.op(), spec));
-    {
+    if (!is_dry_run()) {
       const RunScope scope;
       primitive.run(inputs, std::as_const(results));
     }

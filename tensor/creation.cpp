@@ -1,3 +1,4 @@
+#include <argand/core/dry_run.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/kernels/elementwise.hpp>
 #include <argand/kernels/positions.hpp>
@@ -127,7 +128,7 @@ Tensor from_blob(void* data, const Shape& shape, DType dtype, const BlobOptions&
 
 Tensor detail::copy_values(const void* values, int64_t count, DType dtype, const Shape& shape) {
   const Tensor flat = allocate("tensor", {count}, dtype, {});
-  if (count > 0) std::memcpy(view_of(flat).data, values, count * element_size(dtype));
+  if (count > 0 && !is_dry_run()) std::memcpy(view_of(flat).data, values, count * element_size(dtype));
   if (std::ranges::count(shape, -1) == 0 && checked_count("tensor", shape) != count) {
     fail("tensor", "there are {} values, but the shape {} holds {}", count, shape, product(shape));
   }

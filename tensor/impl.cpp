@@ -1,5 +1,7 @@
+#include <argand/core/dry_run.hpp>
 #include <argand/kernels/copy.hpp>
 #include <argand/tensor/impl.hpp>
+#include <argand/tensor/placeholder.hpp>
 #include <argand/tensor/recomputation.hpp>
 #include <argand/tensor/step_trace.hpp>
 #include <argand/tensor/write_log.hpp>
@@ -14,7 +16,16 @@ void note_captured_write(const std::shared_ptr<Storage>& storage, Device device)
 
 }  // namespace
 
+Tensor placeholder(View layout) {
+  layout.data = layout.count() > 0 ? placeholder_address() : nullptr;
+  return TensorImpl::wrap(make_recycled<Storage>(0, Device::cpu()), layout);
+}
+
 Tensor allocate(std::string_view op, const Shape& shape, DType dtype, Device device, const Shape& order) {
+  if (is_dry_run()) [[unlikely]] {
+    checked_count(op, shape);
+    return placeholder(dense_view(nullptr, dtype, device, shape, order));
+  }
   auto storage = make_recycled<Storage>(checked_count(op, shape) * element_size(dtype), device);
   if (StepTrace* const trace = StepTrace::current()) trace->note_allocated(storage);
   if (Recomputation* const recomputation = Recomputation::current()) recomputation->note_allocated(storage);

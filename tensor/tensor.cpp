@@ -49,6 +49,10 @@ void require_unrecorded(std::string_view op, const Tensor& target, const Tensor&
   }
 }
 
+void refuse_dry_run(std::string_view op) {
+  if (is_dry_run()) fail(op, "the result depends on the values of a tensor, which a dry run does not have");
+}
+
 void* exposed_data(std::string_view op, const Tensor& tensor) {
   const TensorImpl& impl = impl_of(op, tensor);
   if (impl.storage->frozen()) {
@@ -112,6 +116,7 @@ void Tensor::read(const char* op, void* target, DType dtype, int64_t count) cons
   if (count != view.count()) {
     fail(op, "the tensor has {} elements (shape {}), but {} are asked for", view.count(), view.shape, count);
   }
+  refuse_dry_run(op);
   const View buffer = dense_view(target, dtype, {}, view.shape, row_major_order(view.rank()));
   if (!view.device.is_cpu()) return kernels::transfer(view, buffer);
   const Tensor separate = Extent(view).overlaps(Extent(buffer)) ? converted(view, view.dtype) : *this;
@@ -120,6 +125,7 @@ void Tensor::read(const char* op, void* target, DType dtype, int64_t count) cons
 
 void* Tensor::checked_data(DType dtype, bool writable) const {
   const View& view = view_of("data", *this);
+  refuse_dry_run("data");
   if (dtype != view.dtype) {
     fail<TypeError>("data", "the tensor holds {}, not {}; use to_vector() to convert", view.dtype, dtype);
   }

@@ -114,7 +114,7 @@ void list_grids(Table& table) {
   table.add("meshgrid", meshgrid, {"tensors"});
   table.add<Tensor(int64_t, const FftfreqOptions&)>("fftfreq", fftfreq, {"n"});
   table.add<Tensor(int64_t, const FftfreqOptions&)>("rfftfreq", rfftfreq, {"n"});
-  table.add<Tensor(const Tensor&, int64_t)>("one_hot", one_hot, {"tensor", {"num_classes", -1}});
+  table.add<Tensor(const Tensor&, int64_t)>("one_hot", one_hot, {"tensor", {"num_classes", -1}}).shaped_by_values();
 }
 
 }  // namespace argand::table

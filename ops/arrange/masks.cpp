@@ -96,8 +96,8 @@ namespace argand::table {
 
 void list_masks(Table& table) {
   table.add("masked_fill", masked_fill, {"input", "mask", "value"});
-  table.add("masked_select", masked_select, {"input", "mask"});
-  table.add("nonzero", nonzero, {"input"});
+  table.add("masked_select", masked_select, {"input", "mask"}).shaped_by_values();
+  table.add("nonzero", nonzero, {"input"}).shaped_by_values();
 }
 
 }  // namespace argand::table

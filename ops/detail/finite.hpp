@@ -1,7 +1,7 @@
 #pragma once
 
 #include <argand/kernels/reduce.hpp>
-#include <argand/tensor/impl.hpp>
+#include <argand/tensor/apply.hpp>
 
 #include <cmath>
 #include <complex>
@@ -10,9 +10,10 @@ namespace argand::detail {
 
 /// Whether the steps that deal with overflow, infinity and NaN can be skipped for this floating tensor. On the CPU that
 /// takes one sum. On a GPU it is false, since asking would make the host wait: there, those steps always run.
+/// They also run under a tracer, whose trace must hold for any values.
 inline bool is_known_finite(const View& view) {
   if (view.count() == 0) return true;
-  if (!view.device.is_cpu()) return false;
+  if (!view.device.is_cpu() || has_tracer()) return false;
   std::complex<double> total;
   const DType dtype = is_complex(view.dtype) ? cf64 : f64;
   kernels::reduce({kernels::Reducer::sum, view,

@@ -14,10 +14,6 @@ namespace {
 
 constexpr std::string_view attention_op = "attention";
 
-/// Whether the guards against infinity and NaN can be left out, which changes no result. They are never left out of a
-/// trace, since it may be replayed on other values. Only a tracer observes a call without inputs.
-bool needs_no_guard(const Tensor& x) { return !has_tracer() && is_known_finite(x); }
-
 /// Gives a real [..., 1] that is NaN for a row with an infinity or a NaN, and else 0: the row's distance from itself.
 struct NonfiniteRows {
   static constexpr std::string_view name = "nonfinite_rows";
@@ -44,7 +40,7 @@ constexpr Pointwise replace_rows{.name = "replace_rows",
 /// Gives x with zeros where `rows` is not 0.
 Tensor cleared(const Tensor& x, const Tensor& rows) { return pointwise<replace_rows>(attention_op, {rows, 0, x}); }
 
-Tensor finite_part(const Tensor& x) { return needs_no_guard(x) ? x : cleared(x, nonfinite_rows(x)); }
+Tensor finite_part(const Tensor& x) { return is_known_finite(x) ? x : cleared(x, nonfinite_rows(x)); }
 
 /// Gives x with NaN where `rows` is not 0. Being a product, it also makes those cotangents NaN, unless they are 0.
 Tensor with_nan(const Tensor& x, const Tensor& rows) {
@@ -83,8 +79,8 @@ Tensor masked_scores(const Tensor& a, const Tensor& b) {
 Tensor masked_average(const Tensor& weights, const Tensor& values) {
   // A row of a softmax is NaN as a whole or not at all. It can spread only to the gradient of the values.
   const Tensor first_weights = weights.slice(-1, 0, 1);
-  const bool guards_weights = needs_record(values) && !needs_no_guard(first_weights);
-  if (!guards_weights && needs_no_guard(values)) return matmul(weights, values);
+  const bool guards_weights = needs_record(values) && !is_known_finite(first_weights);
+  if (!guards_weights && is_known_finite(values)) return matmul(weights, values);
   const Tensor bad_values = nonfinite_rows(values);
   const Tensor reached = [&] {
     const NoGrad no_grad;
@@ -95,7 +91,7 @@ Tensor masked_average(const Tensor& weights, const Tensor& values) {
 }
 
 Tensor masked_projection(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  if (!needs_record(weight) || needs_no_guard(x)) return dense(x, weight, bias);
+  if (!needs_record(weight) || is_known_finite(x)) return dense(x, weight, bias);
   const Tensor rows = nonfinite_rows(x);
   return with_nan(dense(cleared(x, rows), weight, bias), rows);
 }

@@ -108,7 +108,8 @@ struct Function {
   // These complete an entry.
   Function& summarize(std::string_view sentence);
   Function& activation(Domain domain, std::string_view layer);
-  Function& writes(std::initializer_list<std::string_view> tensors);
+  Function& shaped_by_values();
+  Function& writes(std::initializer_list<std::string_view> tensors, std::string_view flag);
 
   std::string_view name;
   /// Tells functions of one name apart, as "dim" does in "max.dim". It is empty for the first of them.
@@ -120,6 +121,10 @@ struct Function {
   /// What the name alone does not say. It may be empty.
   std::string_view summary{};
   std::optional<Activation> as_activation{};
+  /// Whether the shape of a result may depend on the values of an operand, which rules out a DryRun.
+  bool has_value_dependent_shape = false;
+  /// The position among the options of the flag without which the function writes to no tensor.
+  std::optional<std::size_t> writing_flag{};
   /// The C++ function without its type, and the caller that knows the type.
   void (*address)() = nullptr;
   std::vector<Tensor> (*invoke)(const Call& call) = nullptr;

@@ -1,3 +1,4 @@
+#include <argand/core/dry_run.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/ops/activation.hpp>
 #include <argand/ops/arithmetic.hpp>
@@ -123,7 +124,7 @@ constexpr Pointwise remainder_op{.name = "remainder",
 /// Integers have no NaN to report a division by zero with.
 void require_nonzero_divisor(std::string_view op, const Operand& divisor) {
   bool has_zero = !divisor.is_tensor() && divisor.number().integer() == 0;
-  if (divisor.is_tensor()) {
+  if (divisor.is_tensor() && !is_dry_run()) {
     const Tensor zero_count = sum(divisor.tensor() == 0);
     if (zero_count.device().is_cpu()) {
       has_zero = zero_count.item<int64_t>() > 0;

@@ -1,4 +1,5 @@
 #include <argand/core/capture.hpp>
+#include <argand/core/dry_run.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/compare.hpp>
@@ -63,7 +64,7 @@ Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
 bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
   const Tensor close = closeness("allclose", a, b, options);
   detail::refuse_capture("allclose", close.device(), "an answer for the host");
-  return all(close).item<bool>();
+  return is_dry_run() || all(close).item<bool>();
 }
 
 Tensor any(const Tensor& x, const Dims& dims, const ReduceOptions& options) {

@@ -1,3 +1,4 @@
+#include <argand/core/dry_run.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/kernels/scan.hpp>
 #include <argand/ops/arithmetic.hpp>
@@ -104,6 +105,7 @@ void check_lfilter_shapes(const Shape& x, const Shape& a, const Shape& b, bool b
 }
 
 void require_nonzero_leading(const Tensor& leading) {
+  if (is_dry_run()) return;
   if (!leading.device().is_cpu()) {
     fault_unless_zero("lfilter", sum(leading == 0), "first of a_coeffs must not be 0, but the count of such filters");
     return;

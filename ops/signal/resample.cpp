@@ -1,6 +1,7 @@
 // Polyphase resampling. With the rates in lowest terms, a *period* of `inputs` samples gives `outputs`, each with the
 // taps of its own *phase*. One matrix for all phases would have inputs x outputs entries, nearly all zero. So the
 // phases are taken in groups, each of which reads only the inputs near it.
+#include <argand/core/dry_run.hpp>
 #include <argand/core/precision.hpp>
 #include <argand/ops/arithmetic.hpp>
 #include <argand/ops/conv.hpp>
@@ -88,7 +89,8 @@ class Polyphase {
 
   /// These are [groups, group_phases, span].
   Tensor taps() const {
-    const Tensor result = empty({groups_, group_phases_, span_}, f64);
+    Tensor result = empty({groups_, group_phases_, span_}, f64);
+    if (is_dry_run()) return result;
     auto* tap = result.data<double>();
     for (int64_t phase = 0; phase < groups_ * group_phases_; ++phase) {
       const double centre = static_cast<double>(phase * inputs_ - first_input(phase / group_phases_) * outputs_) /

@@ -1,18 +1,18 @@
-// Runs operations and their gradients on capsules, without the GIL.
+// Runs operations and their gradients on capsules, without the GIL. No call leaves anything behind for another.
 #include <argand/core/capture.hpp>
+#include <argand/core/dry_run.hpp>
 #include <argand/core/memory.hpp>
 #include <argand/kernels/runtime.hpp>
 #include <argand/python/extension/call_scope.hpp>
+#include <argand/python/extension/derivatives.hpp>
 #include <argand/python/extension/dlpack.hpp>
-#include <argand/python/extension/operation.hpp>
-#include <argand/python/extension/tape.hpp>
-#include <argand/tensor/autocast.hpp>
+#include <argand/python/extension/saved_tensors.hpp>
+#include <argand/tensor/placeholder.hpp>
 
 #include <nanobind/stl/complex.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
-#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 namespace argand::python {
@@ -38,9 +38,30 @@ Device device_of(const std::vector<Tensor>& tensors, Device otherwise = {}) {
   return on_gpu != tensors.end() ? on_gpu->device() : otherwise;
 }
 
-Operand operand_from(std::string_view op, nb::handle source) {
+/// A layout is the tuple of a shape, its strides and the name of a dtype.
+Tensor placeholder_from(std::string_view op, nb::handle layout, Device device) {
+  const auto [shape, strides, dtype] =
+      nb::cast<std::tuple<std::vector<int64_t>, std::vector<int64_t>, std::string_view>>(layout);
+  if (shape.size() > Shape::max_rank) {
+    fail(op, "a tensor may have {} dimensions, but one has {}", Shape::max_rank, shape.size());
+  }
+  const View view{nullptr, parse_dtype(dtype), device, Shape(shape), Shape(strides)};
+  checked_count(op, view.shape);
+  return placeholder(view);
+}
+
+nb::tuple tuple_of(const Shape& sizes) { return nb::tuple(nb::cast(std::vector(sizes.begin(), sizes.end()))); }
+
+nb::tuple layout_of(const Tensor& tensor) {
+  const View& view = view_of(tensor);
+  return nb::make_tuple(tuple_of(view.shape), tuple_of(view.strides), std::string_view(to_string(view.dtype)));
+}
+
+/// A layout gives a placeholder on `device`.
+Operand operand_from(std::string_view op, nb::handle source, Device device) {
   if (source.is_none()) return Tensor();
   if (nb::isinstance<nb::capsule>(source)) return from_capsule(op, source);
+  if (nb::isinstance<nb::tuple>(source)) return placeholder_from(op, source, device);
   if (nb::isinstance<nb::bool_>(source)) return nb::cast<bool>(source);
   if (nb::isinstance<nb::float_>(source)) return nb::cast<double>(source);
   if (!nb::isinstance<nb::int_>(source)) return nb::cast<std::complex<double>>(source);
@@ -48,105 +69,85 @@ Operand operand_from(std::string_view op, nb::handle source) {
   fail(op, "an integer must fit in 64 bits, but one is {}", nb::str(source).c_str());
 }
 
-/// A number gives an undefined tensor.
-std::vector<Tensor> tensors_among(const std::vector<Operand>& operands) {
-  std::vector<Tensor> tensors;
-  tensors.reserve(operands.size());
-  for (const Operand& operand : operands) tensors.push_back(operand.tensor());
-  return tensors;
-}
-
-std::vector<Operand> operands_from(std::string_view op, const List& sources) {
+std::vector<Operand> operands_from(std::string_view op, const List& sources, Device device = {}) {
   std::vector<Operand> operands;
   operands.reserve(sources.size());
-  for (const nb::handle source : sources) operands.push_back(operand_from(op, source));
+  for (const nb::handle source : sources) operands.push_back(operand_from(op, source, device));
   return operands;
 }
 
-List results_of(const std::vector<Tensor>& tensors) {
-  List results;
-  for (const Tensor& tensor : tensors) results.append(tensor.defined() ? to_result(tensor) : nb::object(nb::none()));
+template <class Convert>
+List list_of(const std::vector<Tensor>& tensors, const Convert& convert) {
+  List list;
+  for (const Tensor& tensor : tensors) list.append(tensor.defined() ? nb::object(convert(tensor)) : nb::none());
+  return list;
+}
+
+using Precision = std::optional<std::string_view>;
+
+Invocation invocation_of(const Operation& operation, const List& sources, Precision autocast,
+                         const std::vector<bool>& needs_gradient = {}, Device device = {}) {
+  Invocation call{operation, operands_from(operation.name(), sources, device)};
+  if (autocast) call.autocast = parse_dtype(*autocast);
+  for (std::size_t i = 0; i < needs_gradient.size(); ++i) {
+    if (needs_gradient[i]) call.operands.at(i).tensor().requires_grad_();
+  }
+  return call;
+}
+
+std::vector<Tensor> results_of(const Invocation& call, const Settings& settings) {
+  const Device device = device_of(tensors_among(call.operands));
+  const CallScope call_scope(settings, device);
+  std::vector<Tensor> results = evaluate(call);
+  // A GPU reports an index out of range at the library's next read, and PyTorch's reads are not the library's.
+  // A capture allows no wait, so its replays leave the report to a later call.
+  if (!device.is_cpu() && may_have_indices(call) && capture_on(device) == nullptr) synchronize(device);
   return results;
 }
 
-/// PyTorch may write to a result, and would not know that this changes an input or another of its elements.
-bool needs_own_memory(const Tensor& output, const std::vector<Tensor>& inputs) {
-  const View& view = view_of(output);
-  for (int dim = 0; dim < view.rank(); ++dim) {
-    if (view.strides[dim] == 0 && view.shape[dim] > 1) return true;
-  }
-  return std::ranges::any_of(inputs, [&](const Tensor& input) {
-    return input.defined() && TensorImpl::of(input)->storage == TensorImpl::of(output)->storage;
-  });
-}
-
-/// An integer tensor that the function writes to is a counter, and not an index.
-bool may_have_indices(const table::Function& function, const std::vector<Tensor>& inputs) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const auto writes_it = [i](const table::Parameter& parameter) {
-      return parameter.is_written && parameter.index == i;
-    };
-    const DType dtype = view_of(inputs[i]).dtype;
-    if ((dtype == i32 || dtype == i64) && std::ranges::none_of(function.parameters, writes_it)) return true;
-  }
-  return false;
-}
-
-std::vector<Tensor> outputs_of(const Operation& operation, const std::vector<Operand>& operands,
-                               const std::vector<Tensor>& inputs, const Settings& settings,
-                               std::optional<std::string_view> autocast) {
-  const Device device = device_of(inputs);
-  const CallScope call_scope(settings, device);
-  const Autocast scope(autocast ? parse_dtype(*autocast) : f32, {.enabled = autocast.has_value()});
-  const Generator* generator = operation.generator ? &*operation.generator : nullptr;
-  std::vector<Tensor> outputs = (*operation.function)({operands, operation.options, generator});
-  // A last result that was not asked for, such as attention's weights, is left out.
-  if (!outputs.back().defined()) outputs.pop_back();
-  for (Tensor& output : outputs) {
-    if (needs_own_memory(output, inputs)) output = output.clone();
-  }
-  // A GPU reports an index out of range at the library's next read, and PyTorch's reads are not the library's.
-  // A capture allows no wait, so its replays leave the report to a later call.
-  if (!device.is_cpu() && may_have_indices(*operation.function, inputs) && capture_on(device) == nullptr) {
-    synchronize(device);
-  }
-  return outputs;
-}
-
-List run(const Operation& operation, const List& sources, const Settings& settings,
-         std::optional<std::string_view> autocast) {
+List run(const Operation& operation, const List& sources, const Settings& settings, Precision autocast) {
   const Cleanup cleanup;
-  const std::vector<Operand> operands = operands_from(operation.name(), sources);
-  return results_of(outputs_of(operation, operands, tensors_among(operands), settings, autocast));
+  return list_of(results_of(invocation_of(operation, sources, autocast), settings), to_result);
 }
 
-std::tuple<List, std::unique_ptr<Tape>, List> record(const Operation& operation, const List& sources,
-                                                     const Settings& settings, std::optional<std::string_view> autocast,
-                                                     const std::vector<bool>& needs_gradient) {
+/// The results, the residuals, and the positions of the operands and results that the gradient reads.
+using Outcome = std::tuple<List, List, std::vector<std::size_t>>;
+
+Outcome forward(const Operation& operation, const List& sources, const Settings& settings, Precision autocast,
+                const std::vector<bool>& needs_gradient) {
   const Cleanup cleanup;
-  const std::vector<Operand> operands = operands_from(operation.name(), sources);
-  const std::vector<Tensor> inputs = tensors_among(operands);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (needs_gradient.at(i)) inputs[i].requires_grad_();
-  }
-  const std::vector<Tensor> outputs = outputs_of(operation, operands, inputs, settings, autocast);
-  std::vector<Tape::Kept> kept;
-  auto tape = std::make_unique<Tape>(operation.name(), inputs, outputs, kept);
-  List saved;
-  for (const auto& [position, tensor] : kept) saved.append(position < 0 ? to_result(tensor) : nb::cast(position));
-  return {results_of(outputs), std::move(tape), std::move(saved)};
+  const Invocation call = invocation_of(operation, sources, autocast, needs_gradient);
+  const std::vector<Tensor> results = results_of(call, settings);
+  const SavedTensors saved(tensors_among(call.operands), results);
+  return {list_of(results, to_result), list_of(saved.residuals(), to_bytes), saved.positions()};
 }
 
-List backward(Tape& tape, const List& saved, const List& output_gradients, const Settings& settings) {
+Outcome infer(const Operation& operation, const List& sources, std::string_view device, Precision autocast,
+              const std::vector<bool>& needs_gradient) {
+  const DryRun dry_run;
+  const Invocation call = invocation_of(operation, sources, autocast, needs_gradient, Device::parse(device));
+  const std::vector<Tensor> results = evaluate(call);
+  const SavedTensors saved(tensors_among(call.operands), results);
+  const auto size_of = [](const Tensor& bytes) { return nb::int_(bytes.numel()); };
+  return {list_of(results, layout_of), list_of(saved.residuals(), size_of), saved.positions()};
+}
+
+List backward(const Operation& operation, const List& sources, const std::optional<List>& saved_sources,
+              const List& cotangent_sources, const Settings& settings, Precision autocast,
+              const std::vector<bool>& needs_gradient, const std::vector<bool>& wanted) {
   const Cleanup cleanup;
-  const std::vector<Tensor> kept = tensors_among(operands_from(tape.op(), saved));
-  const std::vector<Tensor> cotangents = tensors_among(operands_from(tape.op(), output_gradients));
+  const std::string_view op = operation.name();
+  const std::vector<Tensor> cotangents = tensors_among(operands_from(op, cotangent_sources));
+  const Device device = device_of(cotangents);
+  const Invocation call = invocation_of(operation, sources, autocast, needs_gradient, device);
+  std::optional<std::vector<Tensor>> saved;
+  if (saved_sources) saved = tensors_among(operands_from(op, *saved_sources));
   std::vector<Tensor> gradients;
   {
-    const CallScope call_scope(settings, device_of(cotangents, device_of(kept)));
-    gradients = tape.backward(kept, cotangents);
+    const CallScope call_scope(settings, device);
+    gradients = differentiate(call, saved, cotangents, wanted);
   }
-  return results_of(gradients);
+  return list_of(gradients, to_result);
 }
 
 template <void (*Action)(Device)>
@@ -180,18 +181,25 @@ void define_bridge(nb::module_& module) {
       .def(nb::init<int, std::uintptr_t, bool, bool, nb::object>(), "threads"_a, "stream"_a = 0,
            "deterministic"_a = false, "tf32"_a = false, "allocate"_a = nb::none());
 
-  nb::class_<Tape>(module, "Tape")
-      .def_prop_ro("name", &Tape::op)
-      .def("backward", backward, "saved"_a, "cotangents"_a, "settings"_a, "A result or None for each operand.");
-
   nb::class_<Operation>(module, "Operation")
-      .def_prop_ro("name", &Operation::name)
-      .def("__repr__", &Operation::name)  // a trace compares these
       .def("run", run, "operands"_a, "settings"_a, "autocast"_a.none(),
            "From capsules, numbers and None to results: capsules, on a GPU paired with the owner of the memory.")
-      .def("record", record, "operands"_a, "settings"_a, "autocast"_a.none(), "needs_gradient"_a,
-           "Also gives a tape and what to save for it: results, and positions among the operands and outputs.");
+      .def("forward", forward, "operands"_a, "settings"_a, "autocast"_a.none(), "needs_gradient"_a,
+           "Gives the results, the residuals, and which of the operands and results the gradient reads.")
+      .def("infer", infer, "operands"_a, "device"_a, "autocast"_a.none(), "needs_gradient"_a,
+           "As forward, from layouts to the results' layouts and the residuals' sizes. It computes nothing.")
+      .def("backward", backward, "operands"_a, "saved"_a.none(), "cotangents"_a, "settings"_a, "autocast"_a.none(),
+           "needs_gradient"_a, "wanted"_a,
+           "A result or None for each of `wanted`. `saved` has the results that the gradient reads, and then the "
+           "residuals. With it, an operand that the gradient does not read may be a layout.");
 
+  module.def(
+      "memory_order",
+      [](const std::vector<int64_t>& shape, const std::vector<int64_t>& strides) {
+        const Shape order = memory_order(Shape(shape), Shape(strides));
+        return std::vector(order.begin(), order.end());
+      },
+      "shape"_a, "strides"_a, "The dimensions from the outermost in memory to the innermost.");
   module.def("bytes_in_use", [] { return memory_stats().bytes_in_use; });
   module.def("bytes_cached", [] { return memory_stats().bytes_cached; });
   module.def("num_threads", num_threads);

@@ -12,6 +12,8 @@ namespace {
 
 using Array = nb::ndarray<>;
 
+constexpr nb::dlpack::dtype byte_encoding = nb::dtype<std::uint8_t>();
+
 nb::dlpack::dtype encoding_of(DType dtype) {
   using enum nb::dlpack::dtype_code;
   const auto code = [&] {
@@ -31,6 +33,7 @@ DType dtype_of(std::string_view op, const Array& array) {
   for (const DType dtype : {cf32, f32, cf64, f64, cf16, f16, cbf16, bf16, i64, i32, boolean}) {
     if (encoding_of(dtype) == array.dtype()) return dtype;
   }
+  if (array.dtype() == byte_encoding) return boolean;
   fail<TypeError>(op, "no dtype has DLPack's code {} and {} bits", array.dtype().code, array.dtype().bits);
 }
 
@@ -54,11 +57,22 @@ struct Loan {
   Storage storage{0, Device::cpu()};
 };
 
-nb::object capsule_of(const View& view, nb::handle owner) {
+nb::object capsule_of(const View& view, nb::dlpack::dtype encoding, nb::handle owner) {
   std::array<std::size_t, Shape::max_rank> sizes{};
   std::ranges::copy(view.shape, sizes.begin());
-  return nb::cast(Array(view.data, view.rank(), sizes.data(), owner, view.strides.begin(), encoding_of(view.dtype),
+  return nb::cast(Array(view.data, view.rank(), sizes.data(), owner, view.strides.begin(), encoding,
                         view.device.is_cpu() ? nb::device::cpu::value : nb::device::cuda::value, view.device.index()));
+}
+
+nb::object exported(const Tensor& tensor, nb::dlpack::dtype encoding) {
+  using Shared = std::shared_ptr<Storage>;
+  const View& view = view_of(tensor);
+  const Shared& storage = TensorImpl::of(tensor)->storage;
+  if (const nb::object owner = view.device.is_cpu() ? nb::object() : owner_of(storage->data()); owner.is_valid()) {
+    return nb::make_tuple(capsule_of(view, encoding, owner), owner);
+  }
+  return capsule_of(view, encoding,
+                    nb::capsule(new Shared(storage), [](void* held) noexcept { delete static_cast<Shared*>(held); }));
 }
 
 }  // namespace
@@ -81,15 +95,7 @@ Tensor from_capsule(std::string_view op, nb::handle capsule) {
   return TensorImpl::wrap({loan, &loan->storage}, view);
 }
 
-nb::object to_result(const Tensor& tensor) {
-  using Shared = std::shared_ptr<Storage>;
-  const View& view = view_of(tensor);
-  const Shared& storage = TensorImpl::of(tensor)->storage;
-  if (const nb::object owner = view.device.is_cpu() ? nb::object() : owner_of(storage->data()); owner.is_valid()) {
-    return nb::make_tuple(capsule_of(view, owner), owner);
-  }
-  return capsule_of(view,
-                    nb::capsule(new Shared(storage), [](void* held) noexcept { delete static_cast<Shared*>(held); }));
-}
+nb::object to_result(const Tensor& tensor) { return exported(tensor, encoding_of(tensor.dtype())); }
+nb::object to_bytes(const Tensor& tensor) { return exported(tensor, byte_encoding); }
 
 }  // namespace argand::python

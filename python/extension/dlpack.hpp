@@ -18,4 +18,7 @@ Tensor from_capsule(std::string_view op, nb::handle capsule);
 /// A capsule. If the memory came from Python, it is the pair of a capsule and the object that owns the memory.
 nb::object to_result(const Tensor& tensor);
 
+/// The same for a boolean tensor that stands for raw bytes. It crosses as uint8, which `from_capsule` takes back.
+nb::object to_bytes(const Tensor& tensor);
+
 }  // namespace argand::python

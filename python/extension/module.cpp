@@ -28,6 +28,7 @@ nb::dict description_of(const table::Parameter& parameter) {
   entry["name"] = parameter.name;
   entry["kind"] = kinds[static_cast<std::size_t>(parameter.type.kind)];
   entry["is_operand"] = parameter.is_operand();
+  entry["is_written"] = parameter.is_written;
   entry["is_optional"] = parameter.type.is_optional;
   entry["choices"] = std::vector(parameter.type.choices.begin(), parameter.type.choices.end());
   if (parameter.default_value) entry["default"] = *parameter.default_value;
@@ -40,9 +41,11 @@ nb::dict description_of(const table::Function& function, bool is_public) {
   for (const table::Parameter& parameter : function.parameters) parameters.append(description_of(parameter));
   nb::dict entry;
   entry["name"] = python_name(function);
+  entry["function"] = function.name;
   entry["is_public"] = is_public && function.overload.empty();
   entry["parameters"] = parameters;
   entry["result_count"] = function.result_count;
+  entry["has_value_dependent_shape"] = function.has_value_dependent_shape;
   entry["summary"] = function.summary;
   if (const auto& activation = function.as_activation) {
     entry["domain"] = domains.at(static_cast<std::size_t>(activation->domain));

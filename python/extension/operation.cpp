@@ -1,7 +1,5 @@
 // Reads options from Python's objects, by PyTorch's conventions.
-#include <argand/python/extension/dlpack.hpp>
 #include <argand/python/extension/operation.hpp>
-#include <argand/tensor/generator_position.hpp>
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -124,13 +122,6 @@ std::string_view wanted_for(Kind kind) {
   }
 }
 
-/// The seed is an integer, or the capsule of an int64 tensor on the operands' GPU. The kernels read the latter, so the
-/// host does not wait, and a CUDA graph that rewrites it draws new numbers at each replay.
-Generator generator_from(std::string_view op, nb::handle seed) {
-  if (const auto number = single<std::uint64_t>(seed)) return Generator(*number);
-  return detail::generator_seeded_by(op, from_capsule(op, seed));
-}
-
 }  // namespace
 
 Operation operation_from(const table::Function& function, const nb::args& given) {
@@ -140,11 +131,9 @@ Operation operation_from(const table::Function& function, const nb::args& given)
   std::size_t count = 0;
   for (const table::Parameter& parameter : function.parameters) {
     if (count == given.size()) break;
-    if (parameter.is_operand()) continue;
+    if (!parameter.is_option()) continue;
     const nb::handle source = given[count++];
-    if (parameter.type.kind == Kind::generator) {
-      operation.generator = generator_from(op, source);
-    } else if (std::optional<Value> value = value_from(op, parameter, source)) {
+    if (std::optional<Value> value = value_from(op, parameter, source)) {
       require_room(op, parameter, *value);
       operation.options.push_back(std::move(*value));
     } else {

@@ -11,13 +11,12 @@ namespace argand::python {
 
 namespace nb = nanobind;
 
-/// A function of the table, with its options.
+/// A function of the table, with its options. One that draws random numbers takes its seed as a last operand.
 struct Operation {
   std::string_view name() const { return function->name; }
 
   const table::Function* function;
   std::vector<table::Value> options{};
-  std::optional<Generator> generator{};
 };
 
 /// Reads the options from Python's objects. Those that are left out at the end take their defaults.

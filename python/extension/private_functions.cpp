@@ -113,7 +113,7 @@ const table::Table& private_functions() {
     table->add("mel_spectrogram.fbanks", mel_from_filters, {"waveform", "fbanks"});
     table
         ->add("batch_norm.tracked", tracked_batch_norm, {"input", "running_mean", "running_var", "num_batches_tracked"})
-        .writes({"running_mean", "running_var", "num_batches_tracked"});
+        .writes({"running_mean", "running_var", "num_batches_tracked"}, "training");
     table->add("batch_norm.whitening", initial_whitening, {});
     table->add("lstsq.fit", linalg::fit_least_squares, {"A", "B"});
     table->add("MultiheadAttention", attend, {"query", "key", "value"});

@@ -1,12 +1,13 @@
 """The rules of PyTorch's autograd, whatever the operation."""
 
 import gc
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.autograd import forward_ad
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
@@ -204,13 +205,43 @@ def test_running_statistics_are_written(lazy):
     assert mean._version > 0
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_higher_and_forward_derivatives_are_refused():
-    x = randn(3, dtype=torch.float64, grad=True)
-    with pytest.raises(NotImplementedError, match="exp: Argand has no second derivatives"):
-        torch.autograd.grad(AF.exp(x).sum(), x, create_graph=True)
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="exp: Argand has no forward-mode"):
-        AF.exp(forward_ad.make_dual(x.detach(), x.detach()))
+@on_device
+def test_derivatives_to_the_fourth_order():
+    x = randn(5, dtype=torch.float64, grad=True)
+    ours, theirs = AF.softmax(AF.sin(x), 0)[0], torch.softmax(x.sin(), 0)[0]
+    for _ in range(4):
+        ours, theirs = (torch.autograd.grad(y, x, create_graph=True)[0].cos().sum() for y in (ours, theirs))
+        assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+@on_device
+def test_a_second_derivative_reaches_an_operand_that_was_not_saved_or_was_moved(view):
+    def penalty(functions, x):
+        inner = x * 1
+        y = functions.softmax(view(inner).real, 0) * functions.sigmoid(view(x))
+        inner.zero_()
+        return torch.autograd.grad(y.abs().square().sum(), x, create_graph=True)[0].abs().square().sum()
+
+    x = randn(2, 3, 9, grad=True)
+    with torch.autograd.graph.saved_tensors_hooks(lambda y: y.detach().contiguous().clone(), lambda packed: packed):
+        ours = penalty(AF, x)
+    assert_same_gradients(ours, penalty(torch, x), x)
+
+
+def test_a_long_graph_is_freed_without_recursion():
+    def work():
+        y = randn(1, dtype=torch.float64, grad=True)
+        for _ in range(2000):
+            y = AF.neg(y)
+        return y.requires_grad
+
+    usual = threading.stack_size(1 << 18)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(work).result()
+    finally:
+        threading.stack_size(usual)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -218,10 +249,3 @@ def test_a_trace_calls_the_operation():
     trace = pytest.importorskip("torch.jit._trace").trace
     traced = trace(lambda x: AF.exp(x) + 1, torch.zeros(3))
     assert_close(traced(torch.ones(3)), torch.ones(3).exp() + 1)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_compiled_code_calls_the_operation():
-    x = randn(3, dtype=torch.float64, grad=True)
-    compiled = torch.compile(lambda x: AF.exp(2 * x) + 1, backend="eager")
-    assert_same_gradients(compiled(x), (2 * x).exp() + 1, x)

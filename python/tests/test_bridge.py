@@ -11,13 +11,14 @@ from pathlib import Path
 import pytest
 import torch
 import torch.nn.functional as F
-from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
+from torch.utils.dlpack import to_dlpack
 
 import argand.torch
 import argand.torch.functional as AF
 from argand import _core
-from argand.torch import _bridge, _cuda
+from argand.torch import _cuda
+from argand.torch._operators import kernels
 from support import VIEWS, assert_same_gradients, needs_gpu, on_device, randn
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Complex.*experimental")
@@ -50,8 +51,6 @@ def test_cotangent_without_memory():
 
 
 def test_tensors_without_memory_are_refused():
-    with FakeTensorMode(), pytest.raises(TypeError, match=r"exp: .*memory of their own.*FakeTensor"):
-        AF.exp(torch.ones(3)[1:])
     freed = torch.ones(3)
     freed.untyped_storage().resize_(0)
     with pytest.raises(TypeError, match=r"exp: .*no memory"):
@@ -199,8 +198,7 @@ def test_the_gil_is_released(backward):
     """With switching off, the other thread can run only if the extension lets go. PyTorch's own calls are kept out."""
     x = randn(256, 256)
     settings = _core.Settings(1)
-    _, tape, saved = _core.matmul().record([_bridge.lend("", x) for _ in "ab"], settings, None, [True, True])
-    calls = [[_bridge.lend("", x) for _ in range(len(saved) + 1)] for _ in range(200)]
+    calls = [[to_dlpack(x) for _ in range(3)] for _ in range(200)]
     start, ran = threading.Event(), []
     other = threading.Thread(target=lambda: ran.append(start.wait()))
     usual = sys.getswitchinterval()
@@ -210,7 +208,7 @@ def test_the_gil_is_released(backward):
         start.set()
         for *operands, cotangent in calls:
             if backward:
-                tape.backward(operands, [cotangent], settings)
+                _core.matmul().backward(operands, [], [cotangent], settings, None, [True, True], [True, True])
             else:
                 _core.matmul().run(operands, settings, None)
             if ran:
@@ -277,7 +275,7 @@ def test_the_current_stream_of_the_operands_device_is_passed_on(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "current_stream", Stream)
     monkeypatch.setattr(_cuda, "Settings", lambda threads, stream, *others: stream)
-    assert _bridge._settings("neg", [2.0, None, torch.ones(1).as_subclass(OnGpu)]) == 0x1001
+    assert kernels._settings("neg", [2.0, None, torch.ones(1).as_subclass(OnGpu)]) == 0x1001
 
 
 @needs_gpu

@@ -21,6 +21,7 @@ from differential.table import ACTIVATIONS
 pytestmark = pytest.mark.filterwarnings("ignore:.*Complex.*experimental")
 
 ROOT = Path(__file__).parents[2]
+GENERATED = ("_core.pyi", *(f"torch/{folder}/_generated.py" for folder in ("_operators", "functional", "nn")))
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
@@ -35,7 +36,7 @@ def test_the_stub_has_the_options_of_every_function():
     stub = ast.parse(Path(_core.__file__).with_name("_core.pyi").read_text())
     stubbed = {node.name: node.args.posonlyargs for node in stub.body if isinstance(node, ast.FunctionDef)}
     for function in _core.functions():
-        options = [parameter["name"] for parameter in function["parameters"] if not parameter["is_operand"]]
+        options = [p["name"] for p in function["parameters"] if not p["is_operand"] and p["kind"] != "generator"]
         assert [argument.arg for argument in stubbed[function["name"]] if argument.annotation] == options
 
 
@@ -109,13 +110,13 @@ def test_the_generator_reads_the_new_extension_and_not_an_installed_one(tmp_path
     # An editable install answers an import by name before the path is searched, as this entry does.
     program = "import runpy, sys; sys.modules['argand._core'] = sys; runpy.run_path(sys.argv.pop(1), None, '__main__')"
     subprocess.run([sys.executable, "-c", program, ROOT / "python/generate.py", tmp_path / built.name], check=True)
-    for name in ("_core.pyi", "torch/functional/_generated.py", "torch/nn/_generated.py"):
+    for name in GENERATED:
         assert (tmp_path / name).read_text() == (built.parent / name).read_text()
 
 
 def test_the_gpu_bundle_has_the_generated_files_and_no_test_that_needs_the_sources(tmp_path):
     runpy.run_path(str(ROOT / "tests/bundle/pack.py"))["copy_python_sources"](Path(_core.__file__).parents[2], tmp_path)
-    for name in ("_core.pyi", "torch/functional/_generated.py", "torch/nn/_generated.py"):
+    for name in GENERATED:
         assert (tmp_path / "python/argand" / name).is_file()
     assert [test.name for test in tmp_path.rglob("test_*.py") if "Path(__file__)" in test.read_text()] == []
 

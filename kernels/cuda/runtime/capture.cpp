@@ -1,5 +1,6 @@
 // This file finds out whether work is being captured, and follows the captures that other libraries begin.
 #include <argand/core/check.hpp>
+#include <argand/core/dry_run.hpp>
 #include <argand/core/storage.hpp>
 #include <argand/kernels/cuda/runtime/capture.hpp>
 #include <argand/kernels/cuda/runtime/streams.hpp>
@@ -179,7 +180,7 @@ void collect_foreign_graphs(Device device) {
 }  // namespace argand::kernels::cuda
 
 argand::detail::Capture* argand::detail::capture_on(Device device) {
-  return device.is_cpu() ? nullptr : kernels::cuda::recording_on(device);
+  return device.is_cpu() || is_dry_run() ? nullptr : kernels::cuda::recording_on(device);
 }
 
 void argand::detail::refuse_capture(std::string_view op, Device device, std::string_view what) {

@@ -66,12 +66,19 @@ Function& Function::activation(Domain domain, std::string_view layer) {
   return *this;
 }
 
-Function& Function::writes(std::initializer_list<std::string_view> tensors) {
-  for (const std::string_view tensor : tensors) {
-    const auto found = std::ranges::find(parameters, tensor, &Parameter::name);
-    if (found == parameters.end()) fail(name, "its entry in the table has no parameter {}", tensor);
-    found->is_written = true;
-  }
+Function& Function::shaped_by_values() {
+  has_value_dependent_shape = true;
+  return *this;
+}
+
+Function& Function::writes(std::initializer_list<std::string_view> tensors, std::string_view flag) {
+  const auto named = [&](std::string_view wanted) -> Parameter& {
+    const auto found = std::ranges::find(parameters, wanted, &Parameter::name);
+    if (found == parameters.end()) fail(name, "its entry in the table has no parameter {}", wanted);
+    return *found;
+  };
+  for (const std::string_view tensor : tensors) named(tensor).is_written = true;
+  writing_flag = named(flag).index;
   return *this;
 }
 

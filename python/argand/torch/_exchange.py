@@ -7,12 +7,25 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack, to_dlpack  # type: ignore[attr-defined,unused-ignore]
 
-_PLAIN_DTYPES = frozenset(
-    {torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex32, torch.complex64, torch.complex128}
-    | {torch.int32, torch.int64, torch.bool}
-)
+DTYPE_NAMES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32", torch.float64: "f64"}
+DTYPE_NAMES |= {torch.complex32: "cf16", torch.complex64: "cf32", torch.complex128: "cf64"}
+DTYPE_NAMES |= {torch.int32: "i32", torch.int64: "i64", torch.bool: "boolean"}
+_PLAIN_DTYPES = frozenset(DTYPE_NAMES)
 # Only recent releases of PyTorch have it, and their DLPack does not. It crosses as uint32.
 _BCOMPLEX32: torch.dtype | None = getattr(torch, "bcomplex32", None)
+if _BCOMPLEX32 is not None:
+    DTYPE_NAMES[_BCOMPLEX32] = "cbf16"
+_DTYPES = {name: dtype for dtype, name in DTYPE_NAMES.items()}
+
+
+def dtype_named(op: str, name: str) -> torch.dtype:
+    if name not in _DTYPES:
+        raise TypeError(f"{op}: the result is complex bfloat16, which PyTorch {torch.__version__} lacks; use float()")
+    return _DTYPES[name]
+
+
+def unsupported(op: str, dtype: torch.dtype) -> TypeError:
+    return TypeError(f"{op}: tensors must be floating, complex, int32, int64 or bool, but one is {dtype}")
 
 
 def lend(op: str, operand: Tensor | complex | None) -> object:
@@ -20,22 +33,25 @@ def lend(op: str, operand: Tensor | complex | None) -> object:
     if not isinstance(operand, Tensor):
         return None if operand is None else _number(op, operand)
     tensor: Tensor = operand
-    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
-        raise TypeError(f"{op}: tensors must have memory of their own, but one is a {type(tensor).__name__}")
     # DLPack has no way to say that the memory is not the values.
     if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
-        tensor = _resolved(tensor.detach())
+        tensor = resolved(tensor.detach())
     if tensor.dtype not in _PLAIN_DTYPES:
         if tensor.dtype != _BCOMPLEX32:
-            raise TypeError(f"{op}: tensors must be floating, complex, int32, int64 or bool, but one is {tensor.dtype}")
+            raise unsupported(op, tensor.dtype)
         tensor = tensor.detach().view(torch.uint32)
     try:
         return to_dlpack(tensor)
     except (BufferError, RuntimeError) as error:
         raise TypeError(
-            f"{op}: tensors must be strided and have memory of their own, which rules out vmap, but one is "
-            f"{tensor.layout} on {tensor.device} ({error})"
+            f"{op}: tensors must be strided and have memory of their own, but one is {tensor.layout} on "
+            f"{tensor.device} ({error})"
         ) from None
+
+
+def lend_saved(op: str, tensor: Tensor) -> object:
+    """A saved tensor may also be the bytes of a residual."""
+    return to_dlpack(tensor) if tensor.dtype is torch.uint8 else lend(op, tensor)
 
 
 def adopt(op: str, result: Any) -> Tensor:
@@ -54,14 +70,11 @@ def _moved_to(storage: torch.UntypedStorage, tensor: Tensor) -> Tensor:
 
 def _tensor_from(op: str, capsule: Any) -> Tensor:
     tensor = from_dlpack(capsule)
-    if tensor.dtype is not torch.uint32:
-        return tensor
-    if _BCOMPLEX32 is None:
-        raise TypeError(f"{op}: the result is complex bfloat16, which PyTorch {torch.__version__} lacks; use float()")
-    return tensor.view(_BCOMPLEX32).detach()
+    return tensor.view(dtype_named(op, "cbf16")).detach() if tensor.dtype is torch.uint32 else tensor
 
 
-def _resolved(lazy: Tensor) -> Tensor:
+def resolved(lazy: Tensor) -> Tensor:
+    """A copy whose memory holds the values."""
     if not lazy.is_complex() or lazy.element_size() > 4:
         return lazy.clone()
     # PyTorch cannot resolve every view of 16-bit complex numbers, but it can negate their parts.

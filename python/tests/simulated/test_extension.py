@@ -9,7 +9,8 @@ from torch.testing import assert_close
 from torch.utils.dlpack import to_dlpack
 
 from argand import _core
-from argand.torch import _bridge, _cuda
+from argand.torch import _cuda
+from argand.torch._operators import kernels
 from support import randn
 
 from .memory import MEMORY
@@ -25,8 +26,8 @@ def test_values_and_gradients_are_queued_on_the_callers_stream_without_waiting(d
     operands, cotangents = [stream.upload(a), stream.upload(b)], [stream.upload(cotangent)]
     again = [stream.upload(a), stream.upload(b)]
     waits, calls = synchronizations(), queued_calls()
-    outputs, tape, saved = _core.div().record(operands, stream.settings(), None, [True, True])
-    gradients = tape.backward([again[position] for position in saved], cotangents, stream.settings())
+    outputs, residuals, _ = _core.div().forward(operands, stream.settings(), None, [True, True])
+    gradients = _core.div().backward(again, residuals, cotangents, stream.settings(), None, [True, True], [True, True])
     assert synchronizations() == waits
     assert queued_calls() >= calls + 2
     assert_close(stream.download(outputs[0]), a / b)
@@ -71,7 +72,7 @@ def test_the_bridge_passes_on_pytorchs_current_stream(stream, monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_stream", lambda _: type("Current", (), {"cuda_stream": stream.handle}))
     monkeypatch.setattr(_cuda, "allocate", MEMORY.allocate)
     x = randn(3)
-    settings = _bridge._settings("neg", [2.0, x.as_subclass(OnGpu)])
+    settings = kernels._settings("neg", [2.0, x.as_subclass(OnGpu)])
     assert_close(stream.download(_core.neg().run([stream.upload(x)], settings, None)[0]), -x)
 
 

@@ -47,14 +47,12 @@ def test_a_forward_and_a_backward_graph_follow_their_inputs_between_eager_calls(
         return randn(2, 3, 20, dtype=dtype), randn(4, 3, 5, dtype=dtype), randn(2, 4, 16, dtype=dtype)
 
     x, weight, cotangent = statics = [Static(stream, values) for values in drawn()]
-    operation = _core.conv1d()
+    operation, needs = _core.conv1d(), [True, True, False]
     with Graph(stream) as forward:
-        (y,), tape, saved = operation.record(
-            [x.lend(), weight.lend(), None], stream.settings(), None, [True, True, False]
-        )
+        (y,), residuals, _ = operation.forward([x.lend(), weight.lend(), None], stream.settings(), None, needs)
     with ThreadPoolExecutor(1) as engine, Graph(stream) as backward:
-        arguments = [statics[position].lend() for position in saved], [cotangent.lend()], stream.settings()
-        gradients = engine.submit(tape.backward, *arguments).result()[:2]
+        arguments = [x.lend(), weight.lend(), None], residuals, [cotangent.lend()], stream.settings(), None
+        gradients = engine.submit(operation.backward, *arguments, needs, needs).result()[:2]
     for _ in range(3):
         values = drawn()
         for static, new in zip(statics, values, strict=True):
@@ -76,16 +74,16 @@ def test_dropout_reads_its_seed_at_each_replay(stream):
     ones = torch.ones(300)
     x, seed = Static(stream, ones), Static(stream, torch.tensor(0))
     waits = synchronizations()
-    stream.run(_core.dropout(0.5, True, seed.lend()), x.lend())
+    stream.run(_core.dropout(0.5, True), x.lend(), seed.lend())
     assert synchronizations() == waits
     with Graph(stream) as graph:
-        y = stream.run(_core.dropout(0.5, True, seed.lend()), x.lend())
+        y = stream.run(_core.dropout(0.5, True), x.lend(), seed.lend())
     masks = []
     for value in (1, 2):
         seed.write(torch.tensor(value))
         graph.replay()
         masks.append(current_value(stream, y, torch.float32))
-        assert torch.equal(masks[-1], stream.download(stream.run(_core.dropout(0.5, True, value), ones)))
+        assert torch.equal(masks[-1], stream.download(stream.run(_core.dropout(0.5, True), ones, value)))
     assert not torch.equal(*masks)
     graph.destroy()
 

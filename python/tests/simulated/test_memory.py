@@ -30,10 +30,12 @@ def test_a_call_keeps_only_its_result_and_the_caller_frees_that(stream):
     assert MEMORY.live == before
 
 
-def test_a_tape_holds_no_memory(stream):
-    before, x = set(MEMORY.live), randn(50)
-    outputs, tape, saved = _core.dropout(0.5, True, 1).record([stream.upload(x)], stream.settings(), None, [True])
-    (gradient,) = tape.backward([stream.lend(kept) for kept in saved], [stream.upload(x)], stream.settings())
+def test_the_residuals_are_all_that_a_gradient_holds(stream):
+    before, x, needs = set(MEMORY.live), randn(50), [True, False]
+    dropout, settings = _core.dropout(0.5, True), stream.settings()
+    outputs, saved, _ = dropout.forward([stream.upload(x), 1], settings, None, needs)
+    operands, cotangents = [((50,), (1,), "cf64"), 1], [stream.upload(x)]
+    gradient, _ = dropout.backward(operands, [*map(stream.lend, saved)], cotangents, settings, None, needs, needs)
     assert_close(stream.download(gradient), stream.download(outputs[0]))
     del outputs, saved, gradient
     assert MEMORY.live == before
@@ -44,7 +46,7 @@ def test_a_loop_reuses_its_workspace_without_asking(stream):
 
     def requests_for(steps):
         before = MEMORY.requests
-        stream.run(_core.gru(), randn(steps, 2, 4, dtype=torch.complex64), None, *weights)
+        stream.run(_core.gru(), randn(steps, 2, 4, dtype=torch.complex64), None, *weights, None)
         return MEMORY.requests - before
 
     # In a short sequence, the steps would also find the workspace of the input's product to be of their size.

@@ -6,9 +6,8 @@ from typing import TypeAlias, TypeVar
 import torch
 from torch import Tensor
 
-from ..._core import Operation
 from .._bridge import run
-from .._exchange import lend
+from .._operators import Operation
 from .._runtime import Level
 
 Accuracy = Level | None
@@ -56,20 +55,22 @@ def cast(op: str, input: Tensor, dtype: torch.dtype | None) -> Tensor:
     return input.to(dtype)
 
 
-def run_unary(operation: Operation, input: Tensor, inplace: bool) -> Tensor:
+def run_unary(operation: Operation, input: Tensor, inplace: bool, *others: Tensor | None) -> Tensor:
     if not inplace:
-        return run(operation, input)
+        return run(operation, input, *others)
     require_tensor(operation.name, input)
     # The gradient needs the values that are about to be overwritten.
     recorded = input.requires_grad and torch.is_grad_enabled()
-    return input.copy_(run(operation, input.clone() if recorded else input))
+    return input.copy_(run(operation, input.clone() if recorded else input, *others))
 
 
-def seed_for(probability: float, input: object) -> object:
-    """From PyTorch's generator for the input's device, so that `manual_seed`, checkpointing and CUDA graphs govern
-    Argand's masks too. On a GPU it stays there."""
-    if not probability:
-        return 0
-    if isinstance(input, Tensor) and input.is_cuda:
-        return lend("seed", torch.empty((), dtype=torch.int64, device=input.device).random_())
-    return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+def draw_seed(device: torch.device, generator: torch.Generator | None = None) -> Tensor:
+    """From PyTorch's generator, so that `manual_seed`, checkpointing, vmap and CUDA graphs govern Argand's random
+    numbers too. On a GPU it stays there."""
+    if generator is None:
+        return torch.randint(2**63 - 1, (), device=device)
+    return torch.randint(2**63 - 1, (), device=generator.device, generator=generator).to(device)
+
+
+def seed_for(probability: float, input: object) -> Tensor | None:
+    return draw_seed(input.device) if probability and isinstance(input, Tensor) else None

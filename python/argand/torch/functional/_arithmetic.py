@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 from ._arguments import Value, refuse
 
@@ -12,8 +12,8 @@ __all__ = ["add", "div", "sub"]
 
 
 def _scaled(
-    plain: Callable[[], _core.Operation],
-    scaling: Callable[[], _core.Operation],
+    plain: Callable[[], _operators.Operation],
+    scaling: Callable[[], _operators.Operation],
     input: Value,
     other: Value,
     alpha: complex,
@@ -24,13 +24,13 @@ def _scaled(
 
 
 def add(input: Value, other: Value, *, alpha: complex = 1) -> Tensor:
-    return _scaled(_core.add, _core.add_alpha, input, other, alpha)
+    return _scaled(_operators.add, _operators.add_alpha, input, other, alpha)
 
 
 def sub(input: Value, other: Value, *, alpha: complex = 1) -> Tensor:
-    return _scaled(_core.sub, _core.sub_alpha, input, other, alpha)
+    return _scaled(_operators.sub, _operators.sub_alpha, input, other, alpha)
 
 
 def div(input: Value, other: Value, *, rounding_mode: str | None = None) -> Tensor:
     refuse("div", rounding_mode=rounding_mode)
-    return run(_core.div(), input, other)
+    return run(_operators.div(), input, other)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 from ._arguments import Dims
 
@@ -19,47 +19,47 @@ def _some(op: str, dim: Dims | None) -> Dims | None:
 
 
 def _transform(
-    function: Callable[..., _core.Operation], input: Tensor, s: Dims | None, dim: Dims | None, norm: str | None
+    function: Callable[..., _operators.Operation], input: Tensor, s: Dims | None, dim: Dims | None, norm: str | None
 ) -> Tensor:
     op = function.__name__
-    return run(function(_some(op, s), _some(op, dim), "backward" if norm is None else norm), input)
+    return run(function(_some(op, s), _some(op, dim), norm), input)
 
 
 def fft2(input: Tensor, s: Dims | None = None, dim: Dims | None = (-2, -1), norm: str | None = None) -> Tensor:
-    return _transform(_core.fft2, input, s, dim, norm)
+    return _transform(_operators.fft2, input, s, dim, norm)
 
 
 def ifft2(input: Tensor, s: Dims | None = None, dim: Dims | None = (-2, -1), norm: str | None = None) -> Tensor:
-    return _transform(_core.ifft2, input, s, dim, norm)
+    return _transform(_operators.ifft2, input, s, dim, norm)
 
 
 def rfft2(input: Tensor, s: Dims | None = None, dim: Dims | None = (-2, -1), norm: str | None = None) -> Tensor:
-    return _transform(_core.rfft2, input, s, dim, norm)
+    return _transform(_operators.rfft2, input, s, dim, norm)
 
 
 def irfft2(input: Tensor, s: Dims | None = None, dim: Dims | None = (-2, -1), norm: str | None = None) -> Tensor:
-    return _transform(_core.irfft2, input, s, dim, norm)
+    return _transform(_operators.irfft2, input, s, dim, norm)
 
 
 def fftn(input: Tensor, s: Dims | None = None, dim: Dims | None = None, norm: str | None = None) -> Tensor:
-    return _transform(_core.fftn, input, s, dim, norm)
+    return _transform(_operators.fftn, input, s, dim, norm)
 
 
 def ifftn(input: Tensor, s: Dims | None = None, dim: Dims | None = None, norm: str | None = None) -> Tensor:
-    return _transform(_core.ifftn, input, s, dim, norm)
+    return _transform(_operators.ifftn, input, s, dim, norm)
 
 
 def rfftn(input: Tensor, s: Dims | None = None, dim: Dims | None = None, norm: str | None = None) -> Tensor:
-    return _transform(_core.rfftn, input, s, dim, norm)
+    return _transform(_operators.rfftn, input, s, dim, norm)
 
 
 def irfftn(input: Tensor, s: Dims | None = None, dim: Dims | None = None, norm: str | None = None) -> Tensor:
-    return _transform(_core.irfftn, input, s, dim, norm)
+    return _transform(_operators.irfftn, input, s, dim, norm)
 
 
 def fftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
-    return run(_core.fftshift(_some("fftshift", dim)), input)
+    return run(_operators.fftshift(_some("fftshift", dim)), input)
 
 
 def ifftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
-    return run(_core.ifftshift(_some("ifftshift", dim)), input)
+    return run(_operators.ifftshift(_some("ifftshift", dim)), input)

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 from ._arguments import refuse
 
@@ -11,7 +11,7 @@ __all__ = ["embedding", "gather", "scatter"]
 
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     refuse("gather", sparse_grad=sparse_grad)
-    return run(_core.gather(dim), input, index)
+    return run(_operators.gather(dim), input, index)
 
 
 def embedding(
@@ -24,7 +24,7 @@ def embedding(
     sparse: bool = False,
 ) -> Tensor:
     refuse("embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
-    return run(_core.embedding(padding_idx), input, weight)
+    return run(_operators.embedding(padding_idx), input, weight)
 
 
 def scatter(
@@ -35,4 +35,4 @@ def scatter(
         raise TypeError(
             f"scatter: one of src and value is needed, but {'neither is' if src is None else 'both are'} given"
         )
-    return run(_core.scatter(dim), input, index, value if src is None else src)
+    return run(_operators.scatter(dim), input, index, value if src is None else src)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run, run_all
 
 __all__ = ["cholesky", "eigh", "lstsq", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd"]
@@ -20,36 +20,36 @@ def _require_choice(op: str, name: str, given: str | None, *choices: str | None)
 
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
-    return run(_core.solve(left), A, B)
+    return run(_operators.solve(left), A, B)
 
 
 def solve_triangular(A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False) -> Tensor:
-    return run(_core.solve_triangular(upper, left, unitriangular), A, B)
+    return run(_operators.solve_triangular(upper, left, unitriangular), A, B)
 
 
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
-    return run(_core.cholesky(upper), A)
+    return run(_operators.cholesky(upper), A)
 
 
 def slogdet(A: Tensor) -> Any:
-    return _RETURN_TYPES.linalg_slogdet(run_all(_core.slogdet(), A))
+    return _RETURN_TYPES.linalg_slogdet(run_all(_operators.slogdet(), A))
 
 
 def qr(A: Tensor, mode: str = "reduced") -> Any:
-    return _RETURN_TYPES.linalg_qr(run_all(_core.qr(mode), A))
+    return _RETURN_TYPES.linalg_qr(run_all(_operators.qr(mode), A))
 
 
 def eigh(A: Tensor, UPLO: str = "L") -> Any:
     """The first large element of each eigenvector is real and positive, where PyTorch leaves the phase open."""
     _require_choice("eigh", "UPLO", UPLO, "L", "U", "l", "u")
-    return _RETURN_TYPES.linalg_eigh(run_all(_core.eigh(UPLO.upper() == "U"), A))
+    return _RETURN_TYPES.linalg_eigh(run_all(_operators.eigh(UPLO.upper() == "U"), A))
 
 
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> Any:
     """The first large element of each row of Vh is real and positive. The library chooses the method, whatever the
     driver."""
     _require_choice("svd", "the driver", driver, None, "gesvd", "gesvdj", "gesvda")
-    return _RETURN_TYPES.linalg_svd(run_all(_core.svd(full_matrices), A))
+    return _RETURN_TYPES.linalg_svd(run_all(_operators.svd(full_matrices), A))
 
 
 def pinv(
@@ -63,7 +63,7 @@ def pinv(
     """`rcond` is NumPy's name for `rtol`."""
     if rcond is not None and rtol is not None:
         raise TypeError(f"pinv: give rcond or rtol, not both ({rcond} and {rtol})")
-    return run(_core.pinv(atol, rtol if rcond is None else rcond, hermitian), A)
+    return run(_operators.pinv(atol, rtol if rcond is None else rcond, hermitian), A)
 
 
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None) -> Any:
@@ -72,7 +72,7 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     _require_choice("lstsq", "the driver", driver, None, "gels", "gelsy", "gelsd", "gelss")
     if rcond is not None and rcond < 0:  # LAPACK's way to ask for the machine's precision
         rcond = torch.finfo(torch.promote_types(A.real.dtype, torch.float32)).eps
-    solution, rank, singular_values = run_all(_core.lstsq_fit(rcond), A, B)
+    solution, rank, singular_values = run_all(_operators.lstsq_fit(rcond), A, B)
     residuals = absent = singular_values.new_empty(0)
     rows, columns = A.shape[-2:]
     if rows > columns and (driver == "gels" or (driver in ("gelsd", "gelss") and bool((rank == columns).all()))):

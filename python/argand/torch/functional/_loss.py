@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 from ._arithmetic import div
 from ._generated import mul
@@ -30,7 +30,7 @@ def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -
 
 
 def _weighted(
-    loss: Callable[[str], _core.Operation], input: Tensor, target: Tensor, weight: Tensor | None, reduction: str
+    loss: Callable[[str], _operators.Operation], input: Tensor, target: Tensor, weight: Tensor | None, reduction: str
 ) -> Tensor:
     """As in PyTorch, a mean divides by the sum of the weights, but Huber's by their count."""
     if weight is None or reduction not in ("none", "sum", "mean"):
@@ -56,7 +56,7 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    return _weighted(_core.mse_loss, input, target, weight, _reduction(size_average, reduce, reduction))
+    return _weighted(_operators.mse_loss, input, target, weight, _reduction(size_average, reduce, reduction))
 
 
 def l1_loss(
@@ -67,13 +67,13 @@ def l1_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    return _weighted(_core.l1_loss, input, target, weight, _reduction(size_average, reduce, reduction))
+    return _weighted(_operators.l1_loss, input, target, weight, _reduction(size_average, reduce, reduction))
 
 
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
 ) -> Tensor:
-    return _weighted(lambda how: _core.huber_loss(how, delta), input, target, weight, reduction)
+    return _weighted(lambda how: _operators.huber_loss(how, delta), input, target, weight, reduction)
 
 
 def cross_entropy(
@@ -86,7 +86,7 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    operation = _core.cross_entropy(ignore_index, _reduction(size_average, reduce, reduction), label_smoothing)
+    operation = _operators.cross_entropy(ignore_index, _reduction(size_average, reduce, reduction), label_smoothing)
     return run(operation, input, target, weight)
 
 
@@ -99,7 +99,7 @@ def nll_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    return run(_core.nll_loss(ignore_index, _reduction(size_average, reduce, reduction)), input, target, weight)
+    return run(_operators.nll_loss(ignore_index, _reduction(size_average, reduce, reduction)), input, target, weight)
 
 
 def binary_cross_entropy_with_logits(
@@ -111,7 +111,7 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    operation = _core.binary_cross_entropy_with_logits(_reduction(size_average, reduce, reduction))
+    operation = _operators.binary_cross_entropy_with_logits(_reduction(size_average, reduce, reduction))
     return run(operation, input, target, weight, pos_weight)
 
 
@@ -127,4 +127,4 @@ def kl_div(
     how = _reduction(size_average, reduce, reduction)
     if how not in ("mean", "batchmean", "sum", "none"):
         raise ValueError(f"kl_div: the reduction must be one of 'mean', 'batchmean', 'sum', 'none', but is {how!r}")
-    return run(_core.kl_div(how.removeprefix("batch"), log_target, how == "batchmean"), input, target)
+    return run(_operators.kl_div(how.removeprefix("batch"), log_target, how == "batchmean"), input, target)

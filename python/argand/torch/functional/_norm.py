@@ -2,31 +2,26 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
-from ... import _core
-from .._bridge import run
+from .. import _operators
+from .._bridge import run_all
 
 __all__ = ["batch_norm", "instance_norm"]
 
 
 def run_tracking(
-    operation: _core.Operation, updates: bool, input: Tensor, running: Sequence[Tensor | None], *affine: Tensor | None
+    operation: _operators.Operation,
+    updates: bool,
+    input: Tensor,
+    running: Sequence[Tensor | None],
+    *affine: Tensor | None,
 ) -> Tensor:
-    """The library writes to the running statistics through their memory, unknown to PyTorch."""
-    tracked = [x for x in running if isinstance(x, Tensor)]
-    if updates and any(x.is_conj() or x.is_neg() for x in tracked):
-        resolved = [x.clone() if isinstance(x, Tensor) else x for x in running]
-        result = run(operation, input, *resolved, *affine)
-        for target, updated in zip(running, resolved, strict=True):
-            if target is not None and updated is not None:
-                target.copy_(updated)
-        return result
-    result = run(operation, input, *running, *affine)
-    for x in tracked if updates else ():
-        torch.autograd.graph.increment_version(x)
-    return result
+    """An operator writes to no argument, so it gives the updated statistics after its result."""
+    results = run_all(operation, input, *running, *affine)
+    for i, target in enumerate([x for x in running if x is not None and updates], 1):
+        target.copy_(results[i].detach())
+    return results[0]
 
 
 def batch_norm(
@@ -43,7 +38,7 @@ def batch_norm(
 ) -> Tensor:
     """Complex values are whitened by the 2x2 covariance of their parts, so `running_var` is real [C, 2, 2], and the
     weight may be too. Without `whiten` they are divided by the root of their variance. Real values ignore it."""
-    operation = _core.batch_norm(training, momentum, eps, whiten)
+    operation = _operators.batch_norm(training, momentum, eps, whiten)
     return run_tracking(operation, training, input, (running_mean, running_var), weight, bias)
 
 
@@ -57,5 +52,5 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    operation = _core.instance_norm(use_input_stats, momentum, eps)
+    operation = _operators.instance_norm(use_input_stats, momentum, eps)
     return run_tracking(operation, use_input_stats, input, (running_mean, running_var), weight, bias)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run, run_all
 from ._arguments import Dims, per_axis, refuse, require_tensor
 from ._generated import mul
@@ -39,7 +39,7 @@ def _output_size(op: str, input: Tensor, size: Any) -> Any:
 
 
 def _with_divisor(
-    pool: Callable[..., _core.Operation],
+    pool: Callable[..., _operators.Operation],
     axes: int,
     input: Tensor,
     kernel_size: Dims,
@@ -81,8 +81,8 @@ def avg_pool2d(
     divisor_override: int | None = None,
 ) -> Tensor:
     if divisor_override is not None:
-        return _with_divisor(_core.avg_pool2d, 2, input, kernel_size, stride, padding, ceil_mode, divisor_override)
-    return run(_core.avg_pool2d(kernel_size, stride, padding, ceil_mode, count_include_pad), input)
+        return _with_divisor(_operators.avg_pool2d, 2, input, kernel_size, stride, padding, ceil_mode, divisor_override)
+    return run(_operators.avg_pool2d(kernel_size, stride, padding, ceil_mode, count_include_pad), input)
 
 
 def avg_pool3d(
@@ -95,23 +95,23 @@ def avg_pool3d(
     divisor_override: int | None = None,
 ) -> Tensor:
     if divisor_override is not None:
-        return _with_divisor(_core.avg_pool3d, 3, input, kernel_size, stride, padding, ceil_mode, divisor_override)
-    return run(_core.avg_pool3d(kernel_size, stride, padding, ceil_mode, count_include_pad), input)
+        return _with_divisor(_operators.avg_pool3d, 3, input, kernel_size, stride, padding, ceil_mode, divisor_override)
+    return run(_operators.avg_pool3d(kernel_size, stride, padding, ceil_mode, count_include_pad), input)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
-    return run(_core.adaptive_avg_pool1d(_output_size("adaptive_avg_pool1d", input, output_size)), input)
+    return run(_operators.adaptive_avg_pool1d(_output_size("adaptive_avg_pool1d", input, output_size)), input)
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
-    return run(_core.adaptive_avg_pool2d(_output_size("adaptive_avg_pool2d", input, output_size)), input)
+    return run(_operators.adaptive_avg_pool2d(_output_size("adaptive_avg_pool2d", input, output_size)), input)
 
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
-    return run(_core.adaptive_avg_pool3d(_output_size("adaptive_avg_pool3d", input, output_size)), input)
+    return run(_operators.adaptive_avg_pool3d(_output_size("adaptive_avg_pool3d", input, output_size)), input)
 
 
-def _one_or_pair(operation: _core.Operation, input: Tensor) -> Any:
+def _one_or_pair(operation: _operators.Operation, input: Tensor) -> Any:
     results = run_all(operation, input)
     return results[0] if len(results) == 1 else tuple(results)
 
@@ -128,7 +128,7 @@ def max_pool1d(
     part_by_part: bool = False,
 ) -> Any:
     """A tensor, or with `return_indices` a pair."""
-    pool = _core.max_pool1d_with_indices if return_indices else _core.max_pool1d
+    pool = _operators.max_pool1d_with_indices if return_indices else _operators.max_pool1d
     return _one_or_pair(pool(kernel_size, stride, padding, dilation, ceil_mode, part_by_part), input)
 
 
@@ -144,7 +144,7 @@ def max_pool2d(
     part_by_part: bool = False,
 ) -> Any:
     """A tensor, or with `return_indices` a pair."""
-    pool = _core.max_pool2d_with_indices if return_indices else _core.max_pool2d
+    pool = _operators.max_pool2d_with_indices if return_indices else _operators.max_pool2d
     return _one_or_pair(pool(kernel_size, stride, padding, dilation, ceil_mode, part_by_part), input)
 
 
@@ -160,7 +160,7 @@ def max_pool3d(
     part_by_part: bool = False,
 ) -> Any:
     """A tensor, or with `return_indices` a pair."""
-    pool = _core.max_pool3d_with_indices if return_indices else _core.max_pool3d
+    pool = _operators.max_pool3d_with_indices if return_indices else _operators.max_pool3d
     return _one_or_pair(pool(kernel_size, stride, padding, dilation, ceil_mode, part_by_part), input)
 
 
@@ -169,7 +169,7 @@ def adaptive_max_pool1d(
 ) -> Tensor:
     op = "adaptive_max_pool1d"
     refuse(op, return_indices=return_indices)
-    return run(_core.adaptive_max_pool1d(_output_size(op, input, output_size), part_by_part), input)
+    return run(_operators.adaptive_max_pool1d(_output_size(op, input, output_size), part_by_part), input)
 
 
 def adaptive_max_pool2d(
@@ -177,7 +177,7 @@ def adaptive_max_pool2d(
 ) -> Tensor:
     op = "adaptive_max_pool2d"
     refuse(op, return_indices=return_indices)
-    return run(_core.adaptive_max_pool2d(_output_size(op, input, output_size), part_by_part), input)
+    return run(_operators.adaptive_max_pool2d(_output_size(op, input, output_size), part_by_part), input)
 
 
 def adaptive_max_pool3d(
@@ -185,4 +185,4 @@ def adaptive_max_pool3d(
 ) -> Tensor:
     op = "adaptive_max_pool3d"
     refuse(op, return_indices=return_indices)
-    return run(_core.adaptive_max_pool3d(_output_size(op, input, output_size), part_by_part), input)
+    return run(_operators.adaptive_max_pool3d(_output_size(op, input, output_size), part_by_part), input)

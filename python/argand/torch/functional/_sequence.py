@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run, run_all
 from ._arguments import require_tensor, seed_for
 
@@ -36,8 +36,8 @@ def scaled_dot_product_attention(
     """softmax(Re(Q K^H) scale) V. A mask and `is_causal` both apply."""
     if enable_gqa:
         key, value = _repeated_heads(key, query), _repeated_heads(value, query)
-    operation = _core.scaled_dot_product_attention(dropout_p, is_causal, scale, seed_for(dropout_p, query))
-    return run(operation, query, key, value, attn_mask)
+    operation = _operators.scaled_dot_product_attention(dropout_p, is_causal, scale)
+    return run(operation, query, key, value, attn_mask, seed_for(dropout_p, query))
 
 
 def _in_sets_of_four(
@@ -67,7 +67,7 @@ def gru(
     """As `torch.gru`. If anything is complex, a gate is the sigmoid of the real part, and tanh acts on each part."""
     weights = _in_sets_of_four("gru", params, has_biases, num_layers, bidirectional)
     p = dropout if train else 0.0
-    output, h = run_all(_core.gru(p, bidirectional, batch_first, seed_for(p, input)), input, hx, *weights)
+    output, h = run_all(_operators.gru(p, bidirectional, batch_first), input, hx, *weights, seed_for(p, input))
     return output, h
 
 
@@ -87,6 +87,6 @@ def lstm(
     if hx is not None and (not isinstance(hx, Sequence) or len(hx) != 2):
         raise TypeError(f"lstm: the state must be a pair (h, c) or None, but is a {type(hx).__name__} of {len(hx)}")
     p = dropout if train else 0.0
-    operation = _core.lstm(p, bidirectional, batch_first, seed_for(p, input))
-    output, h, c = run_all(operation, input, *(hx or (None, None)), *weights)
+    operation = _operators.lstm(p, bidirectional, batch_first)
+    output, h, c = run_all(operation, input, *(hx or (None, None)), *weights, seed_for(p, input))
     return output, h, c

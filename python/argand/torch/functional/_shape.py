@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 from ._arguments import Dims, per_axis, refuse, require_tensor
 
 __all__ = ["interpolate", "pad"]
 
 _LINEAR_RANKS = {"linear": 3, "bilinear": 4, "trilinear": 5}
-_AREA_MEANS = {3: _core.adaptive_avg_pool1d, 4: _core.adaptive_avg_pool2d, 5: _core.adaptive_avg_pool3d}
+_AREA_MEANS = {3: _operators.adaptive_avg_pool1d, 4: _operators.adaptive_avg_pool2d, 5: _operators.adaptive_avg_pool3d}
 
 
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: complex | None = None) -> Tensor:
-    return run(_core.pad(pad, mode), input, 0 if value is None else value)
+    return run(_operators.pad(pad, mode), input, 0 if value is None else value)
 
 
 def _scaled_size(op: str, input: Tensor, scale_factor: float | Sequence[float]) -> list[int]:
@@ -59,4 +59,4 @@ def interpolate(
             f"dimensions, but is {mode!r} for shape {list(input.shape)}"
         )
     kind = "nearest" if mode == "nearest" else "linear"
-    return run(_core.interpolate(size, scale_factor, kind, bool(align_corners)), input)
+    return run(_operators.interpolate(size, scale_factor, kind, bool(align_corners)), input)

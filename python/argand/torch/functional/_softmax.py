@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 from ._arguments import cast, require_tensor
 
@@ -13,7 +13,11 @@ __all__ = ["log_softmax", "softmax"]
 
 
 def _over_classes(
-    function: Callable[[int], _core.Operation], input: Tensor, dim: int | None, third: object, dtype: torch.dtype | None
+    function: Callable[[int], _operators.Operation],
+    input: Tensor,
+    dim: int | None,
+    third: object,
+    dtype: torch.dtype | None,
 ) -> Tensor:
     op = function.__name__
     require_tensor(op, input)
@@ -25,10 +29,10 @@ def _over_classes(
 
 
 def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: torch.dtype | None = None) -> Tensor:
-    return _over_classes(_core.softmax, input, dim, _stacklevel, dtype)
+    return _over_classes(_operators.softmax, input, dim, _stacklevel, dtype)
 
 
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: torch.dtype | None = None
 ) -> Tensor:
-    return _over_classes(_core.log_softmax, input, dim, _stacklevel, dtype)
+    return _over_classes(_operators.log_softmax, input, dim, _stacklevel, dtype)

@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 from ._arguments import refuse
 
@@ -34,7 +34,7 @@ def stft(
 ) -> Tensor:
     """The result is complex unless `return_complex` is False."""
     refuse("stft", align_to_window=align_to_window)
-    spectra = run(_core.stft(n_fft, hop_length, win_length, center, pad_mode, normalized, onesided), input, window)
+    spectra = run(_operators.stft(n_fft, hop_length, win_length, center, pad_mode, normalized, onesided), input, window)
     return torch.view_as_real(spectra) if return_complex is False else spectra
 
 
@@ -56,7 +56,7 @@ def spectrogram(
 ) -> Tensor:
     """From [..., samples] to [..., bins, frames]. `log` is taken of levels raised to `amin`, before any rounding."""
     divides, divisor = _divisor(normalized)
-    operation = _core.spectrogram(
+    operation = _operators.spectrogram(
         n_fft, win_length, hop_length, pad, power, divides, center, pad_mode, onesided, divisor, log or "none", amin
     )
     return run(operation, waveform, window)
@@ -79,7 +79,7 @@ def inverse_spectrogram(
 ) -> Tensor:
     """From a complex spectrogram to [..., length]. As in torchaudio, `pad_mode` has no effect."""
     divides, divisor = _divisor(normalized)
-    operation = _core.inverse_spectrogram(
+    operation = _operators.inverse_spectrogram(
         length, n_fft, win_length, hop_length, pad, divides, center, onesided, divisor, return_complex
     )
     return run(operation, spectrogram, window)
@@ -113,5 +113,5 @@ def mel_spectrogram(
     framing = sample_rate, n_fft, win_length, hop_length, f_min, f_max, pad, n_mels, power, divides, center, pad_mode
     levels = norm or "none", mel_scale, divisor, log or "none", amin
     if fbanks is None:
-        return run(_core.mel_spectrogram(*framing, *levels), waveform, window)
-    return run(_core.mel_spectrogram_fbanks(*framing, *levels), waveform, fbanks, window)
+        return run(_operators.mel_spectrogram(*framing, *levels), waveform, window)
+    return run(_operators.mel_spectrogram_fbanks(*framing, *levels), waveform, fbanks, window)

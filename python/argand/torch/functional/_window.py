@@ -5,7 +5,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from ... import _core
+from .. import _operators
 from .._bridge import run
 
 __all__ = ["bartlett_window", "blackman_window", "hamming_window", "hann_window", "kaiser_window", "melscale_fbanks"]
@@ -13,7 +13,9 @@ __all__ = ["bartlett_window", "blackman_window", "hamming_window", "hann_window"
 Device: TypeAlias = torch.device | str | int | None
 
 
-def _constant(operation: _core.Operation, dtype: torch.dtype | None, device: Device, requires_grad: bool) -> Tensor:
+def _constant(
+    operation: _operators.Operation, dtype: torch.dtype | None, device: Device, requires_grad: bool
+) -> Tensor:
     return _placed(operation.name, run(operation), dtype, device, requires_grad)
 
 
@@ -33,7 +35,7 @@ def hann_window(
     device: Device = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return _constant(_core.hann_window(window_length, periodic, "f64"), dtype, device, requires_grad)
+    return _constant(_operators.hann_window(window_length, periodic, "f64"), dtype, device, requires_grad)
 
 
 def hamming_window(
@@ -47,7 +49,7 @@ def hamming_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """alpha - beta cos(2 pi n / N)."""
-    values = run(_core.hamming_window(window_length, periodic, "f64"))
+    values = run(_operators.hamming_window(window_length, periodic, "f64"))
     if (alpha, beta) != (0.54, 0.46) and window_length > 1:
         values = alpha + beta / 0.46 * (values - 0.54)
     return _placed("hamming_window", values, dtype, device, requires_grad)
@@ -61,7 +63,7 @@ def blackman_window(
     device: Device = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return _constant(_core.blackman_window(window_length, periodic, "f64"), dtype, device, requires_grad)
+    return _constant(_operators.blackman_window(window_length, periodic, "f64"), dtype, device, requires_grad)
 
 
 def bartlett_window(
@@ -72,7 +74,7 @@ def bartlett_window(
     device: Device = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return _constant(_core.bartlett_window(window_length, periodic, "f64"), dtype, device, requires_grad)
+    return _constant(_operators.bartlett_window(window_length, periodic, "f64"), dtype, device, requires_grad)
 
 
 def kaiser_window(
@@ -84,7 +86,7 @@ def kaiser_window(
     device: Device = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return _constant(_core.kaiser_window(window_length, periodic, beta, "f64"), dtype, device, requires_grad)
+    return _constant(_operators.kaiser_window(window_length, periodic, beta, "f64"), dtype, device, requires_grad)
 
 
 def melscale_fbanks(
@@ -100,5 +102,5 @@ def melscale_fbanks(
     device: Device = None,
 ) -> Tensor:
     """Triangular filters [n_freqs, n_mels], as torchaudio's."""
-    operation = _core.melscale_fbanks(n_freqs, f_min, f_max, n_mels, sample_rate, norm or "none", mel_scale, "f64")
+    operation = _operators.melscale_fbanks(n_freqs, f_min, f_max, n_mels, sample_rate, norm or "none", mel_scale, "f64")
     return _constant(operation, dtype, device, False)

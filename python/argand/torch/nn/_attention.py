@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ... import _core
+from .. import _operators
 from .._bridge import run_all
 from ..functional._arguments import require_tensor, seed_for
 
@@ -42,13 +42,13 @@ class MultiheadAttention(nn.MultiheadAttention):
         seed = seed_for(self.dropout if self.training else 0, query)
         settings = self.num_heads, self.dropout, self.training, bool(self.batch_first)
         positions = bool(self.rotary), self.rotary_base
-        operation = _core.MultiheadAttention(
-            *settings, *positions, bool(need_weights), bool(average_attn_weights), bool(is_causal), seed
+        operation = _operators.MultiheadAttention(
+            *settings, *positions, bool(need_weights), bool(average_attn_weights), bool(is_causal)
         )
         # None repeats the input before it, so that the library rounds a shared input's gradient once.
         inputs = query, None if key is query else key, None if value is key else value
         weights = self.in_proj_weight, self.q_proj_weight, self.k_proj_weight, self.v_proj_weight, self.in_proj_bias
         output, *shown = run_all(
-            operation, *inputs, *weights, self.out_proj.weight, self.out_proj.bias, key_padding_mask, attn_mask
+            operation, *inputs, *weights, self.out_proj.weight, self.out_proj.bias, key_padding_mask, attn_mask, seed
         )
         return output, shown[0] if shown else None

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.types import Device
 
-from ... import _core
-from .. import functional
+from .. import _operators, functional
 from .._bridge import run, run_all
-from ..functional._arguments import Accuracy, Dims, seed_for
+from ..functional._arguments import Accuracy, Dims, draw_seed
 from ._order import in_pytorch_order
 
 __all__ = [
@@ -161,7 +160,7 @@ class _SpectralConv(nn.Module):
         dtype = dtype or torch.get_default_dtype()
         self.onesided = not dtype.is_complex
         # The library chooses the modes and the order in memory. A sample shows both, and needs little memory.
-        sample = run(_core.SpectralConv_empty(2, 2, self.n_modes, self._drawn_as(dtype)))
+        sample = run(_operators.SpectralConv_empty(2, 2, self.n_modes, self._drawn_as(dtype)))
         shape = (out_channels, in_channels, *sample.shape[2:])
         order = sorted(range(sample.dim()), key=sample.stride)[::-1]
         self.weight = nn.Parameter(torch.empty_permuted(shape, order, device=device, dtype=dtype.to_complex()))
@@ -177,7 +176,9 @@ class _SpectralConv(nn.Module):
         if self.weight.is_meta:
             return
         sizes = self.in_channels, self.out_channels, self.n_modes
-        weight, bias = run_all(_core.SpectralConv_drawn(*sizes, self._drawn_as(self.weight.dtype), seed_for(1, None)))
+        weight, bias = run_all(
+            _operators.SpectralConv_drawn(*sizes, self._drawn_as(self.weight.dtype)), draw_seed(torch.device("cpu"))
+        )
         with torch.no_grad():
             self.weight.copy_(weight)
             if self.bias is not None:

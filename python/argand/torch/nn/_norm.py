@@ -5,8 +5,7 @@ from torch import Tensor, nn
 from torch.nn.modules import batchnorm, instancenorm
 from torch.types import Device
 
-from ... import _core
-from .. import functional
+from .. import _operators, functional
 from .._bridge import run_all
 from ..functional._norm import run_tracking
 from ._casting import KeepsDtypes, widened
@@ -80,7 +79,7 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
     def reset_running_stats(self) -> None:
         super().reset_running_stats()
         if self.whiten and self.running_var is not None:
-            _, variance = run_all(_core.batch_norm_whitening())
+            _, variance = run_all(_operators.batch_norm_whitening())
             self.running_var.copy_(variance)
 
     def reset_parameters(self) -> None:
@@ -88,7 +87,7 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
         self.reset_running_stats()
         with torch.no_grad():
             if self.affine and self.whiten:
-                weight, _ = run_all(_core.batch_norm_whitening())
+                weight, _ = run_all(_operators.batch_norm_whitening())
                 self.weight.copy_(weight)
             elif self.affine:
                 self.weight.fill_(1)
@@ -102,7 +101,7 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
         # As in PyTorch, clearing `track_running_stats` keeps the buffers that the layer has out of training.
         is_frozen = self.training and not self.track_running_stats
         state = (None,) * 3 if is_frozen else (self.running_mean, self.running_var, self.num_batches_tracked)
-        operation = _core.batch_norm_tracked(self.training, self.momentum, self.eps, self.whiten)
+        operation = _operators.batch_norm_tracked(self.training, self.momentum, self.eps, self.whiten)
         return in_pytorch_order(run_tracking(operation, self.training, input, state, self.weight, self.bias), input)
 
     def extra_repr(self) -> str:

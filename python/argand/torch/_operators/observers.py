@@ -1,0 +1,30 @@
+"""Whether anything but reverse-mode autograd follows a call. If nothing does, it need not pass the dispatcher."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch._C import DispatchKey, DispatchKeySet
+from torch.autograd import forward_ad
+from torch.fx import Proxy
+from torch.nn import Parameter
+
+# Dispatch modes, torch.func, vmap and tracers each switch on a dispatch key for their thread. These two are always on.
+_UNUSUAL_KEYS = ~(DispatchKeySet(DispatchKey.BackendSelect) | DispatchKeySet(DispatchKey.ADInplaceOrView)).raw_repr()
+_included_keys = torch._C._dispatch_tls_local_include_set
+
+
+def in_forward_mode() -> bool:
+    return bool(forward_ad._current_level >= 0)
+
+
+def is_observed(operands: Iterable[object]) -> bool:
+    if _included_keys().raw_repr() & _UNUSUAL_KEYS or forward_ad._current_level >= 0:
+        return True
+    for x in operands:
+        if type(x) is Tensor or type(x) is Parameter:
+            if x.is_meta:
+                return True
+        elif x is not None and isinstance(x, (Tensor, Proxy)):
+            return True
+    return False
