@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import Function, forward_ad
+from torch.autograd.function import _SingleLevelFunction
 
 from . import kernels, layouts
 from .layouts import Layout, layout_of
 from .observers import is_observed
-from .schema import NAMES, Call, Gradient
+from .schema import FUNCTIONS, NAMES, Call, Gradient
 
 # It is given the call and which operands need a gradient, and answers as `kernels.forward` does.
 Forward = Callable[[Call, Sequence[bool]], tuple[Sequence[Tensor], Sequence[Tensor], Sequence[int]]]
@@ -26,9 +27,9 @@ def needs_history(operands: Iterable[object]) -> bool:
 
 
 def _apply_at_this_level(function: Any, *args: Any) -> Any:
-    """Records the call as a built-in operator's autograd kernel does. `apply` would restart torch.func's transforms."""
+    """Records the call as a built-in operator's autograd kernel does, for one level of torch.func's transforms."""
     with enable_single_level_autograd_function():
-        return super(Function, function).apply(*args)
+        return function.apply(*args)
 
 
 def _spread(values: Iterable[Tensor | None], mask: Iterable[bool]) -> list[Tensor | None]:
@@ -43,7 +44,7 @@ def _dispatched(gradient: Gradient) -> list[Tensor | None]:
     return _spread(gradient.dispatch(), gradient.wanted)
 
 
-class StandIn(Function):
+class StandIn(_SingleLevelFunction):
     """Gives an uninitialized tensor whose gradient is the source's."""
 
     @staticmethod
@@ -125,14 +126,7 @@ class WithResiduals(Function):
         return None, None, *(kernels.backward(gradient) if is_direct else _dispatched(gradient))
 
 
-def run_directly(call: Call) -> Sequence[Tensor]:
-    if not needs_history(call.operands):
-        return kernels.run(call)
-    results: tuple[Tensor, ...] = WithResiduals.apply(call, kernels.forward, *call.operands)
-    return results
-
-
-class WithOperands(Function):
+class WithOperands(_SingleLevelFunction):
     """Saves all the variables of a function or of one of its gradients, and is differentiated by the next order.
 
     `stage` is that gradient, where the function itself counts as one without cotangents. Its `wanted` says which of the
@@ -214,3 +208,16 @@ def record(stage: Gradient, compute: Callable[[], Sequence[Tensor]]) -> Sequence
     tensors = [x if isinstance(x, Tensor) else None for x in (*stage.variables(), *(stage.saved or ()))]
     outputs: tuple[Tensor, ...] = _apply_at_this_level(WithOperands, stage, in_callers_modes, *tensors)
     return outputs
+
+
+def as_stage(call: Call) -> Gradient:
+    return Gradient(call, None, (), [False] * len(call.operands), ())
+
+
+def run_directly(call: Call) -> Sequence[Tensor]:
+    if not needs_history(call.operands):
+        return kernels.run(call)
+    if FUNCTIONS[call.key]["has_value_dependent_shape"]:  # No dry run could record its history again.
+        return record(as_stage(call), lambda: kernels.run(call))
+    results: tuple[Tensor, ...] = WithResiduals.apply(call, kernels.forward, *call.operands)
+    return results

@@ -32,10 +32,6 @@ def _recorded(name: str, keys: DispatchKeySet, arguments: Sequence[Any], stage: 
     return list(autograd.record(stage, compute) if is_tracked else compute())
 
 
-def _as_stage(call: Call) -> Gradient:
-    return Gradient(call, None, (), [False] * len(call.operands), ())
-
-
 def _can_trace_residuals(call: Call) -> bool:
     """They suit a compiler, which fixes their sizes and takes one gradient of one level."""
     is_compiled = torch._guards.TracingContext.try_get() is not None and not torch.compiler.is_exporting()
@@ -63,11 +59,11 @@ def _function_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> Any:
         if _can_trace_residuals(call):
             return call.returned(autograd.WithResiduals.apply(call, partial(_traced_forward, keys), *call.operands))
         call = _with_private_copies(call)
-    return call.returned(_recorded(key, keys, call.arguments(), _as_stage(call)))
+    return call.returned(_recorded(key, keys, call.arguments(), autograd.as_stage(call)))
 
 
 def _forward_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> list[Tensor]:
-    return _recorded(f"{key}_forward", keys, arguments, _as_stage(Call.from_arguments(key, arguments)))
+    return _recorded(f"{key}_forward", keys, arguments, autograd.as_stage(Call.from_arguments(key, arguments)))
 
 
 def _backward_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> list[Tensor]:
