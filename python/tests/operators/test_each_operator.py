@@ -81,7 +81,9 @@ def test_vmap_gives_what_a_loop_does_also_for_gradients(key, maps_all):
         dims = (0,) * len(inputs) if maps_all else (-1, *[None] * (len(inputs) - 1))
         first = [x.detach() for x in inputs]
         second = [x * 1.25 if dim is not None and is_inexact(x) else x for x, dim in zip(first, dims, strict=True)]
-        batches = [x if dim is None else torch.stack([x, y], dim) for x, y, dim in zip(first, second, dims, strict=True)]
+        batches = [
+            x if dim is None else torch.stack([x, y], dim) for x, y, dim in zip(first, second, dims, strict=True)
+        ]
         wanted = tuple(map(torch.stack, zip(function(*first), function(*second), strict=True)))
         assert_close(torch.vmap(function, dims)(*batches), wanted, equal_nan=True)
 
