@@ -1,7 +1,17 @@
 """Argand's kernels on PyTorch's tensors, under PyTorch's autograd."""
 
 from . import adapters, functional, nn
-from ._acceleration.walk import accelerate
+from ._acceleration.walk import accelerate, restore
 from ._runtime import empty_cache, get_accuracy, set_accuracy, synchronize
 
-__all__ = ["accelerate", "adapters", "empty_cache", "functional", "get_accuracy", "nn", "set_accuracy", "synchronize"]
+__all__ = [
+    "accelerate",
+    "adapters",
+    "empty_cache",
+    "functional",
+    "get_accuracy",
+    "nn",
+    "restore",
+    "set_accuracy",
+    "synchronize",
+]

@@ -1,23 +1,169 @@
-"""The class that a layer has while an adapter runs it."""
+"""The methods that a layer has while an adapter runs it."""
 
-from functools import cache
-from typing import Any
+import inspect
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
+import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from ..adapters._registry import Adapter
+from ..adapters._registry import Adapter, adapter_for
+from ..nn._order import is_observed
+from ..nn._strides import Order, in_order, is_channels_last, order_of, row_major
+from .fallback import is_for_pytorch
+from .probe import Terms, Verdict, probe
+from .swapping import Swapped, made_class, override, swap, swapped_by, unswap
+
+# The children of a module, each with its own.
+Family: TypeAlias = tuple[tuple[nn.Module | None, "Family"], ...]
 
 
-@cache
-def adapted_class(original: type[nn.Module], adapter: Adapter) -> type[nn.Module]:
-    run, own = adapter.forward, original.forward
+@dataclass(frozen=True)
+class Proof:
+    """Holds for one adapter, and for the children that the layer had in the probe."""
 
-    def in_any_order(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        result = run(self, *args, **kwargs)
-        return own(self, *args, **kwargs) if result is NotImplemented else result
+    token: str
+    terms: dict[bool, Terms]
+    family: Family
 
-    def forward(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        result = in_any_order(self, *args, **kwargs)
-        return result.contiguous() if isinstance(result, Tensor) else result
 
-    return type(original.__name__, (original,), {"forward": forward, "_forward_in_any_order": in_any_order})
+def _family_of(module: nn.Module | None) -> Family:
+    return () if module is None else tuple((child, _family_of(child)) for child in module._modules.values())
+
+
+def is_intact(module: nn.Module, family: Family, tensors: list[Any]) -> bool:
+    """Whether nobody could tell that the adapter skips the children. It adds everyone's tensors to the list."""
+    tensors.extend(module._parameters.values())
+    tensors.extend(module._buffers.values())
+    if len(module._modules) != len(family):
+        return False
+    for child, (known, grandchildren) in zip(module._modules.values(), family):  # noqa: B905
+        # DataParallel makes replicas for each call.
+        if child is not known and not (type(child) is type(known) and "_is_replica" in child.__dict__):
+            return False
+        if child is None:
+            continue
+        if child.training != module.training or is_observed(child) or not is_intact(child, grandchildren, tensors):
+            return False
+    return True
+
+
+def _operands(arguments: tuple[Any, ...]) -> list[Any]:
+    """The tensors among the arguments, and what stands for them in fx."""
+    plain = len(arguments) == 1 and isinstance(arguments[0], Tensor)
+    return [x for x in (arguments if plain else tree_leaves(arguments)) if isinstance(x, (Tensor, torch.fx.Proxy))]
+
+
+def _copied(x: Any) -> Any:
+    return x.clone() if isinstance(x, Tensor) and torch.is_grad_enabled() else x
+
+
+def _in_own_order(result: Any, terms: Terms, given: Order, is_last: bool) -> Any:
+    """For a result that is more than one tensor."""
+    leaves, structure = tree_flatten(result)
+    ordered, position = [], 0
+    for y in leaves:
+        if isinstance(y, Tensor):
+            y = in_order(_copied(y) if terms.copies_output else y, terms.orders.of(position, y.dim(), given, is_last))
+            position += 1
+        ordered.append(y)
+    return tree_unflatten(ordered, structure)
+
+
+def _accepted(adapter: Adapter) -> tuple[float, tuple[str, ...] | None]:
+    """How many arguments the adapter takes by position, and which by name. None stands for all."""
+    parameters = list(inspect.signature(adapter.forward).parameters.values())
+    kinds = [parameter.kind for parameter in parameters]
+    Parameter = inspect.Parameter
+    count = kinds.count(Parameter.POSITIONAL_ONLY) + kinds.count(Parameter.POSITIONAL_OR_KEYWORD) - 1
+    names = None if Parameter.VAR_KEYWORD in kinds else tuple(parameter.name for parameter in parameters)
+    return torch.inf if Parameter.VAR_POSITIONAL in kinds else count, names
+
+
+@dataclass(frozen=True)
+class Adapting:
+    """The factory of an adapted class."""
+
+    adapter: Adapter
+
+    def __call__(self, original: Any) -> dict[str, Any]:
+        run = self.adapter.forward
+        most, names = _accepted(self.adapter)
+
+        def in_any_order(self: Any, order: Order | None, /, *args: Any, **kwargs: Any) -> tuple[Any, Order | None]:
+            proof: Proof | None = self._argand_proof
+            terms = None if proof is None or not 0 < len(args) <= most else proof.terms.get(self.training)
+            if kwargs and names is not None and any(name not in names for name in kwargs):
+                terms = None
+            state: list[Any] = []
+            if (
+                terms is not None
+                and is_intact(self, proof.family, state)  # type: ignore[union-attr]
+                and not is_for_pytorch(*_operands((*args, *kwargs.values())), *state)
+            ):
+                input = args[0]
+                given = order if order is not None else order_of(input) if isinstance(input, Tensor) else ()
+                if terms.minds_order and order is not None:
+                    args, order = (in_order(input, order), *args[1:]), None
+                if not terms.needs_row_major or given == row_major(len(given)):
+                    # An input that comes with an order is the result of another of our layers, and nobody else's.
+                    passed = [_copied(x) for x in args] if terms.copies_input and order is None else args
+                    result = run(self, *passed, **kwargs)
+                    if result is args[0]:
+                        return result, order
+                    if result is not NotImplemented:
+                        is_last = terms.orders.has_filters and any(x is not None and is_channels_last(x) for x in state)
+                        if not isinstance(result, Tensor):
+                            return _in_own_order(result, terms, given, is_last), None
+                        result = _copied(result) if terms.copies_output else result
+                        return result, terms.orders.of(0, result.dim(), given, is_last)
+            if order is not None:
+                args = (in_order(args[0], order), *args[1:])
+            return original.forward(self, *args, **kwargs), None
+
+        def forward(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return in_order(*in_any_order(self, None, *args, **kwargs))
+
+        def set_state(self: Any, state: Any) -> None:
+            original.__setstate__(self, state)
+            _renew(self)
+
+        return {
+            "forward": forward,
+            "_ordering_forward": forward,
+            "_forward_in_any_order": in_any_order,
+            "_argand_proof": None,
+            "__reduce_ex__": _reduce,
+            "__setstate__": set_state,
+        }
+
+
+def adapt(layer: nn.Module, adapter: Adapter, verdict: Verdict) -> None:
+    """Swaps the layer, or notes for the report why not."""
+    if verdict.terms:
+        swap(layer, Adapting(adapter))
+        override(layer, "_argand_proof", Proof(adapter.token, verdict.terms, _family_of(layer)))
+    else:
+        unswap(layer)
+        override(layer, "_argand_reason", verdict.reason)
+
+
+def _reduce(layer: nn.Module, protocol: int) -> Any:
+    """Leaves the adapter out, since the process that loads the layer has its own."""
+    function, arguments, *rest = Swapped.__reduce_ex__(layer, protocol)  # type: ignore[arg-type]
+    is_made_again = len(arguments) > 1 and isinstance(arguments[1], Adapting)
+    return (_new, (arguments[0], *arguments[2:]), *rest) if is_made_again else (function, arguments, *rest)
+
+
+def _new(original: type[nn.Module], *arguments: Any) -> nn.Module:
+    adapter = adapter_for(original)
+    kind = made_class(original, Adapting(adapter)) if adapter else original
+    return kind.__new__(kind, *arguments)
+
+
+def _renew(layer: Any) -> None:
+    """A layer that was saved by another process may meet another release of its package, so it is probed again."""
+    adapter, proof = swapped_by(layer).adapter, layer._argand_proof  # type: ignore[union-attr]
+    if proof is not None and proof.token != adapter.token:
+        adapt(layer, adapter, probe(layer, adapter))

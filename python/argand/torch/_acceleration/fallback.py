@@ -13,11 +13,12 @@ from torch.nn import Parameter
 from torch.overrides import _get_current_function_mode_stack
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from .._autocast import WIDENED, complex_precision
+from .._autocast import COMPLEX_DTYPES, WIDENED, complex_precision
 
 _DTYPES = frozenset(
     {*WIDENED, *WIDENED.values(), torch.float64, torch.complex128, torch.int32, torch.int64, torch.bool}
 )
+_BCOMPLEX32 = COMPLEX_DTYPES.get(torch.bfloat16)
 # The library takes 12 dimensions, and an adapter may split some.
 _MAX_RANK = 9
 # The function modes of these modules leave a call as it is. The first holds that of `with torch.device(...)`.
@@ -77,3 +78,15 @@ def _is_autocast_by_pytorch(tensors: tuple[Any, ...]) -> bool:
 def is_for_pytorch(*tensors: Any) -> bool:
     """Whether the model's own code must take a call with these inputs and weights."""
     return is_foreign(*tensors) or (torch._C._is_any_autocast_enabled() and _is_autocast_by_pytorch(tensors))
+
+
+def is_real(input: Any) -> bool:
+    """Whether a layer must leave this input to PyTorch. What stands for a tensor in fx may be anything."""
+    return not isinstance(input, Tensor) or not input.is_complex()
+
+
+def has_one_dtype(input: Any, *weights: Tensor | None) -> bool:
+    """Whether PyTorch's layers would take these together. They do not mix real and complex, or two precisions."""
+    if not isinstance(input, Tensor):
+        return True
+    return input.dtype != _BCOMPLEX32 and all(x is None or x.dtype == input.dtype for x in weights)

@@ -1,58 +1,189 @@
-"""Compares an adapter with the layer that it would stand in for."""
+"""Compares an adapter with the layer that it would stand in for, since packages change and a name proves nothing."""
 
-import copy
-from collections.abc import Callable
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..adapters._registry import Adapter
+from .comparison import difference
+from .result_orders import ResultOrders, learn_orders, one_of_each_rank, reordered, usual_orders
+from .subjects import Arguments, disturbed, jittered, scaled, stand_in_for, with_scaled_buffers
+from .trial import Outcome, attempt, generators_kept, seed_all
 
-_TOLERANCE = 1e-4
+# The sign of the parameters' disturbance and the scale of the input, in training and in evaluation. An epsilon shows
+# only in small values, and a clamp only in large ones. Powers of two keep ties.
+_TRIALS = {True: [(1, 1.0), (-1, 2.0**-9), (1, 2.0**4)], False: [(-1, 1.0), (1, 2.0**-9)]}
+# A layer with more parameters than this gets one sample, so that the probe costs only a few steps of training.
+_HUGE = 2**21
 
 
-def _outcome(forward: Callable[..., Any], layer: nn.Module, sample: Any) -> dict[str, Tensor | None] | None:
-    layer = copy.deepcopy(layer)
-    arguments = tree_map_only(
-        Tensor, lambda x: x.clone().requires_grad_(x.is_complex() or x.is_floating_point()), sample
-    )
-    torch.manual_seed(1)
-    result = forward(layer, *tree_map_only(Tensor, Tensor.clone, arguments if type(sample) is tuple else (arguments,)))
-    if result is NotImplemented:
+@dataclass(frozen=True)
+class Terms:
+    """What it takes for an adapter to stand in for a layer, in training or in evaluation."""
+
+    orders: ResultOrders
+    # Dropout's masks follow memory, so the adapter needs its input as the layer would have had it, or even row-major.
+    minds_order: bool
+    needs_row_major: bool
+    # The adapter's gradient needs a tensor that the layer's does not, and that the model may therefore overwrite.
+    copies_input: bool
+    copies_output: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The terms for each value of `training` in which the adapter is proved, or else why there are none."""
+
+    terms: dict[bool, Terms]
+    reason: str | None = None
+    # Whether the layer computes something else than the adapter, or the comparison failed. That deserves a warning.
+    is_unexpected: bool = False
+
+
+class _Mismatch(Exception):
+    """Its message completes the words "since it"."""
+
+
+def _own(layer: nn.Module, arguments: Arguments) -> Outcome | None:
+    """None if the layer refuses the sample."""
+    try:
+        return attempt(type(layer).forward, layer, arguments)
+    except Exception:
         return None
-    outputs = [y for y in tree_leaves(result) if isinstance(y, Tensor)]
-    sources = {f"input {i}": x for i, x in enumerate(tree_leaves(arguments))} | dict(layer.named_parameters())
-    sources = {name: x for name, x in sources.items() if isinstance(x, Tensor) and x.requires_grad}
-    torch.manual_seed(2)
-    loss = sum((y * torch.randn(y.shape, dtype=y.dtype)).real.sum() for y in outputs)
-    gradients = torch.autograd.grad(loss, list(sources.values()), allow_unused=True)
-    return (
-        {f"output {i}": y for i, y in enumerate(outputs)}
-        | {f"the gradient of {name}": gradient for name, gradient in zip(sources, gradients, strict=True)}
-        | dict(layer.named_buffers())
+
+
+def _compare(
+    adapter: Adapter, layer: nn.Module, arguments: Arguments, theirs: Outcome | None = None, ours_get: Any = None
+) -> tuple[Outcome, Outcome] | None:
+    """The adapter's outcome and the layer's, which agree. None if either declines. Raises `_Mismatch`."""
+    mode = "training" if layer.training else "evaluation"
+    try:
+        ours = attempt(adapter.forward, layer, ours_get or arguments)
+    except Exception as error:
+        if _own(layer, arguments) is None:
+            return None
+        raise _Mismatch(f"makes its adapter raise {type(error).__name__} in {mode} ({error})") from None
+    theirs = ours and (theirs or _own(layer, arguments))
+    if ours is None or theirs is None:
+        return None
+
+    def repeats() -> list[Outcome]:
+        return list(filter(None, (_own(*jittered(layer, arguments, error)) for error in (2.0**-22, 3 * 2.0**-23))))
+
+    if name := difference(ours, theirs, repeats):
+        raise _Mismatch(f"differs from its adapter in {name}, in {mode}")
+    return ours, theirs
+
+
+def _agrees(adapter: Adapter, layer: nn.Module, arguments: Arguments, ours_get: Arguments) -> bool | None:
+    try:
+        return _compare(adapter, layer, arguments, ours_get=ours_get) and True
+    except _Mismatch:
+        return False
+
+
+def _demands_on_order(adapter: Adapter, layer: nn.Module, served: list[tuple[Arguments, Outcome]]) -> tuple[bool, bool]:
+    """Tries inputs that are not row-major. Returns `minds_order` and `needs_row_major`."""
+    minds_order = layer.training and any(isinstance(module, nn.Dropout) for module in layer.modules())
+    needs_row_major = False
+    outcomes = {id(sample): theirs for sample, theirs in served}
+    for sample in one_of_each_rank([sample for sample, _ in served]):
+        theirs = outcomes[id(sample)]
+        others = [reordered(sample, order) for order in usual_orders(sample[0].dim())[1:]]
+        if not theirs.draws_random_numbers:
+            for other in others[:1]:
+                _compare(adapter, layer, sample, theirs, other)
+            continue
+        for other in others:
+            minds_order = minds_order or not _agrees(adapter, layer, sample, other)
+            needs_row_major = needs_row_major or _agrees(adapter, layer, other, other) is False
+    return minds_order or needs_row_major, needs_row_major
+
+
+def _terms(adapter: Adapter, layers: dict[int, nn.Module], samples: list[Arguments], training: bool) -> Terms | None:
+    """None if no sample has shown anything."""
+    (sign, _), *others = _TRIALS[training]
+    layer = layers[sign].train(training)
+    is_huge = sum(x.numel() for x in layer.parameters()) > _HUGE
+    served, copies_input, copies_output = [], False, False
+    for sample in samples:
+        if pair := _compare(adapter, layer, sample):
+            ours, theirs = pair
+            copies_input |= ours.saves_input and not theirs.saves_input
+            copies_output |= ours.saves_output and not theirs.saves_output
+            if any(y.isfinite().any() for y in theirs.outputs):
+                served.append((sample, theirs))
+        if served and is_huge:
+            break
+    if not served:
+        return None
+    for sign, scale in others[: 1 if is_huge else None]:
+        varied = with_scaled_buffers(layers[sign], scale).train(training)
+        for sample, _ in served:
+            _compare(adapter, varied, scaled(sample, scale))
+    minds_order, needs_row_major = _demands_on_order(adapter, layer, served)
+    orders = learn_orders(layer, [sample for sample, _ in served])
+    return Terms(orders, minds_order, needs_row_major, copies_input, copies_output)
+
+
+def _round(adapter: Adapter, subject: nn.Module, seed: int) -> Verdict:
+    seed_all(seed)
+    samples = [sample if type(sample) is tuple else (sample,) for sample in adapter.samples(subject)]
+    layers = {sign: disturbed(subject, samples, sign, seed + 100) for sign in (1, -1)}
+    try:
+        found = {training: _terms(adapter, layers, samples, training) for training in (True, False)}
+    except _Mismatch as mismatch:
+        return Verdict({}, str(mismatch), is_unexpected=True)
+    terms = {training: terms for training, terms in found.items() if terms}
+    return Verdict(terms, None if terms else "takes none of the samples that its adapter serves, so nothing is proved")
+
+
+def _verdict(layer: nn.Module, adapter: Adapter) -> Verdict:
+    if any(nn.parameter.is_lazy(x) for x in (*layer.parameters(), *layer.buffers())):
+        return Verdict({}, "is not initialized yet; accelerate it again after its first call")
+    subject = stand_in_for(layer)
+    if obstacle := adapter.obstacle(subject):
+        return Verdict({}, obstacle)
+    verdict = _round(adapter, subject, 0)
+    if verdict.is_unexpected:
+        # Rounding can put a value on the other side of a kink, as of ReLU. That is too rare to happen again.
+        second = _round(adapter, subject, 1)
+        if second.terms and _round(adapter, subject, 2).terms:
+            return second
+    return verdict
+
+
+def probe(layer: nn.Module, adapter: Adapter) -> Verdict:
+    """Leaves the layer, its hooks and the random generators as they were, and raises nothing."""
+    # PyTorch keeps its modes for each thread: no_grad, inference, autocast, the default device, dispatch modes and
+    # saved-tensor hooks. So a new thread has none of the caller's.
+    with generators_kept(), warnings.catch_warnings(action="ignore"), torch.autograd.set_detect_anomaly(False):
+        try:
+            with ThreadPoolExecutor(1) as executor:
+                return executor.submit(_verdict, layer, adapter).result()
+        except Exception as error:
+            return Verdict({}, f"could not be probed ({type(error).__name__}: {error})", is_unexpected=True)
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return type(value), None if nn.parameter.is_lazy(value) else value.shape, value.dtype
+    if isinstance(value, (tuple, list)):
+        return tuple(map(_described, value))
+    if isinstance(value, dict):
+        return tuple((key, _described(item)) for key, item in value.items())
+    if isinstance(value, set):
+        return frozenset(value)
+    return (type(value), value) if isinstance(value, (int, float, complex, str)) else id(value)
+
+
+def configuration(layer: nn.Module) -> Any:
+    """Equal for layers that differ only in the values of their tensors, and so need only one probe."""
+    return tuple(
+        (name, type(module), _described({k: v for k, v in vars(module).items() if k != "_modules"}))
+        for name, module in layer.named_modules(remove_duplicate=False)
     )
-
-
-def difference(layer: nn.Module, adapter: Adapter) -> str | None:
-    """What the adapter gets wrong, if anything."""
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.manual_seed(0)
-        subject = copy.deepcopy(layer)
-        with torch.no_grad():
-            for parameter in subject.parameters():
-                parameter.add_(0.1 * torch.randn_like(parameter))
-        for training in (True, False):
-            subject.train(training)
-            for sample in adapter.samples(subject):
-                ours, theirs = (_outcome(f, subject, sample) for f in (adapter.forward, type(layer).forward))
-                for name, wanted in theirs.items() if ours and theirs else ():
-                    found = ours[name]
-                    if found is None and wanted is None:
-                        continue
-                    alike = found is not None and wanted is not None
-                    alike = alike and found.shape == wanted.shape and found.dtype == wanted.dtype
-                    if not alike or not (found - wanted).abs().max() <= _TOLERANCE * max(wanted.abs().max(), 0.1):
-                        return f"differs from its adapter in {name}, in {'training' if training else 'evaluation'}"
-    return None

@@ -39,7 +39,7 @@ class Swapped(nn.Module):
 
 
 def _new(original: type[nn.Module], factory: Factory, *arguments: Any) -> nn.Module:
-    made = _made_class(original, factory)
+    made = made_class(original, factory)
     return made.__new__(made, *arguments)
 
 
@@ -53,7 +53,7 @@ def _disguised(method: Any, original: Any) -> Any:
 
 
 @cache
-def _made_class(original: type[nn.Module], factory: Factory) -> type[nn.Module]:
+def made_class(original: type[nn.Module], factory: Factory) -> type[nn.Module]:
     is_layer = isinstance(factory, type)
     methods: dict[str, Any] = {} if is_layer else factory(original)  # type: ignore[assignment]
     namespace = {name: _disguised(method, getattr(original, name, None)) for name, method in methods.items()}
@@ -90,7 +90,7 @@ def swap(module: nn.Module, factory: Factory) -> None:
 
     The factory is pickled with the module, and must make new functions at each call.
     """
-    set_class(module, _made_class(original_class(module), factory))
+    set_class(module, made_class(original_class(module), factory))
 
 
 def unswap(module: nn.Module) -> None:

@@ -1,8 +1,11 @@
 """The adapters, by the classes that they serve. No package is imported: a class is known by its name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from uuid import uuid4
+
+from torch import nn
 
 Forward = TypeVar("Forward", bound=Callable[..., Any])
 
@@ -12,9 +15,16 @@ class Adapter:
     forward: Callable[..., Any]
     samples: Callable[[Any], list[Any]]
     obstacle: Callable[[Any], str | None]
+    # Tells a saved model whether its proofs are for this adapter, in this process.
+    token: str = field(default_factory=lambda: uuid4().hex)
 
 
 _ADAPTERS: dict[type | str, Adapter] = {}
+
+
+def _require_function(role: str, value: object) -> None:
+    if not callable(value):
+        raise TypeError(f"register: {role} must be a function of the layer, but is of type {type(value).__name__}")
 
 
 def register(
@@ -26,21 +36,37 @@ def register(
 
     It reads the layer's own parameters and updates its buffers. It may return `NotImplemented`, before it has changed
     anything, to leave a call to the layer. A name such as "package.nn.Layer" stands for the class `Layer` in that
-    module or in any below it.
+    module or in any below it. A subclass that keeps the `forward` is served too.
 
     `samples(layer)` lists small inputs for the probe, each a tensor or a tuple of arguments. `obstacle(layer)` may
     give a reason to leave a layer alone, which completes the words "since it".
     """
+    if not classes:
+        raise TypeError("register: it needs at least one class, or the name of one")
+    for kind in classes:
+        if not isinstance(kind, str) and not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+            raise TypeError(f"register: a class must derive from torch.nn.Module, or be a name, but one is {kind!r}")
+        if isinstance(kind, str) and not ("." in kind and all(map(str.isidentifier, kind.split(".")))):
+            raise ValueError(f"register: a name must have the form 'package.Class', but one is {kind!r}")
+    _require_function("samples", samples)
+    _require_function("obstacle", obstacle)
 
     def add(forward: Forward) -> Forward:
+        _require_function("what it decorates", forward)
         _ADAPTERS.update(dict.fromkeys(classes, Adapter(forward, samples, obstacle)))
         return forward
 
     return add
 
 
-def adapter_for(kind: type) -> Adapter | None:
+def _named(kind: type) -> Adapter | None:
     """The one that names this very class most closely."""
     path = kind.__module__.split(".")
     names = (".".join([*path[:depth], kind.__qualname__]) for depth in range(len(path), 0, -1))
     return next((_ADAPTERS[key] for key in (kind, *names) if key in _ADAPTERS), None)
+
+
+def adapter_for(kind: type[nn.Module]) -> Adapter | None:
+    """That of the class, or else of its nearest base with the same `forward`."""
+    alike = (base for base in kind.__mro__ if getattr(base, "forward", None) is kind.forward)
+    return next(filter(None, map(_named, (kind, *alike))), None)

@@ -1,16 +1,39 @@
-"""The activations whose parameters stay real. The others are generated."""
+"""The activations whose parameters stay real, and those that PyTorch has too. The others are generated."""
 
 import torch
 from torch import Tensor, nn
 from torch.types import Device
 
 from .. import functional
+from .._acceleration.fallback import is_foreign, is_real
 from ._casting import StaysReal
 from ._generated import *  # A saved model may look for any activation in this module.
+from ._order import elementwise
 
-__all__ = ["CPReLU", "ModReLU"]
+__all__ = ["CPReLU", "ModReLU", "Sigmoid", "Tanh"]
 
 
+def _is_for_pytorch(input: Tensor) -> bool:
+    return is_real(input) or (is_foreign(input) and input.dtype in (torch.complex64, torch.complex128))
+
+
+@elementwise
+class Sigmoid(nn.Sigmoid):
+    """The holomorphic `sigmoid`. Real input is left to PyTorch."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.sigmoid(input) if _is_for_pytorch(input) else functional.sigmoid(input)
+
+
+@elementwise
+class Tanh(nn.Tanh):
+    """The holomorphic `tanh`. Real input is left to PyTorch."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.tanh(input) if _is_for_pytorch(input) else functional.tanh(input)
+
+
+@elementwise
 class CPReLU(StaysReal, nn.PReLU):
     """PReLU of each part. The weight is real whatever the dtype, and serves both."""
 
@@ -23,6 +46,7 @@ class CPReLU(StaysReal, nn.PReLU):
         return functional.cprelu(input, self.weight)
 
 
+@elementwise
 class ModReLU(StaysReal):
     """relu(|z| + bias) z / |z|, with a real bias for each channel of [N, C, ...], or one for all."""
 

@@ -3,10 +3,12 @@
 from torch import Tensor, nn
 
 from .. import functional
+from ._order import elementwise
 
 __all__ = ["Abs", "Angle", "ChannelsToComplex", "ComplexToChannels", "Imag", "Real"]
 
 
+@elementwise
 class Abs(nn.Module):
     """The modulus."""
 
@@ -14,6 +16,7 @@ class Abs(nn.Module):
         return functional.abs(input)
 
 
+@elementwise
 class Angle(nn.Module):
     """The phase, in [-pi, pi]."""
 

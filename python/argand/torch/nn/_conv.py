@@ -1,16 +1,19 @@
 """Convolutions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.types import Device
 
 from .. import _operators, functional
+from .._acceleration.fallback import has_one_dtype, is_foreign
 from .._bridge import run, run_all
 from ..functional._arguments import Accuracy, Dims, draw_seed
-from ._order import in_pytorch_order
+from ._order import AnyOrder, batch_order
+from ._strides import Order, in_order
 
 __all__ = [
     "Conv1d",
@@ -27,11 +30,19 @@ __all__ = [
 PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 
 
-class _Conv(nn.Module):
+def _is_our_padding(padding: object, strides: Sequence[int]) -> bool:
+    """Whether PyTorch refuses it."""
+    return padding == "causal" or (padding == "same" and any(stride != 1 for stride in strides))
+
+
+class _Conv(AnyOrder):
     _convolve: ClassVar[Callable[..., Tensor]]
     # A layer that `accelerate` has adopted has only the attributes that PyTorch's constructor sets.
     accuracy: Accuracy = None
     padding: Any
+    stride: tuple[int, ...]
+    weight: Tensor
+    bias: Tensor | None
 
     def __init__(
         self,
@@ -49,17 +60,35 @@ class _Conv(nn.Module):
         *,
         accuracy: Accuracy = None,
     ) -> None:
-        is_rule = padding in ("same", "causal")  # PyTorch refuses the second, and the first with a stride
+        is_rule = _is_our_padding(padding, (stride,) if isinstance(stride, int) else stride)
         geometry = kernel_size, stride, 0 if is_rule else padding, dilation
         super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
         if is_rule:
             self.padding = padding
         self.accuracy = accuracy
 
-    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def _convolved(
+        self, order: Order | None, input: Tensor, weight: Tensor, bias: Tensor | None
+    ) -> tuple[Tensor, Order | None]:
+        is_handed_back = is_foreign(input, weight, bias) and has_one_dtype(input, weight, bias)
+        if is_handed_back and not _is_our_padding(self.padding, self.stride):
+            return super()._conv_forward(in_order(input, order), weight, bias), None  # type: ignore[misc]
         geometry = self.stride, self.padding, self.dilation, self.groups
         output = self._convolve(input, weight, bias, *geometry, padding_mode=self.padding_mode, accuracy=self.accuracy)
-        return in_pytorch_order(output, input, weight)
+        return output, batch_order(output, input, order, weight)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+        return in_order(*self._convolved(None, input, weight, bias))
+
+    def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
+        if type(self)._conv_forward is not _Conv._conv_forward:
+            return self.forward(in_order(input, order)), None
+        return self._convolved(order, input, self.weight, self.bias)
+
+    def forward(self, input: Tensor) -> Any:
+        return self._conv_forward(input, self.weight, self.bias)
+
+    _ordering_forward = forward
 
 
 class Conv1d(_Conv, nn.Conv1d):
@@ -80,10 +109,11 @@ class Conv3d(_Conv, nn.Conv3d):
     _convolve = staticmethod(functional.conv3d)
 
 
-class _ConvTranspose(nn.Module):
+class _ConvTranspose(AnyOrder):
     _convolve: ClassVar[Callable[..., Tensor]]
     _output_padding: Callable[..., list[int]]
     accuracy: Accuracy = None
+    kernel_size: tuple[int, ...]
     weight: Tensor
 
     def __init__(
@@ -107,14 +137,24 @@ class _ConvTranspose(nn.Module):
         super().__init__(in_channels, out_channels, *geometry, groups, bias, dilation, padding_mode, device, dtype)
         self.accuracy = accuracy
 
-    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
-        weight = self.weight
+    def _forward_in_any_order(
+        self, order: Order | None, input: Tensor, output_size: list[int] | None = None
+    ) -> tuple[Tensor, Order | None]:
+        weight, bias, axes = self.weight, self.bias, len(self.kernel_size)
         output_padding = self._output_padding(
-            input, output_size, self.stride, self.padding, self.kernel_size, weight.dim() - 2, self.dilation
+            input, output_size, self.stride, self.padding, self.kernel_size, axes, self.dilation
         )
         geometry = self.stride, self.padding, output_padding, self.groups, self.dilation
-        output = self._convolve(input, weight, self.bias, *geometry, accuracy=self.accuracy)
-        return in_pytorch_order(output, input, weight)
+        if is_foreign(input, weight, bias) and has_one_dtype(input, weight, bias):
+            convolve = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[axes - 1]
+            return convolve(in_order(input, order), weight, bias, *geometry), None
+        output = self._convolve(input, weight, bias, *geometry, accuracy=self.accuracy)
+        return output, batch_order(output, input, order, weight)
+
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Any:
+        return in_order(*self._forward_in_any_order(None, input, output_size))
+
+    _ordering_forward = forward
 
 
 class ConvTranspose1d(_ConvTranspose, nn.ConvTranspose1d):

@@ -1,13 +1,27 @@
 """Layers with one weight matrix."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.types import Device
 
 from .. import functional
+from .._acceleration.fallback import has_one_dtype, is_foreign
 from ..functional._arguments import Accuracy
 
 __all__ = ["Bilinear", "Embedding", "Linear"]
+
+
+def _suits_pytorch(input: Tensor, *operands: Tensor | None) -> bool:
+    """PyTorch has no products of 16-bit complex numbers."""
+    return has_one_dtype(input, *operands) and not (isinstance(input, Tensor) and input.dtype == torch.complex32)
+
+
+def _needs_complex_gradient(*operands: Tensor | None) -> bool:
+    """PyTorch has none for a bilinear form or an embedding."""
+    return torch.is_grad_enabled() and any(
+        isinstance(x, Tensor) and x.is_complex() and x.requires_grad for x in operands
+    )
 
 
 class Linear(nn.Linear):
@@ -29,20 +43,28 @@ class Linear(nn.Linear):
         self.accuracy = accuracy
 
     def forward(self, input: Tensor) -> Tensor:
-        return functional.linear(input, self.weight, self.bias, accuracy=self.accuracy)
+        weight, bias = self.weight, self.bias
+        if is_foreign(input, weight, bias) and _suits_pytorch(input, weight, bias):
+            return F.linear(input, weight, bias)
+        return functional.linear(input, weight, bias, accuracy=self.accuracy)
 
 
 class Bilinear(nn.Bilinear):
     """`torch.nn.Bilinear` for any mix of real and complex. Nothing is conjugated."""
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
-        return functional.bilinear(input1, input2, self.weight, self.bias)
+        operands = input1, input2, self.weight, self.bias
+        if is_foreign(*operands) and _suits_pytorch(*operands) and not _needs_complex_gradient(*operands):
+            return F.bilinear(*operands)
+        return functional.bilinear(*operands)
 
 
 class Embedding(nn.Embedding):
     """`torch.nn.Embedding`, whose weight may be complex."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return functional.embedding(
-            input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
-        )
+        weight = self.weight
+        options = self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
+        if is_foreign(input, weight) and not _needs_complex_gradient(weight):
+            return F.embedding(input, weight, *options)
+        return functional.embedding(input, weight, *options)

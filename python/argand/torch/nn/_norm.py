@@ -1,15 +1,19 @@
 """Normalisation. A layer without parameters leaves real input to PyTorch."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.modules import batchnorm, instancenorm
 from torch.types import Device
 
 from .. import _operators, functional
+from .._acceleration.fallback import has_one_dtype, is_foreign, is_real
 from .._bridge import run_all
 from ..functional._norm import run_tracking
 from ._casting import KeepsDtypes, widened
-from ._order import in_pytorch_order
+from ._order import AnyOrder, batch_order
+from ._strides import Order, in_order, row_major
 
 __all__ = [
     "BatchNorm1d",
@@ -25,10 +29,14 @@ __all__ = [
 
 
 def _is_for_pytorch(layer: nn.Module, input: Tensor) -> bool:
-    return not input.is_complex() and next(layer.parameters(), None) is None
+    """PyTorch has no complex norms, so the operators take those whatever the call."""
+    if not is_real(input):
+        return False
+    state = [x for x in (*layer.parameters(), *layer.buffers()) if x.is_floating_point() or x.is_complex()]
+    return not state or (is_foreign(input, *state) and has_one_dtype(input, *state))
 
 
-class _Tracking(KeepsDtypes):
+class _Tracking(KeepsDtypes, AnyOrder):
     """The running statistics have 32 bits or more. The variance is real, and so is a weight of 2x2 matrices."""
 
     def _dtype_for(self, tensor: Tensor, asked: torch.dtype) -> torch.dtype:
@@ -94,18 +102,24 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
             if self.bias is not None:
                 self.bias.zero_()
 
-    def forward(self, input: Tensor) -> Tensor:
-        if _is_for_pytorch(self, input) and self.running_mean is None:
-            return super().forward(input)
+    def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
+        if _is_for_pytorch(self, input):
+            return super().forward(in_order(input, order)), None
         self._check_input_dim(input)
         # As in PyTorch, clearing `track_running_stats` keeps the buffers that the layer has out of training.
         is_frozen = self.training and not self.track_running_stats
         state = (None,) * 3 if is_frozen else (self.running_mean, self.running_var, self.num_batches_tracked)
         operation = _operators.batch_norm_tracked(self.training, self.momentum, self.eps, self.whiten)
-        return in_pytorch_order(run_tracking(operation, self.training, input, state, self.weight, self.bias), input)
+        output = run_tracking(operation, self.training, input, state, self.weight, self.bias)
+        return output, batch_order(output, input, order)
+
+    def forward(self, input: Tensor) -> Any:
+        return in_order(*self._forward_in_any_order(None, input))
+
+    _ordering_forward = forward
 
     def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, whiten={self.whiten}"
+        return super().extra_repr() + (f", whiten={self.whiten}" if "whiten" in vars(self) else "")
 
 
 class BatchNorm1d(_BatchNorm, nn.BatchNorm1d):
@@ -125,10 +139,7 @@ class _InstanceNorm(_Tracking, instancenorm._InstanceNorm):
         self._correct_dtypes()  # PyTorch's constructor ends here, having given them the parameters' dtype
         super().reset_running_stats()
 
-    def _apply_instance_norm(self, input: Tensor) -> Tensor:
-        if _is_for_pytorch(self, input) and self.running_mean is None:
-            real: Tensor = super()._apply_instance_norm(input)
-            return real
+    def _normalized(self, input: Tensor) -> Tensor:
         return functional.instance_norm(
             input,
             self.running_mean,
@@ -138,7 +149,20 @@ class _InstanceNorm(_Tracking, instancenorm._InstanceNorm):
             self.training or not self.track_running_stats,
             self.momentum or 0.0,
             self.eps,
-        ).contiguous()
+        )
+
+    def _apply_instance_norm(self, input: Tensor) -> Any:
+        if _is_for_pytorch(self, input):
+            return super()._apply_instance_norm(input)
+        return in_order(self._normalized(input), row_major(input.dim()))
+
+    def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
+        # PyTorch's `forward` checks the shape, and deals with an input that is no batch.
+        if is_real(input) or input.dim() != self._get_no_batch_dim() + 1 or input.size(1) != self.num_features:
+            return self.forward(in_order(input, order)), None
+        return self._normalized(input), row_major(input.dim())
+
+    _ordering_forward = instancenorm._InstanceNorm.forward
 
 
 class InstanceNorm1d(_InstanceNorm, nn.InstanceNorm1d):
@@ -153,13 +177,19 @@ class InstanceNorm3d(_InstanceNorm, nn.InstanceNorm3d):
     """`torch.nn.InstanceNorm3d`, with the variance as the mean of |z - mean|^2."""
 
 
-class GroupNorm(nn.GroupNorm):
+class GroupNorm(AnyOrder, nn.GroupNorm):
     """`torch.nn.GroupNorm`, with the variance as the mean of |z - mean|^2."""
 
-    def forward(self, input: Tensor) -> Tensor:
+    def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         if _is_for_pytorch(self, input):
-            return super().forward(input)
-        return in_pytorch_order(functional.group_norm(input, self.num_groups, self.weight, self.bias, self.eps), input)
+            return super().forward(in_order(input, order)), None
+        output = functional.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+        return output, batch_order(output, input, order)
+
+    def forward(self, input: Tensor) -> Any:
+        return in_order(*self._forward_in_any_order(None, input))
+
+    _ordering_forward = forward
 
 
 class LayerNorm(nn.LayerNorm):
@@ -174,7 +204,8 @@ class LayerNorm(nn.LayerNorm):
 class RMSNorm(nn.RMSNorm):
     """Divides by the root of the mean of |z|^2, where `torch.nn.RMSNorm` takes that of z^2."""
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         if _is_for_pytorch(self, x):
             return super().forward(x)
-        return in_pytorch_order(functional.rms_norm(x, self.normalized_shape, self.weight, self.eps), x)
+        output = functional.rms_norm(x, self.normalized_shape, self.weight, self.eps)
+        return in_order(output, batch_order(output, x, None))

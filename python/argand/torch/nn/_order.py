@@ -1,26 +1,91 @@
-"""The memory order of results. The library keeps its input's, or chooses one, but models call `view` on PyTorch's."""
+"""Lets activations pass between layers in the library's memory order, and restores PyTorch's where it can be seen.
+
+A model sees the order through `view`, and through dropout, whose masks follow memory. So a result in any order travels
+with the order that PyTorch would have given it, which is None if the tensor is already as PyTorch would have it.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules import module as _module
 
+from . import _generated
+from ._strides import Order, channels_last, in_order, is_channels_last, row_major
 
-def _is_channels_last(tensor: Tensor) -> bool:
-    """By the strides, which tell also where there is only one channel."""
-    if tensor.dim() not in (4, 5):
-        return False
-    _, channels, *spatial = tensor.stride()
-    rising = [channels, *reversed(spatial)]
-    return 0 < channels < spatial[0] and rising == sorted(rising)
+Layer = TypeVar("Layer", bound=type[nn.Module])
 
-
-def in_pytorch_order(output: Tensor, *operands: Tensor) -> Tensor:
-    """Row-major, unless an operand is a channels-last batch of images or volumes."""
-    is_batch = all(operand.dim() == output.dim() for operand in operands)
-    return output if is_batch and any(map(_is_channels_last, operands)) else output.contiguous()
+# The classes that give the same values in any order, and whose result has the order of their input.
+_ELEMENTWISE: set[type] = {getattr(_generated, name) for name in _generated.__all__}
+_ELEMENTWISE |= {nn.Identity, nn.Tanh, nn.Sigmoid, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Softplus}
+_ELEMENTWISE |= {nn.Dropout1d, nn.Dropout2d, nn.Dropout3d}
 
 
-def call_in_any_order(module: Callable[..., Any], *args: Any) -> Any:
+def elementwise(kind: Layer) -> Layer:
+    _ELEMENTWISE.add(kind)
+    return kind
+
+
+class AnyOrder(nn.Module):
+    """A layer that can take its input in any order, and leave its result in any."""
+
+    # The `forward` whose work `_forward_in_any_order` does. A subclass with another one is called as usual.
+    _ordering_forward: ClassVar[Callable[..., Any]]
+
+    def _forward_in_any_order(self, order: Order | None, input: Any) -> tuple[Any, Order | None]:
+        raise NotImplementedError
+
+
+def batch_order(output: Tensor, input: Tensor, order: Order | None, weight: Tensor | None = None) -> Order:
+    """PyTorch's order for a convolution, a norm or a pooling: channels-last if an operand is, and else row-major."""
+    rank = output.dim()
+    if rank in (4, 5) and (weight is None or weight.dim() == rank):
+        is_given = is_channels_last(input) if order is None else order == channels_last(rank)
+        if is_given or (weight is not None and is_channels_last(weight)):
+            return channels_last(rank)
+    return row_major(rank)
+
+
+def is_observed(module: nn.Module) -> bool:
+    """Whether a call of the module does more than run the `forward` of its class."""
+    return bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or _module._global_forward_hooks
+        or _module._global_forward_pre_hooks
+        or _module._global_backward_hooks
+        or _module._global_backward_pre_hooks
+        or module._compiled_call_impl is not None
+        or "forward" in module.__dict__
+    )
+
+
+def takes_any_order(kind: type[nn.Module]) -> bool:
+    return kind.forward is getattr(kind, "_ordering_forward", None) and kind.__call__ is nn.Module.__call__
+
+
+def is_elementwise(module: Any) -> bool:
+    if type(module) is nn.Dropout:
+        return not module.training or module.p == 0
+    # In place, it would overwrite a result that the layer before it may have saved.
+    return type(module) in _ELEMENTWISE and not module.__dict__.get("inplace")
+
+
+def forward_in_any_order(module: Any, order: Order | None, input: Any, *args: Any) -> tuple[Any, Order | None]:
+    """Calls a module, or any function, on an input that stands for one in `order`. Returns the same of the result."""
+    if isinstance(module, nn.Module):
+        if takes_any_order(type(module)):
+            if not is_observed(module):
+                return module._forward_in_any_order(order, input, *args)  # type: ignore[no-any-return]
+        elif order is not None and is_elementwise(module) and not is_observed(module):
+            return module.forward(input, *args), order
+    return module(in_order(input, order), *args), None
+
+
+def call_in_any_order(module: Callable[..., Any], input: Any, *args: Any) -> Any:
     """Calls a module for code that does not mind the result's memory order, and that need not mind the arguments'."""
-    return getattr(module, "_forward_in_any_order", module)(*args)
+    order = row_major(input.dim()) if isinstance(input, Tensor) and not input.is_contiguous() else None
+    others = [x.contiguous() if isinstance(x, Tensor) else x for x in args]
+    return forward_in_any_order(module, order, input, *others)[0]

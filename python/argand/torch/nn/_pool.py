@@ -1,13 +1,17 @@
 """Pooling and upsampling of complex values. Real input is left to PyTorch, with all its options."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
 from .. import functional
+from .._acceleration.fallback import is_foreign, is_real
 from ..functional._arguments import Dims
 from ..functional._pool import OutputSize
+from ._order import AnyOrder, batch_order
+from ._strides import Order, in_order
 
 __all__ = [
     "AdaptiveAvgPool1d",
@@ -32,14 +36,33 @@ __all__ = [
 ]
 
 
-class _Pool(nn.Module):
+def _is_one_value(size: Any) -> bool:
+    """Whether an output size asks for the mean of everything, which PyTorch can take of complex values."""
+    return all(length == 1 for length in size) if isinstance(size, (tuple, list)) else size == 1
+
+
+class _Pool(AnyOrder):
     _pool: ClassVar[Callable[..., Any]]
+
+    def _suits_pytorch(self) -> bool:
+        """Whether PyTorch's layer takes complex values too."""
+        return False
 
     def _pool_complex(self, input: Tensor) -> Any:
         raise NotImplementedError
 
+    def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Any, Order | None]:
+        if is_real(input) or (self._suits_pytorch() and input.element_size() > 4 and is_foreign(input)):
+            return super().forward(in_order(input, order)), None
+        if getattr(self, "return_indices", False):
+            return self._pool_complex(in_order(input, order)), None
+        output = self._pool_complex(input)
+        return output, batch_order(output, input, order)
+
     def forward(self, input: Tensor) -> Any:
-        return self._pool_complex(input) if input.is_complex() else super().forward(input)
+        return in_order(*self._forward_in_any_order(None, input))
+
+    _ordering_forward = forward
 
 
 class _AvgPool(_Pool):
@@ -50,6 +73,9 @@ class _AvgPool(_Pool):
 
 
 class _AdaptiveAvgPool(_Pool):
+    def _suits_pytorch(self) -> bool:
+        return _is_one_value(self.output_size)
+
     def _pool_complex(self, input: Tensor) -> Any:
         return self._pool(input, self.output_size)
 
@@ -88,6 +114,9 @@ class _AdaptiveMaxPool(_Pool):
 
 
 class _LPPool(_Pool):
+    def _suits_pytorch(self) -> bool:
+        return self.norm_type in (math.inf, -math.inf)
+
     def _pool_complex(self, input: Tensor) -> Any:
         return self._pool(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
@@ -96,7 +125,7 @@ class _MaxUnpool(nn.Module):
     _pool: ClassVar[Callable[..., Tensor]]
 
     def forward(self, input: Tensor, indices: Tensor, output_size: list[int] | None = None) -> Tensor:
-        if not input.is_complex():
+        if is_real(input):
             real: Tensor = super().forward(input, indices, output_size)
             return real
         return self._pool(input, indices, self.kernel_size, self.stride, self.padding, output_size)
@@ -210,12 +239,13 @@ class MaxUnpool3d(_MaxUnpool, nn.MaxUnpool3d):
     _pool = staticmethod(functional.max_unpool3d)
 
 
-class Upsample(nn.Upsample):
+class Upsample(_Pool, nn.Upsample):
     """Resamples complex values part by part, in the nearest, area and linear modes."""
 
-    def forward(self, input: Tensor) -> Tensor:
-        if not input.is_complex():
-            return super().forward(input)
+    def _suits_pytorch(self) -> bool:
+        return self.mode == "area" and _is_one_value(self.size)
+
+    def _pool_complex(self, input: Tensor) -> Tensor:
         return functional.interpolate(
             input, self.size, self.scale_factor, self.mode, self.align_corners, self.recompute_scale_factor
         )

@@ -1,0 +1,63 @@
+"""The order in which a tensor's dimensions lie in memory."""
+
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+# The dimensions, from the outermost to the innermost.
+Order: TypeAlias = tuple[int, ...]
+
+_CHANNELS_LAST = {(0, 2, 3, 1): torch.channels_last, (0, 2, 3, 4, 1): torch.channels_last_3d}
+
+
+def row_major(rank: int) -> Order:
+    return tuple(range(rank))
+
+
+def channels_last(rank: int) -> Order:
+    return (0, *range(2, rank), 1)
+
+
+def is_channels_last(tensor: Tensor) -> bool:
+    """Whether it is such a batch of images or volumes. The strides tell also where there is only one channel."""
+    if tensor.dim() not in (4, 5):
+        return False
+    strides = tensor.stride()
+    return 0 < strides[1] <= strides[-1] <= strides[-2] <= strides[2] and strides[1] < strides[2]
+
+
+def order_of(tensor: Tensor) -> Order:
+    """The order that PyTorch's element-wise operations give their result for this operand."""
+    if tensor.is_contiguous():
+        return row_major(tensor.dim())
+    sizes, strides = tensor.shape, tensor.stride()
+    # An insertion sort, in which a broadcast dimension compares with nothing and so keeps its place.
+    rising = list(range(tensor.dim() - 1, -1, -1))
+    for start in range(1, len(rising)):
+        place = start
+        for other in range(start - 1, -1, -1):
+            inner, outer = rising[other], rising[place]
+            if strides[inner] == 0 or strides[outer] == 0:
+                continue
+            if strides[inner] < strides[outer]:
+                break
+            if strides[inner] > strides[outer] or sizes[inner] > sizes[outer]:
+                rising[other], rising[place], place = outer, inner, other
+    return tuple(rising[::-1])
+
+
+def in_order(tensor: Any, order: Order | None) -> Any:
+    """The tensor, copied unless it is dense in that order. With None for the order, anything passes as it is."""
+    if order is None:
+        return tensor
+    if order == row_major(len(order)):
+        result = tensor.contiguous()
+        # Dimensions of size 1 keep their strides, from which the next convolution would choose channels-last.
+        return result.view(result.shape) if result is tensor and is_channels_last(result) else result
+    if order in _CHANNELS_LAST:
+        return tensor.contiguous(memory_format=_CHANNELS_LAST[order])
+    permuted = tensor.permute(order)
+    if permuted.is_contiguous():
+        return tensor
+    return permuted.contiguous().permute([order.index(dim) for dim in range(len(order))])
