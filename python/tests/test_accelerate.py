@@ -46,7 +46,8 @@ def is_ours(module):
 
 def has_our_gradient(y):
     """The copy into PyTorch's memory order may come after it."""
-    return any("Argand" in node.name() for node in (y.grad_fn, y.grad_fn.next_functions[0][0]) if node)
+    nodes = y.grad_fn, y.grad_fn.next_functions[0][0]
+    return any(getattr(node, "_forward_cls", type).__module__.startswith("argand") for node in nodes)
 
 
 def has_complex_dropout():

@@ -1,7 +1,6 @@
 """Learns the memory order of a layer's own results, so that its adapter's can be given the same."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -60,18 +59,44 @@ def _with_filters_in(layer: nn.Module, is_last: bool) -> nn.Module:
     return working_copy(layer, convert)
 
 
+def _with_rank(x: Tensor, rank: int, end: int) -> Tensor:
+    """Adds or removes dimensions at one end."""
+    while x.dim() != rank:
+        x = torch.stack([x, 2 * x], end) if x.dim() < rank else x.select(end, 0)
+    return x
+
+
+def _inputs_of_rank(samples: list[Arguments], rank: int) -> Iterator[Arguments]:
+    """The sample of that rank, or else guesses at one, since a layer may take more ranks than its samples have."""
+    first, *others = sample = min(samples, key=lambda sample: abs(sample[0].dim() - rank))
+    if first.dim() == rank:
+        yield sample
+    elif first.numel() and not any(isinstance(x, Tensor) for x in others):
+        yield from ((_with_rank(first, rank, end), *others) for end in (-1, 0))
+
+
+def _observed(layer: nn.Module, sample: Arguments, given: Order) -> tuple[Order, ...] | None:
+    """None if the layer refuses the input, as one that calls `view` on it does for most orders."""
+    try:
+        result = type(layer).forward(layer, *reordered(scaled(sample, 1), given))
+    except Exception:
+        return None
+    outputs = [y for y in tree_leaves(result) if isinstance(y, Tensor)]
+    return tuple(given if y.dim() == len(given) and y.permute(given).is_contiguous() else order_of(y) for y in outputs)
+
+
 def _observations(
     layer: nn.Module, samples: list[Arguments], is_last: bool
 ) -> Iterator[tuple[Order, tuple[Order, ...]]]:
-    layer = _with_filters_in(layer, is_last)
-    for sample in one_of_each_rank(samples):
-        for given in usual_orders(sample[0].dim())[: 1 if is_last else None]:
-            # A layer that calls `view` on its input refuses most orders.
-            with suppress(Exception):
-                result = type(layer).forward(layer, *reordered(scaled(sample, 1), given))
-                outputs = [y for y in tree_leaves(result) if isinstance(y, Tensor)]
-                follows = [y.dim() == len(given) and y.permute(given).is_contiguous() for y in outputs]
-                yield given, tuple(given if same else order_of(y) for y, same in zip(outputs, follows, strict=True))
+    layer, samples = _with_filters_in(layer, is_last), one_of_each_rank(samples)
+    for rank in {2, 3, 4, 5, *(sample[0].dim() for sample in samples)} if samples else ():
+        for sample in _inputs_of_rank(samples, rank):
+            if orders := _observed(layer, sample, row_major(rank)):
+                yield row_major(rank), orders
+                # Channels-last filters decide alone.
+                others = ((given, _observed(layer, sample, given)) for given in usual_orders(rank)[1:] if not is_last)
+                yield from ((given, orders) for given, orders in others if orders)
+                break
 
 
 @torch.no_grad()
