@@ -1,0 +1,16 @@
+"""The calls of PyTorch's functions that Argand's kernels take, and the sizes from which they are faster."""
+
+from . import convolutions, elementwise, fourier, products, solvers, stft
+from .table import ROUTES, TRACEABLE_ROUTES, Route
+
+__all__ = [
+    "ROUTES",
+    "TRACEABLE_ROUTES",
+    "Route",
+    "convolutions",
+    "elementwise",
+    "fourier",
+    "products",
+    "solvers",
+    "stft",
+]

@@ -1,0 +1,115 @@
+"""The costly complex element-wise functions on the CPU, most of which PyTorch computes one element at a time.
+
+The two libraries differ at infinities and NaN, and where a gradient of 0 meets an infinite derivative. So PyTorch keeps
+each call that has such an operand or result, and torch.compile, which cannot look at values, goes without these routes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ... import functional
+from ..._autocast import nominal_dtype
+from .operands import in_order, is_16_bit_complex, is_finite, needs_gradient, order_of, safe_to_overwrite
+from .table import route
+
+_REAL_DTYPES = {torch.complex64: torch.float32, torch.complex128: torch.float64}
+# The number of elements from which each function is faster, forward and backward.
+_LEAST_SIZES = (
+    dict.fromkeys(("sin", "cos", "log", "log10", "log1p", "tanh", "sqrt", "pow"), 2**12)
+    | dict.fromkeys(("exp", "sigmoid", "abs", "angle", "sgn"), 2**14)
+    | dict.fromkeys(("div", "polar"), 2**15)
+)
+# PyTorch's gradients of these read only the result.
+_DERIVED_FROM_RESULT = ("exp", "sqrt", "tanh", "sigmoid", "polar")
+
+
+def _pytorch_order(*operands: Tensor) -> list[int]:
+    """That of an element-wise result, except `angle`. It follows the strides, so the operands' corners show it."""
+    if all(x.is_contiguous() for x in operands):
+        return list(range(max(x.dim() for x in operands)))
+    corners = [x.detach().as_strided([min(size, 2) for size in x.shape], x.stride()) for x in operands]
+    return order_of(torch.eq(corners[0], corners[-1]))
+
+
+def _run(name: str, *operands: Any) -> Any:
+    """The result, unless a value is not finite."""
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    if not all(is_finite(x) for x in tensors):
+        return NotImplemented
+    result = getattr(functional, name)(*(safe_to_overwrite(*operands) if name in _DERIVED_FROM_RESULT else operands))
+    if not is_finite(result):
+        return NotImplemented
+    return result.contiguous() if name == "angle" else in_order(result, _pytorch_order(*tensors))
+
+
+def _pays(name: str, *operands: Tensor) -> bool:
+    """Whether the operands are many enough, and the real and complex values of one precision."""
+    if max(x.numel() for x in operands) < _LEAST_SIZES[name]:
+        return False
+    return any(
+        all(x.dtype in dtypes and x.is_cpu and x.numel() > 0 for x in operands) for dtypes in _REAL_DTYPES.items()
+    )
+
+
+def _has_zero(x: Tensor) -> bool:
+    return bool(x.count_nonzero() < x.numel())
+
+
+def _add_unary(name: str, *synonyms: Callable[..., Tensor]) -> None:
+    @route(name, getattr(torch, name), getattr(Tensor, name), *synonyms, reads_values=True)
+    def apply(input: Tensor) -> Any:
+        if not input.is_complex():
+            return NotImplemented
+        # PyTorch lacks most of these in 16 bits. Under `argand.torch.autocast`, that context widens them.
+        if is_16_bit_complex(input) and input.is_cpu and nominal_dtype(input) == input.dtype:
+            return getattr(functional, name)(input)
+        if not _pays(name, input):
+            return NotImplemented
+        # The root is finite at 0, but its derivative is not.
+        if name == "sqrt" and needs_gradient(input) and _has_zero(input):
+            return NotImplemented
+        return _run(name, input)
+
+
+for _name in ("exp", "log", "log10", "log1p", "sqrt", "sin", "cos", "tanh", "sigmoid", "angle", "sgn"):
+    _add_unary(_name)
+_add_unary("abs", Tensor.__abs__, torch.absolute, Tensor.absolute)
+
+
+@route(
+    "div", torch.div, torch.divide, torch.true_divide, Tensor.div, Tensor.divide, Tensor.true_divide, reads_values=True
+)
+def div(input: Any, other: Any) -> Any:
+    if not (isinstance(input, Tensor) and isinstance(other, Tensor) and (input.is_complex() or other.is_complex())):
+        return NotImplemented
+    return _run("div", input, other) if _pays("div", input, other) else NotImplemented
+
+
+@route("pow", torch.pow, Tensor.pow, Tensor.__pow__, reads_values=True)
+def power(input: Any, exponent: Any) -> Any:
+    if not isinstance(input, Tensor) or not input.is_complex():
+        return NotImplemented
+    if isinstance(exponent, Tensor):
+        tensors = [input, exponent]
+    elif isinstance(exponent, float) and (2 * exponent) % 1 != 0:  # PyTorch has shortcuts for squares and roots.
+        tensors = [input]
+    else:
+        return NotImplemented
+    if not _pays("pow", *tensors) or _has_zero(input):
+        return NotImplemented
+    return _run("pow", input, exponent)
+
+
+@route("polar", torch.polar, reads_values=True)
+def polar(abs: Tensor, angle: Tensor) -> Any:
+    if abs.is_complex() or abs.dtype != angle.dtype or not _pays("polar", abs, angle):
+        return NotImplemented
+    if needs_gradient(abs):
+        # PyTorch's gradient for the modulus is the true one times the modulus's sign, and so is that of |modulus|.
+        if abs.signbit().any():
+            return NotImplemented
+        abs = abs.clone().abs()
+    return _run("polar", abs, angle)

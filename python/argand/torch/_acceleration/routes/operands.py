@@ -1,0 +1,57 @@
+"""What several routes ask about their operands, and do with their results."""
+
+import cmath
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from ..._autocast import nominal_dtype
+
+
+def are_complex_alike(first: Tensor, *others: Tensor | None) -> bool:
+    """Whether the tensors have one complex dtype and one device, as PyTorch's products demand, and none is empty."""
+    if not first.is_complex():
+        return False
+    dtype = nominal_dtype(first)
+    for x in (first, *others):
+        if x is not None and (nominal_dtype(x) != dtype or x.device != first.device or x.numel() == 0):
+            return False
+    return True
+
+
+def is_16_bit_complex(x: Tensor) -> bool:
+    return x.is_complex() and x.element_size() == 4
+
+
+def needs_gradient(x: Tensor) -> bool:
+    return x.requires_grad and torch.is_grad_enabled()
+
+
+def safe_to_overwrite(*operands: Tensor) -> list[Tensor]:
+    """Copies of operands that our gradient reads and PyTorch's does not, so that the model may still write to them.
+
+    A model does not write to a parameter before `backward`, and torch.compile turns writes into copies by itself.
+    """
+    if not any(needs_gradient(x) for x in operands) or torch.compiler.is_dynamo_compiling():
+        return list(operands)
+    return [x if isinstance(x, Parameter) or isinstance(x._base, Parameter) else x.clone() for x in operands]
+
+
+def is_finite(x: Tensor) -> bool:
+    """By the sum, which is many times as fast as `isfinite`. If only the sum overflows, the answer is a harmless no."""
+    return cmath.isfinite(x.detach().sum().item())
+
+
+def order_of(x: Tensor) -> list[int]:
+    """The dimensions, from the outermost in memory to the innermost."""
+    strides = x.stride()
+    return sorted(range(x.dim()), key=lambda dim: -strides[dim])
+
+
+def in_order(result: Tensor, order: Sequence[int]) -> Tensor:
+    """A copy where the order differs. A permuted view would not do, since autograd restricts writes to views."""
+    if result.permute(order).is_contiguous():
+        return result
+    return torch.empty_permuted(result.shape, order, dtype=result.dtype, device=result.device).copy_(result)
