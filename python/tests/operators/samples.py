@@ -101,7 +101,8 @@ def results_of(call):
 def as_function(call):
     """The call as a function of the operands that require a gradient, with its inexact results; and those operands."""
     positions = [i for i, x in enumerate(call.operands) if torch.is_tensor(x) and x.requires_grad]
-    is_hermitian = call.key in ROWS and ROWS[call.key].hermitian
+    # These read one triangle, so their gradients hold only along Hermitian directions.
+    is_hermitian = call.key in ("eigh", "cholesky") or (call.key == "pinv" and call.options[-1])
 
     def function(*values):
         given = dict(zip(positions, map(hermitian_part, values) if is_hermitian else values, strict=True))

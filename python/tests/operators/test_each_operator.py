@@ -15,18 +15,16 @@ pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.par
 WITHOUT_COMPILING = ("test_schema", "test_autograd_registration", "test_faketensor")
 
 
-def tensors_of(call):
-    return [x for x in call.operands if torch.is_tensor(x)]
-
-
 def mapped(call, function):
     return call.on([function(x) if torch.is_tensor(x) else x for x in call.operands])
 
 
 def test_opcheck(key):
     call = calls_of(key, plain=True)[0]
-    torch.library.opcheck(overload(key), call.arguments())
-    if not tensors_of(call):
+    # Uninitialized values cannot be compared.
+    options = {"test_utils": WITHOUT_COMPILING} if key.endswith("_empty") else {}
+    torch.library.opcheck(overload(key), call.arguments(), **options)
+    if not any(parameter["is_operand"] for parameter in FUNCTIONS[key]["parameters"]):
         return
     needs = [torch.is_tensor(x) and x.requires_grad for x in call.operands]
     results, residuals, read = kernels.forward(call, needs)
@@ -45,7 +43,7 @@ def test_inferred_layouts_are_the_real_ones_and_need_no_gpu(key):
             continue
         with torch.no_grad():
             wanted = [(y.shape, y.stride(), y.dtype) for y in results_of(call)]
-            found = results_of(mapped(call, lambda x: x.detach().clone().to("meta") if x.is_conj() else _meta(x)))
+            found = results_of(mapped(call, _meta))
             assert [(y.shape, y.stride(), y.dtype) for y in found] == wanted
             with FakeTensorMode():
                 on_gpu = results_of(mapped(call, lambda x: torch.empty(x.shape, dtype=x.dtype, device="cuda")))
@@ -53,7 +51,7 @@ def test_inferred_layouts_are_the_real_ones_and_need_no_gpu(key):
 
 
 def _meta(x):
-    strides = torch.empty_like(x).stride() if x.is_neg() else x.stride()
+    strides = torch.empty_like(x).stride() if x.is_conj() or x.is_neg() else x.stride()
     return torch.empty_strided(x.shape, strides, dtype=x.dtype, device="meta")
 
 
