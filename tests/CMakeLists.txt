@@ -177,6 +177,7 @@ argand_add_test_program(
   ops/table_test.cpp
   ops/weight_cache_test.cpp
   tensor/autograd_test.cpp
+  tensor/dry_run_test.cpp
   tensor/tensor_test.cpp)
 argand_precompile(argand_tests ${test_header})
 
