@@ -5,9 +5,9 @@ PyTorch cannot use that device, so its tensors stay on the CPU, and are copied w
 
 import torch
 
-from argand.torch import _cuda, _exchange
+from argand.torch import _bridge, _cuda, _exchange
 from argand.torch._operators import kernels
-from argand.torch.functional import _arguments, _arrange
+from argand.torch.functional import _arrange
 
 from .graph import Graph
 from .stream import CPU, tensor_in
@@ -23,8 +23,12 @@ class Detour:
         monkeypatch.setattr(_exchange, "from_dlpack", self.from_dlpack)
         monkeypatch.setattr(_exchange, "_moved_to", lambda storage, tensor: tensor)
         monkeypatch.setattr(kernels, "_settings", self.settings)
-        # As a number, this seed stays on the CPU, where `randperm` draws.
-        monkeypatch.setattr(_arrange, "draw_seed", lambda *arguments: int(_arguments.draw_seed(*arguments)))
+        monkeypatch.setattr(_arrange, "run", self.run)
+
+    @staticmethod
+    def run(operation, *operands):
+        """As a number, the seed of `randperm` stays on the CPU, where that function draws."""
+        return _bridge.run(operation, *(map(int, operands) if operation.key == "randperm" else operands))
 
     def to_dlpack(self, tensor):
         self.replay()

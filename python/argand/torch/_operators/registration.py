@@ -67,7 +67,11 @@ def _forward_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> list[T
 
 
 def _backward_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> list[Tensor]:
-    return _recorded(f"{key}_backward", keys, arguments, Gradient.from_arguments(key, arguments))
+    gradient = Gradient.from_arguments(key, arguments)
+    tensors = [*gradient.variables(), *(gradient.saved or ())]
+    if not autograd.needs_history(tensors) and not is_observed(tensors):
+        return _backward_kernel(key, *arguments)
+    return _recorded(f"{key}_backward", keys, arguments, gradient)
 
 
 def _function_kernel(key: str, *arguments: Any) -> Any:
