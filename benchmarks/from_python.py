@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 import argand.torch
 import before_and_after
+import mixed_precision
 import torch_peer
 from method import Contender, host_timer
 from problem import Bench, Problem
@@ -83,5 +84,6 @@ MEASUREMENTS = {
     "call-cost": call_cost,
     "accelerate": before_and_after.eager,
     "accelerate-compiled": before_and_after.compiled,
+    "autocast": mixed_precision.beside_32_bits,
     "nothing-to-gain": before_and_after.nothing_to_gain,
 }

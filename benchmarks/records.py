@@ -68,8 +68,16 @@ HEADINGS = {
     "over_plain": "Time over plain",
     "warns": "Warns",
     "remark": "Remark",
+    "saved": "Saved in 32 bits, MB",
+    "f16_saved": "f16: share",
+    "f16_curve": "Loss curve",
+    "f16_time": "Time",
+    "bf16_saved": "bf16: share",
+    "bf16_curve": "Loss curve",
+    "bf16_time": "Time",
 }
 AVERAGED = ("ratio", "our_cost", "their_cost", "cf16", "cbf16", "over_cpp", "over_normwise", "with_nan")
+AVERAGED += ("f16_saved", "f16_time", "bf16_saved", "bf16_time")
 QUOTIENTS = {
     *AVERAGED,
     "activations",

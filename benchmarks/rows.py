@@ -228,10 +228,14 @@ TINY_CALLS = [
 ]
 
 
-def accelerate_tables(compiled: bool) -> dict[str, list[Row]]:
+def public_models() -> list[Row]:
     from public_models import MODELS  # only now, since it imports PyTorch
 
-    models = [Row(name, "model", ()) for name in MODELS]
+    return [Row(name, "model", ()) for name in MODELS]
+
+
+def accelerate_tables(compiled: bool) -> dict[str, list[Row]]:
+    models = public_models()
     tables = {"accelerate": models, "nothing-to-gain": [Row("real CNN", "model", ())], "call-cost": TINY_CALLS}
     return tables | {"accelerate-compiled": models} if compiled else tables
 

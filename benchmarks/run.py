@@ -11,7 +11,7 @@ from pathlib import Path
 from freed_memory import keep_freed_memory
 from page import write_page
 from results import Results
-from rows import CPU_TABLES, GPU_TABLES, PYTHON_TABLES, Row, accelerate_tables, matching, varied
+from rows import CPU_TABLES, GPU_TABLES, PYTHON_TABLES, Row, accelerate_tables, matching, public_models, varied
 from sweep_rows import sweep_rows
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -31,7 +31,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--every-shape", action="store_true", help="print the sweep's shapes, with each implementation's time")
     add("--sweep-backward", action="store_true", help="sweep the forward pass with its gradients")
     add("--accelerate", action="store_true", help="time other people's models instead, before and after `accelerate`")
-    add("--python", action="store_true", help="the same, and the Python package's convolutions beside C++")
+    add("--python", action="store_true", help="the same, their mixed precision, and convolutions beside C++")
     add("--compile", action="store_true", help="with either, also time both sides of each model under torch.compile")
     add("--page", action="store_true", help="keep the results, and rewrite docs/performance.md from all that are kept")
     add("--render", action="store_true", help="measure nothing, and rewrite that page")
@@ -46,7 +46,7 @@ def tables_of(arguments: argparse.Namespace) -> dict[str, list[Row]]:
     if arguments.device != "cpu":
         return GPU_TABLES
     if arguments.python:
-        return PYTHON_TABLES | accelerate_tables(arguments.compile)
+        return PYTHON_TABLES | accelerate_tables(arguments.compile) | {"autocast": public_models()}
     if arguments.accelerate:
         return accelerate_tables(arguments.compile)
     rows = sweep_rows(arguments.seed)

@@ -40,6 +40,11 @@ def same_state(plain: nn.Module, accelerated: nn.Module) -> bool:
     )
 
 
+def noise_like(y: Tensor) -> Tensor:
+    """The same at each call, whatever the memory order."""
+    return torch.randn(y.shape, dtype=y.dtype, generator=torch.Generator().manual_seed(2))
+
+
 def _norm(x: Tensor) -> float:
     return float(torch.linalg.vector_norm(x.to(torch.complex128)))
 
@@ -62,8 +67,7 @@ def _one_pass(model: nn.Module, x: Tensor) -> list[dict[str, Tensor]]:
     torch.manual_seed(1)
     leaves = {"input": x.clone().requires_grad_()} | {n: p for n, p in model.named_parameters() if p.requires_grad}
     y = model(leaves["input"])
-    cotangent = torch.randn(y.shape, dtype=y.dtype, generator=torch.Generator().manual_seed(2))
-    gradients = torch.autograd.grad(y, list(leaves.values()), cotangent, allow_unused=True)
+    gradients = torch.autograd.grad(y, list(leaves.values()), noise_like(y), allow_unused=True)
     used = {name: gradient for name, gradient in zip(leaves, gradients, strict=True) if gradient is not None}
     return [{"output": y.detach()}, used, {name: buffer.detach() for name, buffer in model.named_buffers()}]
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from agreement import differences, plain_and_accelerated, same_state
+from agreement import differences, noise_like, plain_and_accelerated, same_state
 from method import Contender, host_timer
 from problem import Bench
 from public_models import MODELS, Subject
@@ -26,10 +26,9 @@ def squared_error(y: Tensor, target: Tensor) -> Tensor:
 
 
 def training_step(model: nn.Module, x: Tensor) -> Callable[[], None]:
-    """Warmed up. The target is noise, the same for every model with this kind of output."""
+    """Warmed up. The target is noise."""
     optimizer = torch.optim.Adam(model.parameters())
-    y = model(x)
-    target = torch.randn(y.shape, dtype=y.dtype, generator=torch.Generator().manual_seed(0))
+    target = noise_like(model(x))
 
     def step() -> None:
         optimizer.zero_grad()

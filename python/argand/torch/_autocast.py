@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor
@@ -20,6 +21,8 @@ class _Scopes(threading.local):
     def __init__(self) -> None:
         self.cpu = False
         self.cuda = False
+        # What each open context must undo, the innermost last.
+        self.entered: list[AbstractContextManager[None]] = []
 
 
 scopes = _Scopes()
