@@ -29,7 +29,9 @@ def noise(*shape, grad=False):
 
 
 def distance(ours, theirs):
-    return float((ours.detach().to(torch.complex128) - theirs.detach()).norm() / theirs.detach().norm())
+    return float(
+        (ours.detach().to(torch.complex128) - theirs.detach()).norm() / theirs.detach().to(torch.complex128).norm()
+    )
 
 
 def written(z, w):
@@ -92,6 +94,19 @@ def test_a_call_runs_in_both_passes(name, precision):
     assert 0 < max(map(distance, ours, theirs)) < 6 * torch.finfo(precision).eps
 
 
+@each_precision
+def test_real_layers_give_what_they_do_under_pytorchs_autocast(precision):
+    model, x = nn.Sequential(nn.Conv1d(2, 4, 3), nn.GELU(), nn.Linear(6, 5)), torch.randn(3, 2, 8)
+
+    def outcome(scope):
+        with scope:
+            y = model(x)
+        return [y, *torch.autograd.grad(y.float().square().sum(), list(model.parameters()))]
+
+    for ours, theirs in zip(outcome(mixed(precision)), outcome(torch.autocast(DEVICE.type, precision)), strict=True):
+        assert ours.dtype == theirs.dtype and distance(ours, theirs) < 2 * torch.finfo(precision).eps
+
+
 def test_a_modulus_keeps_its_range():
     with mixed():
         z = torch.zeros(2, 2, dtype=torch.complex64) @ noise(2, 2)
@@ -130,10 +145,10 @@ def saved_bytes(function):
 @each_precision
 def test_activations_are_saved_in_16_bits(precision):
     model, x = accelerate(Network()), noise(4, 4, 256, grad=True)
-    first = nn.Conv1d(4, 4, 1, dtype=torch.complex64)
+    last = nn.Linear(256, 4, dtype=torch.complex64)
 
     def forward():
-        z = model(first(x))
+        z = last(model(x)).repeat(1, 1, 64)
         return z.sgn() * z.tanh() * z
 
     assert saved_bytes(mixed(precision)(forward)) < 0.6 * saved_bytes(forward)
@@ -257,6 +272,21 @@ def test_the_compiler_follows_the_scope(precision):
         assert_close(y, wanted[0])
         assert distance(gradient, wanted[1]) < 2 * torch.finfo(precision).eps
     assert_close(outcome(compiled), outcome(function))
+
+
+def test_a_graph_break_leaves_the_scope_intact():
+    torch.compiler.reset()
+
+    def function(z):
+        with mixed():
+            y = z @ z
+            torch._dynamo.graph_break()
+            y = y.tanh() @ z
+        return y, z @ z
+
+    z = 0.3 * noise(4, 4)
+    assert_close(torch.compile(function, backend="aot_eager")(z), function(z))
+    assert (z @ z).dtype == torch.complex64
 
 
 def test_bad_arguments_are_refused():

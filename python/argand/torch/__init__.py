@@ -5,4 +5,16 @@ from ._acceleration.walk import accelerate, restore
 from ._runtime import empty_cache, get_accuracy, set_accuracy, synchronize
 from .amp import GradScaler, autocast
 
-__all__ = ['GradScaler', 'accelerate', 'adapters', 'autocast', 'empty_cache', 'functional', 'get_accuracy', 'nn', 'restore', 'set_accuracy', 'synchronize']
+__all__ = [
+    "GradScaler",
+    "accelerate",
+    "adapters",
+    "autocast",
+    "empty_cache",
+    "functional",
+    "get_accuracy",
+    "nn",
+    "restore",
+    "set_accuracy",
+    "synchronize",
+]

@@ -4,87 +4,102 @@ Such a call gets 32-bit copies of its operands, and the policy says whether its 
 even add two gradients of bcomplex32, so under bfloat16 complex values travel in complex64 and are saved in 16 bits.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
 from torch.overrides import TorchFunctionMode
 
 from .._autocast import COMPLEX_DTYPES, WIDENED, complex_precision
 from . import _policy
 from ._saved import SavedIn16Bits, can_hook
+from ._widening import (
+    Function,
+    Keywords,
+    call_in_32_bits,
+    flattened,
+    mapped,
+    narrowed,
+    target_of,
+    widened,
+    write_in_32_bits,
+)
 
-_HALVES = (torch.float16, torch.complex32)
 _OPERATORS = (torch._ops.OperatorBase, torch._ops.OpOverloadPacket)
+_ROUNDABLE = frozenset({*WIDENED, *WIDENED.values()})
+# Without the processor's support, PyTorch's real 16-bit products take many times as long as those in 32 bits.
+_CPU_MULTIPLIES = {
+    torch.float16: torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_fp16_supported(),
+    torch.bfloat16: torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported(),
+}
 
 
 class MixedPrecision(TorchFunctionMode):
     """Chooses each call's precision. The choice of its kernel is left to `accelerate`."""
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
+    def __torch_function__(self, func: Function, types: Any, args: Any = (), kwargs: Keywords | None = None) -> Any:
         kwargs = kwargs or {}
         name = getattr(func, "__name__", "")
         if name in _policy.UNTOUCHED:
             return func(*args, **kwargs)
-        if kwargs.get("dtype") == torch.complex32 and not isinstance(func, _OPERATORS):
-            # As in `torch.eye(n, dtype=z.dtype)`.
-            wide = self.__torch_function__(func, types, args, {**kwargs, "dtype": torch.complex64})
-            return _mapped(_narrowed, wide) if kwargs.get("out") is None else wide
-        values = _flattened([*args, *kwargs.values()])
-        operands = [x for x in values if isinstance(x, Tensor) and (x.is_floating_point() or x.is_complex())]
-        if not operands:
-            return func(*args, **kwargs)
-        precision = complex_precision("cuda" if any(x.is_cuda for x in operands) else "cpu")
         if isinstance(func, _OPERATORS):
-            return _call_operator(func, name, args, kwargs, operands, precision)
-        is_complex = any(x.is_complex() for x in operands) or any(isinstance(x, complex) for x in values)
-        is_narrow = any(x.dtype in WIDENED for x in operands)
-        target = _target_of(name, args, kwargs)
-        if target is not None:
-            return _write(func, name, args, kwargs, target) if is_complex and is_narrow else func(*args, **kwargs)
-        if is_complex and precision is not None and _is_product_to_round(name, operands):
-            return _call_product(func, args, kwargs, precision)
-        if is_narrow and _must_widen(name, operands, is_complex, precision):
-            return _call_widened(func, name, args, kwargs, operands)
-        if name == "view_as_complex":
-            with torch.autocast("cpu", enabled=False):  # which would copy float16 parts to 32 bits
-                return func(*args, **kwargs)
-        if _saves_rounded(name, operands, precision):
-            with SavedIn16Bits((), precision):
-                return func(*args, **kwargs)
+            return _call_operator(func, name.partition(".")[0], args, kwargs)
+        if kwargs.get("dtype") == torch.complex32 and kwargs.get("out") is None:
+            # As in `torch.eye(n, dtype=z.dtype)`.
+            return mapped(narrowed, _call(func, name, args, {**kwargs, "dtype": torch.complex64}))
+        return _call(func, name, args, kwargs)
+
+
+# At a graph break the mode runs eagerly, and Dynamo would compile it anew for each function that passes through.
+set_code_exec_strategy(
+    MixedPrecision.__torch_function__.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
+)
+
+
+def _operands_among(values: Sequence[Any]) -> list[Tensor]:
+    return [x for x in values if isinstance(x, Tensor) and (x.is_floating_point() or x.is_complex())]
+
+
+def _precision_of(operands: Sequence[Tensor]) -> torch.dtype | None:
+    return complex_precision("cuda" if any(x.is_cuda for x in operands) else "cpu")
+
+
+def _call(func: Function, name: str, args: Sequence[Any], kwargs: Keywords) -> Any:
+    values = flattened([*args, *kwargs.values()])
+    operands = _operands_among(values)
+    if not operands or _is_native_sum(name, args):
+        return func(*args, **kwargs)
+    precision = _precision_of(operands)
+    is_complex = any(x.is_complex() for x in operands) or any(isinstance(x, complex) for x in values)
+    is_narrow = any(x.dtype in WIDENED for x in operands)
+    if target_of(name, args, kwargs) is not None:
+        return write_in_32_bits(func, name, args, kwargs) if is_complex and is_narrow else func(*args, **kwargs)
+    if precision is not None and name in _policy.PRODUCTS and all(x.dtype in _ROUNDABLE for x in operands):
+        if is_complex:
+            return call_in_32_bits(func, args, kwargs, precision, rounds=True)
+        if name in _policy.REAL_PRODUCTS and operands[0].is_cpu and not _CPU_MULTIPLIES[precision]:
+            with torch.autocast("cpu", enabled=False):
+                return call_in_32_bits(func, args, kwargs, precision, rounds=True)
+    if is_narrow and _must_widen(name, operands, is_complex, precision):
+        if _stays_narrow(name, operands):
+            return mapped(narrowed, call_in_32_bits(func, args, kwargs, torch.float16))
+        return call_in_32_bits(func, args, kwargs, None)
+    if name == "view_as_complex":
+        with torch.autocast("cpu", enabled=False):  # which would copy float16 parts to 32 bits
+            return func(*args, **kwargs)
+    with SavedIn16Bits((), precision) if _saves_rounded(name, operands, precision) else nullcontext():
         return func(*args, **kwargs)
 
 
-def _flattened(values: Sequence[Any]) -> list[Any]:
-    return [x for value in values for x in (value if type(value) in (list, tuple) else (value,))]
-
-
-def _mapped(convert: Callable[[Tensor], Tensor], value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)([_mapped(convert, x) for x in value])
-    if type(value) is dict:
-        return {key: _mapped(convert, x) for key, x in value.items()}
-    return convert(value) if isinstance(value, Tensor) else value
-
-
-def _widened(x: Tensor) -> Tensor:
-    return x.to(WIDENED[x.dtype]) if x.dtype in WIDENED else x
-
-
-def _narrowed(x: Tensor) -> Tensor:
-    return x.to(torch.complex32) if x.dtype == torch.complex64 else x
-
-
-def _is_product_to_round(name: str, operands: Sequence[Tensor]) -> bool:
-    return name in _policy.PRODUCTS and all(x.dtype in WIDENED or x.dtype == torch.complex64 for x in operands)
-
-
-def _is_native_sum(name: str, operands: Sequence[Any]) -> bool:
-    return name in _policy.SUMS and all(
-        isinstance(x, Tensor) and x.dtype == torch.complex32 and x.shape == operands[0].shape for x in operands
+def _is_native_sum(name: str, args: Sequence[Any]) -> bool:
+    return (
+        name in _policy.SUMS
+        and len(args) == 2
+        and all(isinstance(x, Tensor) and x.dtype == torch.complex32 for x in args)
+        and args[0].shape == args[1].shape
     )
 
 
@@ -96,109 +111,29 @@ def _must_widen(name: str, operands: Sequence[Tensor], is_complex: bool, precisi
         return precision is not None and name in _policy.NEED_RANGE
     if name in _policy.OVERLAPPING_VIEWS:
         return torch.is_grad_enabled() and any(x.requires_grad for x in operands)
-    if name in _policy.JOINS:
-        return any(x.dtype != torch.complex32 for x in operands)
-    return not _is_native_sum(name, operands)
+    return name not in _policy.JOINS or any(x.dtype != torch.complex32 for x in operands)
+
+
+def _stays_narrow(name: str, operands: Sequence[Tensor]) -> bool:
+    """As in PyTorch's type promotion, a tensor without dimensions counts as a number."""
+    deciding = [x for x in operands if x.dim() > 0] or operands
+    return name in _policy.ELEMENTWISE and all(x.dtype in (torch.float16, torch.complex32) for x in deciding)
 
 
 def _saves_rounded(name: str, operands: Sequence[Tensor], precision: torch.dtype | None) -> bool:
-    """Whether the call has operands that would be complex32, or its parts, if the precision were float16."""
+    """Whether the call is on complex activations or their parts, which have 16 bits only under float16."""
     if precision != torch.bfloat16 or name not in _policy.SAVE_ROUNDED or not can_hook():
         return False
-    return any(x.is_complex() or (x._base is not None and x._base.is_complex()) for x in operands)
+    return name == "complex" or any(x.is_complex() or (x._base is not None and x._base.is_complex()) for x in operands)
 
 
-def _call_in_32_bits(
-    func: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
-    saved_in: torch.dtype | None,
-    rounded_to: torch.dtype | None = None,
-) -> Any:
-    widened = []
-
-    def widen(x: Tensor) -> Tensor:
-        if x.dtype not in WIDENED:
-            return x
-        widened.append((_widened(x), x))
-        return widened[-1][0]
-
-    def convert(x: Tensor) -> Tensor:
-        if rounded_to is None or x.dtype != torch.complex64:
-            return widen(x)
-        return widen(_narrowed(x)) if rounded_to == torch.float16 else _through_bfloat16(x, widen)
-
-    args, kwargs = _mapped(convert, (tuple(args), kwargs))
-    if not can_hook():
-        return func(*args, **kwargs)
-    with SavedIn16Bits(widened, saved_in):
-        return func(*args, **kwargs)
-
-
-def _through_bfloat16(z: Tensor, widen: Callable[[Tensor], Tensor] = _widened) -> Tensor:
-    if z.layout != torch.strided:
-        return z
-    return torch.view_as_complex(widen(torch.view_as_real(z.resolve_conj()).bfloat16()))
-
-
-def _call_product(func: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], precision: torch.dtype) -> Any:
-    result = _call_in_32_bits(func, args, kwargs, precision, precision)
-    if not isinstance(result, Tensor) or not result.is_complex():
-        return result
-    return _narrowed(result) if precision == torch.float16 else _through_bfloat16(_widened(result))
-
-
-def _call_widened(
-    func: Callable[..., Any], name: str, args: Sequence[Any], kwargs: dict[str, Any], operands: Sequence[Tensor]
-) -> Any:
-    # As in PyTorch's type promotion, a tensor without dimensions counts as a number.
-    deciding = [x for x in operands if x.dim() > 0] or operands
-    stays_narrow = name in _policy.ELEMENTWISE and all(x.dtype in _HALVES for x in deciding)
-    result = _call_in_32_bits(func, args, kwargs, torch.float16 if stays_narrow else None)
-    return _mapped(_narrowed, result) if stays_narrow else result
-
-
-def _target_of(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """What the call writes to, or None."""
-    if name in _policy.AUGMENTED or (name.endswith("_") and not name.endswith("__")) or kwargs.get("inplace"):
-        return args[0] if args else next(iter(kwargs.values()))
-    return kwargs.get("out")
-
-
-def _write(func: Callable[..., Any], name: str, args: Sequence[Any], kwargs: dict[str, Any], target: Any) -> Any:
-    """A 16-bit target is widened, written to and copied back, unless PyTorch can write to it directly."""
-    if _is_native_sum(name, args):
-        return func(*args, **kwargs)
-    if name == "copy_" or (name == "__setitem__" and _is_basic_index(args[1])):
-        return func(target, *_mapped(_widened, tuple(args[1:])), **kwargs)
-    wide_args, wide_kwargs = _mapped(_widened, (tuple(args), kwargs))
-    result = func(*wide_args, **wide_kwargs)
-    written = _target_of(name, wide_args, wide_kwargs)
-    for own, copy in zip(_flattened([target]), _flattened([written]), strict=True):
-        if own.dtype in WIDENED:
-            (own if own.shape == copy.shape else own.resize_(copy.shape)).copy_(copy)
-    return target if result is written else result
-
-
-def _is_basic_index(index: object) -> bool:
-    entries = index if isinstance(index, tuple) else (index,)
-    return all(x is None or x is Ellipsis or type(x) in (int, slice) for x in entries)
-
-
-def _call_operator(
-    func: Any,
-    name: str,
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
-    operands: Sequence[Tensor],
-    precision: torch.dtype | None,
-) -> Any:
+def _call_operator(func: Any, name: str, args: Sequence[Any], kwargs: Keywords) -> Any:
     """Argand's operators take any dtypes, and PyTorch's come from a graph whose dtypes have been decided."""
-    if precision != torch.bfloat16 or not str(func).startswith("argand."):
+    operands = _operands_among(flattened(args))
+    precision = _precision_of(operands)
+    if precision != torch.bfloat16 or getattr(func, "namespace", "") != "argand":
         return func(*args, **kwargs)
-    if _saves_rounded(name.partition(".")[0], operands, precision):
-        with SavedIn16Bits((), precision, [x for x in operands if x.is_complex()]):
-            result = func(*args, **kwargs)
-    else:
+    # What else an operator saves, such as a norm's statistics, must not be rounded.
+    with SavedIn16Bits((), precision, operands) if _saves_rounded(name, operands, precision) else nullcontext():
         result = func(*args, **kwargs)
-    return _mapped(lambda x: _widened(x) if x.dtype == COMPLEX_DTYPES.get(precision) else x, result)
+    return mapped(lambda x: widened(x) if x.dtype == COMPLEX_DTYPES.get(precision) else x, result)

@@ -9,11 +9,9 @@ def _of_each_rank(text: str) -> frozenset[str]:
     return frozenset(f"{name}{rank}d" for name in text.split() for rank in (1, 2, 3))
 
 
-# These round their operands and their result to 16 bits.
-PRODUCTS = _of_each_rank("conv conv_transpose") | _names(
-    "convolution linear matmul __matmul__ __rmatmul__ linalg_matmul mm bmm mv addmm addmv addbmm baddbmm einsum "
-    "tensordot"
-)
+# These round their operands and their result to 16 bits. The first do so under torch.autocast too.
+REAL_PRODUCTS = _of_each_rank("conv conv_transpose") | _names("linear matmul __matmul__ mm bmm addmm addbmm baddbmm")
+PRODUCTS = REAL_PRODUCTS | _names("convolution __rmatmul__ linalg_matmul mv addmv einsum tensordot")
 
 # These return 16 bits if all their operands have 16.
 ELEMENTWISE = _of_each_rank("dropout") | _names(
@@ -34,16 +32,16 @@ NEED_RANGE = _names(
 # These take float16 parts, but neither bfloat16 ones nor a mix.
 FROM_PARTS = _names("complex view_as_complex")
 
-# Under bfloat16, the gradients of these are computed from rounded activations. The rest, such as scans and solvers,
-# could amplify that error.
+# Under bfloat16, the gradients of these are computed from rounded activations. The rest, such as attention, scans and
+# solvers, could amplify that error.
 SAVE_ROUNDED = (
     PRODUCTS
     | ELEMENTWISE
-    | _of_each_rank("spectral_conv max_pool adaptive_max_pool")
+    | _of_each_rank("spectral_conv")
     | _names(
         "abs absolute __abs__ angle batch_norm instance_norm group_norm layer_norm rms_norm modrelu zrelu cardioid "
         "relu leaky_relu prelu elu gelu silu crelu cleaky_relu cprelu split_elu cgelu csilu csigmoid ctanh "
-        "scaled_dot_product_attention"
+        "complex dense"
     )
 )
 
