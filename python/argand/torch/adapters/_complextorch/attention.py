@@ -9,7 +9,8 @@ from ... import functional as AF
 from .._noise import noise_for
 from .._registry import register
 from .common import kind, named, serves
-from .dropout import drops_nothing
+from .dropout import drops_nothing, is_split_dropout
+from .polar_form import phase_of, polar
 
 
 def _samples(layer: Any) -> list[tuple[Tensor, ...]]:
@@ -24,26 +25,38 @@ def _fit(q: Tensor, k: Tensor, v: Tensor) -> bool:
     return q.shape[:-2] == k.shape[:-2] and q.shape[-1] == k.shape[-1] and k.shape[:-1] == v.shape[:-1]
 
 
-def _is_over_keys(softmax: Any) -> bool:
-    return kind(softmax) == "Softmax" and softmax.dim == -1
+def _attend(q: Tensor, k: Tensor, v: Tensor, scale: float, dropout: Any) -> Tensor:
+    """softmax(scale Re(q k^H)) v. The fused kernel never holds all the weights, so it cannot use PyTorch's mask."""
+    if dropout is None:
+        return AF.scaled_dot_product_attention(q, k, v, scale=scale)
+    # Re(q conj(k)) is the dot product of the parts, and the weights are real, so both products are real ones.
+    q, k, v = (torch.view_as_real(x.resolve_conj()).flatten(-2) for x in (q * scale, k, v))
+    return torch.view_as_complex((dropout((q @ k.mT).softmax(-1)) @ v).unflatten(-1, (-1, 2)))
 
 
 @register(*named("ScaledDotProductAttention"), samples=_samples)
 def attention(layer: Any, q: Tensor, k: Tensor, v: Tensor) -> Any:
+    """With a softmax of the real part of the scores, or with one of each part."""
     softmax, temperature, on_real_part = layer.softmax, layer.temperature, layer.softmax_on == "real"
-    if not _fit(q, k, v):
+    if not on_real_part:
+        softmax = softmax.softmax if kind(softmax) == "CVSoftMax" else None
+    if not _fit(q, k, v) or kind(softmax) != "Softmax" or softmax.dim != -1 or not is_split_dropout(layer.dropout):
         return NotImplemented
-    if drops_nothing(layer.dropout) and isinstance(temperature, int | float) and temperature > 0:
-        if on_real_part and _is_over_keys(softmax):
-            return AF.scaled_dot_product_attention(q, k, v, scale=1 / temperature)
-        if not on_real_part and kind(softmax) == "CVSoftMax" and _is_over_keys(softmax.softmax):
-            # Each part of the scores has its own softmax, and the imaginary part of q k^H is the real one of -i q k^H.
-            # So the fused kernel serves, which never holds all the scores.
-            first, second = (AF.scaled_dot_product_attention(x, k, v, scale=1 / temperature) for x in (q, q * -1j))
-            return torch.add(first, second, alpha=1j)
-    scores = AF.matmul(q / temperature, k.mH).contiguous()
-    weights = softmax(scores.real).to(scores.dtype) if on_real_part else softmax(scores)
-    return AF.matmul(layer.dropout(weights), v)
+    if not isinstance(temperature, int | float) or temperature <= 0:
+        return NotImplemented
+    drops = not drops_nothing(layer.dropout)
+    f, g = (layer.dropout.dropout_r, layer.dropout.dropout_i) if drops else (None, None)
+    # A GPU draws other masks for dense weights than for the package's parts, and autocast would round real products.
+    if drops and (not q.is_cpu or torch.is_autocast_enabled("cpu")):
+        return NotImplemented
+    first = _attend(q, k, v, 1 / temperature, f)
+    if not on_real_part:
+        # The imaginary part of q k^H is the real part of -i q k^H.
+        return torch.add(first, _attend(q * -1j, k, v, 1 / temperature, g), alpha=1j)
+    if g is not None:
+        # The package also draws a mask for the imaginary parts, which are 0. Later masks depend on that.
+        g(q.real.new_zeros(*q.shape[:-1], k.shape[-2]))
+    return first
 
 
 @register(*named("HolographicAttention"), samples=_samples)
@@ -53,8 +66,8 @@ def holographic_attention(layer: Any, q: Tensor, k: Tensor, v: Tensor) -> Any:
         return NotImplemented
     # PyTorch's product gives a score of 0 the sign that it has in the package, and so the same phase.
     scores = q @ k.mH
-    phase = AF.angle(scores)
+    phase = phase_of(scores)
     norms = AF.norm(q, dim=-1, keepdim=True) * AF.norm(k, dim=-1).unsqueeze(-2)
     damping = (phase.abs() * -torch.nn.functional.softplus(layer.alpha)).exp()
     weights = layer.dropout(layer.softmax(scores.real / (norms + layer.eps) / layer.temperature * damping))
-    return AF.matmul(AF.polar(weights, phase), v)
+    return AF.matmul(polar(weights, phase), v)

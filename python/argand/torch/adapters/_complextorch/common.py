@@ -1,11 +1,11 @@
 """What the adapters of complextorch share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ... import functional as AF
 from ..._autocast import nominal_dtype
 from .._noise import noise_for
 
@@ -22,8 +22,8 @@ def in_each_rank(name: str) -> list[str]:
 
 
 def rank_of(layer: nn.Module) -> int:
-    """The N of a layer whose name ends in "Nd"."""
-    return int(kind(layer)[-2])
+    """The N of a layer whose class, or a base of it, has a name that ends in "Nd"."""
+    return [int(base.__name__[-2]) for base in type(layer).__mro__ if base.__name__[-2:] in ("1d", "2d", "3d")][-1]
 
 
 def kind(layer: Any) -> str:
@@ -54,6 +54,6 @@ def has_channels(x: Tensor, values: Tensor) -> bool:
     return x.dim() > 1 and values.dim() == 1 and values.shape[0] in (1, x.shape[1])
 
 
-def planes(z: Tensor) -> tuple[Tensor, ...]:
-    """Dense copies of the two parts. PyTorch's kernels are not vectorised for the strided `z.real` and `z.imag`."""
-    return tuple(AF.complex_to_channels(z.unsqueeze(0), 0).unbind())
+def on_parts(function: Callable[[Tensor], Tensor], z: Tensor) -> Tensor:
+    """One pass of an element-wise function over both parts. PyTorch does not vectorise one over `z.real`."""
+    return torch.view_as_complex(function(torch.view_as_real(z.resolve_conj())))

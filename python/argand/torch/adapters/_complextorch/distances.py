@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ... import functional as AF
@@ -27,7 +28,8 @@ def prototype_distance(layer: Any, input: Tensor, reference: Tensor | None = Non
         if not serves(reference, prototypes) or reference.shape not in ((batch,), (batch, 1), (batch, features)):
             return NotImplemented
         prototypes = reference.reshape(batch, 1, -1) * prototypes
-    distances = AF.norm(input.unsqueeze(1) - prototypes.contiguous(), dim=-1)
+    differences = torch.view_as_real(input.unsqueeze(1) - prototypes.contiguous())
+    distances = torch.linalg.vector_norm(differences.flatten(-2), dim=-1)
     return distances * (layer.temperature * -(features**-0.5))
 
 

@@ -1,4 +1,4 @@
-"""The short-time Fourier transform with a learned window, and its inverse."""
+"""The inverse of the short-time Fourier transform, with a learned window."""
 
 from typing import Any
 
@@ -9,20 +9,6 @@ from ... import functional as AF
 from .._noise import noise_for
 from .._registry import register
 from .common import named, serves
-
-
-def _signals(layer: Any) -> list[Tensor]:
-    signal = noise_for(layer, 2, layer.n_fft + 2 * layer.hop_length + 1)
-    return [signal, signal.real.clone()]
-
-
-@register(*named("STFT"), samples=_signals)
-def stft(layer: Any, input: Tensor) -> Any:
-    window = layer.window
-    is_real_signal = input.dtype == window.dtype and input.dtype in (torch.float32, torch.float64) and input.dim() > 0
-    if not (is_real_signal or serves(input, window)) or input.numel() == 0 or input.shape[-1] < layer.n_fft:
-        return NotImplemented
-    return AF.fft(AF.mul(AF.unfold(input, -1, layer.n_fft, layer.hop_length), window), layer.n_fft).mT
 
 
 def _overlap_add(frames: Tensor, hop: int) -> Tensor:
@@ -43,6 +29,6 @@ def inverse_stft(layer: Any, spec: Tensor) -> Any:
     # With fewer frames than hops in a frame, most of what is summed would be padding.
     if not serves(spec, window) or spec.dim() < 2 or hop < 1 or spec.shape[-1] * hop * 4 < layer.n_fft:
         return NotImplemented
-    frames = AF.mul(AF.ifft(spec.mT, layer.n_fft), window)
+    frames = AF.ifft(spec.mT, layer.n_fft) * window
     envelope = _overlap_add(window.abs().square().expand(frames.shape[-2:]), hop)
-    return AF.div(_overlap_add(frames, hop), envelope + layer.eps)
+    return _overlap_add(frames, hop) * (envelope + layer.eps).reciprocal()

@@ -13,6 +13,7 @@ from ... import functional as AF
 from .._noise import noise_for
 from .._registry import register
 from .common import any_shape, has_channels, named, per_channel, serves
+from .polar_form import modulus_of, phase_of, polar
 
 
 def _shares(weights: Tensor, dim: int | None = None) -> Tensor:
@@ -59,12 +60,12 @@ def frechet_mean(layer: Any, input: Tensor) -> Any:
         return NotImplemented
     # Each patch is shifted or scaled tap by tap, and the patches are added back into an image.
     coverage = _folded(layer, torch.ones_like(offsets[:1]), input)
-    modulus = AF.abs(input) * coverage + _folded(layer, _shares(offsets), input)
-    phase = AF.angle(input) * _folded(layer, gains / gains.square().sum(), input)
+    modulus = modulus_of(input) * coverage + _folded(layer, _shares(offsets), input)
+    phase = phase_of(input) * _folded(layer, gains / gains.square().sum(), input)
     taps, mixing = mean.weight_matrix_ang1, mean.weight_matrix_ang2
     dropped = _shares(mean.dropout(taps), 1), _shares(mean.dropout(mixing), 1)
     logarithm = _separable(layer, (_padded(layer, modulus) + mean.eps).log(), *dropped)
-    return AF.polar(logarithm.exp(), _separable(layer, _padded(layer, phase), _shares(taps), _shares(mixing)))
+    return polar(logarithm.exp(), _separable(layer, _padded(layer, phase), _shares(taps), _shares(mixing)))
 
 
 @register(*named("wFMConvStrict2d"), samples=_samples)
@@ -74,9 +75,9 @@ def strict_frechet_mean(layer: Any, input: Tensor) -> Any:
         return NotImplemented
     squares = layer.weight.square()
     weight = (squares / (squares.sum(1, keepdim=True) + layer.eps)).reshape(-1, layer.in_channels, *layer.kernel_size)
-    logarithm = AF.conv2d((AF.abs(input) + layer.eps).log(), weight, None, layer.stride, layer.padding)
-    units = AF.polar(1.0, _padded(layer, AF.angle(input)))
-    return AF.polar(logarithm.exp(), AF.angle(AF.conv2d(units, weight, None, layer.stride)))
+    logarithm = AF.conv2d((modulus_of(input) + layer.eps).log(), weight, None, layer.stride, layer.padding)
+    units = polar(input.real.new_ones(()), _padded(layer, phase_of(input)))
+    return polar(logarithm.exp(), phase_of(AF.conv2d(units, weight, None, layer.stride)))
 
 
 @register(*named("wFMReLU"), samples=lambda layer: [noise_for(layer, 2, layer.num_channels, 3)])
@@ -84,12 +85,12 @@ def frechet_relu(layer: Any, input: Tensor) -> Any:
     offsets, gains = layer.weight_mag + layer.eps, layer.weight_phase + layer.eps
     if not serves(input, offsets, gains) or not has_channels(input, offsets):
         return NotImplemented
-    modulus = AF.abs(input) + per_channel(_shares(offsets), input)
-    return AF.polar(modulus, AF.angle(input) * per_channel(gains / gains.square().sum(), input))
+    modulus = modulus_of(input) + per_channel(_shares(offsets), input)
+    return polar(modulus, phase_of(input) * per_channel(gains / gains.square().sum(), input))
 
 
 @register(*named("tReLU"), samples=any_shape)
 def tangent_relu(layer: Any, input: Tensor) -> Any:
     if not serves(input):
         return NotImplemented
-    return AF.polar(AF.abs(input).clamp(min=1.0), AF.angle(input).clamp(min=0.0))
+    return polar(modulus_of(input).clamp(min=1.0), phase_of(input).clamp(min=0.0))

@@ -46,11 +46,13 @@ def phase_shift(layer: Any, input: Tensor) -> Any:
 
 
 def _divisor(wrapper: Any, z: Tensor) -> Any:
-    """The convolution of z. Dividing by a sum that nearly cancels magnifies its rounding, so a CPU sums in 64 bits."""
+    """The convolution of z. Dividing by a sum that nearly cancels magnifies its rounding.
+
+    So the sum has 64 bits where that costs little: on a CPU, and with the one filter that is the default.
+    """
     conv: Any = getattr(wrapper, "conv", None)
-    if not z.is_cpu or z.dtype != torch.complex64 or not kind(wrapper) == kind(conv) == f"Conv{z.dim() - 2}d":
-        return call_in_any_order(wrapper, z)
-    if conv.weight.dtype != z.dtype or z.shape[1] != conv.in_channels:
+    is_plain = kind(wrapper) == kind(conv) == f"Conv{z.dim() - 2}d" and z.shape[1] == conv.in_channels
+    if not (is_plain and z.is_cpu and conv.out_channels == 1 and z.dtype == conv.weight.dtype == torch.complex64):
         return call_in_any_order(wrapper, z)
     convolve = (AF.conv1d, AF.conv2d, AF.conv3d)[z.dim() - 3]
     geometry = conv.stride, conv.padding, conv.dilation, conv.groups
@@ -71,8 +73,8 @@ def _modulated(layer: Any, z: Tensor, divides: bool) -> Any:
     # By default g has one channel, so the factor is much smaller than z.
     factor = g.conj()
     if divides:
-        factor = AF.div(factor, (g * factor).real + layer.eps)
-    return AF.mul(z, factor)
+        factor = factor / ((g * factor).real + layer.eps)
+    return z * factor
 
 
 def _modulation_samples(layer: Any) -> list[Tensor]:

@@ -9,6 +9,7 @@ from ... import functional as AF
 from .._noise import noise_for
 from .._registry import register
 from .common import any_shape, has_channels, kind, named, serves
+from .polar_form import modulus_of, phase_of
 
 # The package divides by no modulus below this one.
 _FLOOR = 1e-12
@@ -16,7 +17,7 @@ _FUNCTIONS = ("Tanh", "_Squash", "_LogXPlus1", "_modReLU", "_AdaptiveModReLUBias
 
 
 def _with_modulus(z: Tensor, modulus: Tensor, wanted: Tensor) -> Tensor:
-    return AF.mul(z, wanted / AF.clamp(modulus, min=_FLOOR))
+    return z * (wanted / modulus.clamp(min=_FLOOR))
 
 
 def cuts_off_the_floor(bias: Tensor) -> bool:
@@ -33,46 +34,44 @@ def _samples(layer: Any) -> list[Tensor]:
     return [sample, sample + 0.1]
 
 
-@register(
-    *named("GeneralizedPolarActivation", "CVPolarTanh", "CVPolarSquash", "CVPolarLog", "modReLU", "AdaptiveModReLU"),
-    samples=_samples,
-)
+@register(*named("GeneralizedPolarActivation"), samples=_samples)
 def polar_activation(layer: Any, input: Tensor) -> Any:
+    """Serves the subclasses too, such as `modReLU`."""
     f, g = layer.activation_mag, layer.activation_phase
     # Any other child may be able to tell the memory order.
     if not serves(input) or not ((g is None and kind(f) in _FUNCTIONS) or input.is_contiguous()):
         return NotImplemented
     if g is not None:
         # At a modulus of 0 or less, the gradient of PyTorch's `polar` is not that of ours.
-        return torch.polar(f(AF.abs(input)), g(AF.angle(input)))
+        return torch.polar(f(modulus_of(input)), g(phase_of(input)))
     if kind(f) == "_modReLU" or (kind(f) == "_AdaptiveModReLUBias" and has_channels(input, f.bias)):
         bias = f.bias
         if serves(input, bias) and cuts_off_the_floor(bias):
             return AF.modrelu(input, bias.reshape(-1))
-    modulus = AF.abs(input)
+    modulus = modulus_of(input)
     return _with_modulus(input, modulus, f(modulus))
 
 
 @register(*named("Mod"), samples=any_shape)
 def mod(layer: Any, input: Tensor) -> Any:
-    return AF.abs(input) if serves(input) else NotImplemented
+    return modulus_of(input) if serves(input) else NotImplemented
 
 
 @register(*named("CVSigLog"), samples=any_shape)
 def siglog(layer: Any, input: Tensor) -> Any:
-    return AF.div(input, layer.c + AF.abs(input) / layer.r) if serves(input) else NotImplemented
+    return input * (layer.c + modulus_of(input) / layer.r).reciprocal() if serves(input) else NotImplemented
 
 
 @register(*named("zAbsReLU"), samples=any_shape)
 def threshold(layer: Any, input: Tensor) -> Any:
-    return input * (AF.abs(input.detach()) >= layer.a) if serves(input) else NotImplemented
+    return input * (modulus_of(input.detach()) >= layer.a) if serves(input) else NotImplemented
 
 
 @register(*named("ComplexRatioMask", "PhaseSigmoid"), samples=_samples)
 def ratio_mask(layer: Any, input: Tensor) -> Any:
     if not serves(input):
         return NotImplemented
-    modulus = AF.abs(input)
+    modulus = modulus_of(input)
     return _with_modulus(input, modulus, modulus.sigmoid())
 
 
@@ -80,10 +79,10 @@ def ratio_mask(layer: Any, input: Tensor) -> Any:
 def phase_softmax(layer: Any, input: Tensor) -> Any:
     if not serves(input) or kind(layer.softmax) != "Softmax":
         return NotImplemented
-    modulus = AF.abs(input)
+    modulus = modulus_of(input)
     return _with_modulus(input, modulus, layer.softmax(modulus))
 
 
 @register(*named("MagSoftMax"), samples=any_shape)
 def modulus_softmax(layer: Any, input: Tensor) -> Any:
-    return layer.softmax(AF.abs(input)) if serves(input) and kind(layer.softmax) == "Softmax" else NotImplemented
+    return layer.softmax(modulus_of(input)) if serves(input) and kind(layer.softmax) == "Softmax" else NotImplemented

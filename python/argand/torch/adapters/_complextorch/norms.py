@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from .._complexpytorch.norms import naive_batch_norm
 from .._noise import noise_for
 from .._registry import register
 from .._whitening import affine, count_per_channel, whiten_and_measure, whiten_features
-from .common import in_each_rank, kind, named, planes, rank_of, serves
+from .common import in_each_rank, kind, named, rank_of, serves
+from .polar_form import modulus_of
 
 _RANKS = {1: (2, 3), 2: (4,), 3: (5,)}
 
@@ -67,20 +69,16 @@ def batch_norm(layer: Any, input: Tensor) -> Any:
     return y
 
 
-@register(*named(*in_each_rank("NaiveBatchNorm")), samples=_batch_samples)
-def split_batch_norm(layer: Any, input: Tensor) -> Any:
-    if not serves(input) or not kind(layer.bn_r) == kind(layer.bn_i) == f"BatchNorm{rank_of(layer)}d":
-        return NotImplemented
-    real, imaginary = planes(input)
-    return AF.complex(layer.bn_r(real), layer.bn_i(imaginary))
+# complexPyTorch has the same layer, down to the names of its children.
+register(*named("NaiveBatchNorm1d", "NaiveBatchNorm2d"), samples=_batch_samples)(naive_batch_norm)
 
 
 @register(*named(*in_each_rank("MagBatchNorm")), samples=lambda layer: [z + 0.1 for z in _batch_samples(layer)])
 def modulus_batch_norm(layer: Any, input: Tensor) -> Any:
     if not serves(input) or kind(layer.bn) != f"BatchNorm{rank_of(layer)}d":
         return NotImplemented
-    modulus = AF.abs(input)
-    return AF.mul(input, layer.bn(modulus) / (modulus + layer.eps))
+    modulus = modulus_of(input)
+    return input * (layer.bn(modulus) / (modulus + layer.eps))
 
 
 @register(*named("GroupNorm"), samples=lambda layer: [noise_for(layer, 2, layer.num_channels, 3, 3)])

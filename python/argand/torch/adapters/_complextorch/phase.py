@@ -11,6 +11,7 @@ from .._noise import noise_for
 from .._registry import register
 from .._torchcvnn import activations
 from .common import any_shape, has_channels, named, per_channel, serves
+from .polar_form import modulus_of, phase_of, polar
 
 
 def _channel_samples(layer: Any) -> list[Tensor]:
@@ -19,7 +20,7 @@ def _channel_samples(layer: Any) -> list[Tensor]:
 
 def _upper_phase(z: Tensor) -> Tensor:
     """The phase, but 0 in the lower half-plane. The package counts a phase of -pi to the upper one, and keeps it."""
-    phase = AF.angle(z)
+    phase = phase_of(z)
     return phase * ((phase >= 0) | (phase <= -math.pi))
 
 
@@ -30,7 +31,7 @@ def tangent_relu(layer: Any, input: Tensor) -> Any:
         return NotImplemented
     z = input * per_channel(torch.complex(alpha, beta), input)
     phase = _upper_phase(z)
-    return AF.polar(AF.abs(z), phase if gain is None else phase * per_channel(gain.clamp(0.5, 2.0), z))
+    return polar(modulus_of(z), phase if gain is None else phase * per_channel(gain.clamp(0.5, 2.0), z))
 
 
 @register(*named("EquivariantPhaseReLU"), samples=_channel_samples)
@@ -40,9 +41,9 @@ def equivariant_relu(layer: Any, input: Tensor) -> Any:
     if not serves(input, gain) or not has_channels(input, gain):
         return NotImplemented
     mean = input.mean(1, keepdim=True)
-    direction = mean / (AF.abs(mean) + layer.eps)
+    direction = mean / (modulus_of(mean) + layer.eps)
     phase = _upper_phase(input * direction.conj()) * per_channel(gain.relu(), input)
-    return AF.polar(AF.abs(input), phase) * direction
+    return polar(modulus_of(input), phase) * direction
 
 
 @register(*named("zReLU"), samples=any_shape)
@@ -50,7 +51,7 @@ def zrelu(layer: Any, input: Tensor) -> Any:
     """Unlike `AF.zrelu`, it passes the gradient at a zero whose phase is 0."""
     if not serves(input):
         return NotImplemented
-    phase = AF.angle(input.detach())
+    phase = phase_of(input.detach())
     return input * ((phase >= 0) & (phase <= math.pi / 2))
 
 

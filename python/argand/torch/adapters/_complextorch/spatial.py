@@ -34,7 +34,7 @@ def _window_samples(layer: Any) -> list[Tensor]:
     """One channel is all zeros, so that each of its windows is a tie."""
     axes = rank_of(layer)
     dilation = max(_per_axis(getattr(layer, "dilation", 1), axes))
-    sample = noise_for(layer, 1, 3, *(2 * k * dilation + 1 for k in _per_axis(layer.kernel_size, axes)))
+    sample = noise_for(layer, 2, 3, *(2 * k * dilation + 1 for k in _per_axis(layer.kernel_size, axes)))
     sample[:, 1] = 0
     return [sample]
 
