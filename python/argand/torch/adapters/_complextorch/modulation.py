@@ -10,6 +10,7 @@ from ...nn._order import call_in_any_order
 from .._noise import noise_for
 from .._registry import register
 from .common import in_each_rank, kind, named, serves
+from .polar_form import modulus_of
 from .products import convolution_sample
 
 
@@ -73,7 +74,7 @@ def _modulated(layer: Any, z: Tensor, divides: bool) -> Any:
     # By default g has one channel, so the factor is much smaller than z.
     factor = g.conj()
     if divides:
-        factor = factor / ((g * factor).real + layer.eps)
+        factor = factor * (modulus_of(g).square() + layer.eps).reciprocal()
     return z * factor
 
 
