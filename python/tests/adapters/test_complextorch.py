@@ -23,7 +23,7 @@ _PLAIN = ["CPReLU", "CTanh", "CSigmoid", "CELU", "CCELU", "CGELU", "CVSplitAbs",
 _PLAIN += ["CVPolarSquash", "CVPolarLog", "modReLU", "Mod", "CVSigLog", "ComplexRatioMask", "PhaseSigmoid"]
 _PLAIN += ["zReLU", "CVCardiod", "CVSigmoid", "tReLU", "Dropout2d", "PhaseShift"]
 _BY_CHANNEL = ["AdaptiveModReLU", "GTReLU", "EquivariantPhaseReLU", "wFMReLU", "ComplexScaling", "PhaseShift"]
-_BY_CHANNEL += ["BatchNorm2d", "NaiveBatchNorm2d", "MagBatchNorm2d"]
+_BY_CHANNEL += ["BatchNorm2d", "MagBatchNorm2d"]
 
 # Each row makes a layer, and gives the shapes of its inputs.
 LAYERS = [(make(getattr(ct, name)), IMAGES) for name in _PLAIN]
@@ -163,7 +163,14 @@ def test_what_cannot_be_served_exactly_is_declined(layer, shape):
 
 
 def _convolutional():
-    stack = ct.Conv2d(2, 4, 3), ct.BatchNorm2d(4), ct.modReLU(), ct.Dropout(0.2), ct.MagMaxPool2d(2), ct.Dropout2d(0.2)
+    stack = (
+        ct.Conv2d(2, 4, 3),
+        ct.NaiveBatchNorm2d(4),
+        ct.modReLU(),
+        ct.Dropout(0.2),
+        ct.MagMaxPool2d(2),
+        ct.Dropout2d(0.2),
+    )
     return nn.Sequential(*stack, ct.GroupNorm(2, 4), ct.EfficientChannelAttention2d(4))
 
 

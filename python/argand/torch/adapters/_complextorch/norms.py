@@ -69,8 +69,13 @@ def batch_norm(layer: Any, input: Tensor) -> Any:
     return y
 
 
-# complexPyTorch has the same layer, down to the names of its children.
-register(*named("NaiveBatchNorm1d", "NaiveBatchNorm2d"), samples=_batch_samples)(naive_batch_norm)
+@register(
+    *named("NaiveBatchNorm1d", "NaiveBatchNorm2d"),
+    samples=lambda layer: [z.movedim(1, -1).contiguous().movedim(-1, 1) for z in _batch_samples(layer)],
+)
+def split_batch_norm(layer: Any, input: Tensor) -> Any:
+    """complexPyTorch has the same layer. It gains only where the channels are last, and need no copy."""
+    return naive_batch_norm(layer, input) if input.dim() > 1 and input.stride(1) == 1 else NotImplemented
 
 
 @register(*named(*in_each_rank("MagBatchNorm")), samples=lambda layer: [z + 0.1 for z in _batch_samples(layer)])
