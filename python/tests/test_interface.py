@@ -100,9 +100,11 @@ def test_a_saved_model_finds_its_activations():
     assert pickle.loads(b"cargand.torch.nn._activation\nCReLU\n.") is nn.CReLU
 
 
-def test_the_generator_reads_the_new_extension_and_not_an_installed_one(tmp_path):
+def test_the_generator_reads_the_new_extension_and_not_an_installed_one(tmp_path, monkeypatch):
     built = Path(_core.__file__)
     (tmp_path / built.name).symlink_to(built)
+    # A wheel's extension looks for its libraries beside the link.
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(built.parents[1] / "argand.libs"), prepend=":")
     for script in (ROOT / "python/argand").glob("torch/*/*.py"):
         link = tmp_path / script.relative_to(ROOT / "python/argand")
         link.parent.mkdir(parents=True, exist_ok=True)
@@ -115,7 +117,7 @@ def test_the_generator_reads_the_new_extension_and_not_an_installed_one(tmp_path
 
 
 def test_the_gpu_bundle_has_the_generated_files_and_no_test_that_needs_the_sources(tmp_path):
-    runpy.run_path(str(ROOT / "tests/bundle/pack.py"))["copy_python_sources"](Path(_core.__file__).parents[2], tmp_path)
+    runpy.run_path(str(ROOT / "tests/bundle/pack.py"))["copy_python_sources"](Path(_core.__file__).parent, tmp_path)
     for name in GENERATED:
         assert (tmp_path / "python/argand" / name).is_file()
     assert [test.name for test in tmp_path.rglob("test_*.py") if "Path(__file__)" in test.read_text()] == []

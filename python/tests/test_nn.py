@@ -406,7 +406,7 @@ def test_a_convolution_has_the_memory_order_of_pytorchs(name, channels, channels
         ("InstanceNorm2d", [4, 1, 0, True]),
         ("GroupNorm", [2, 4]),
         ("LayerNorm", [4]),
-        ("RMSNorm", [4]),
+        pytest.param("RMSNorm", [4], marks=pytest.mark.skipif(torch.__version__ < "2.9", reason="2.8 keeps any order")),
     ],
 )
 @pytest.mark.parametrize("order", [(0, 1, 3, 2), (0, 3, 1, 2)])

@@ -9,7 +9,7 @@ import argand.torch
 import argand.torch.functional as AF
 from argand.torch import _cuda
 from support import needs_gpu
-from tf32_cases import CASES, RNN_FLAGS, allow_only, rounded
+from tf32_cases import CASES, FLAGS, allow_only, needs_fp32_precision, rounded
 
 backends = torch.backends
 
@@ -23,9 +23,9 @@ def allowed():
     [
         (backends.cudnn, "allow_tf32", True, {"conv2d", "lstm"}),
         (backends.cuda.matmul, "allow_tf32", True, {"linear"}),
-        (backends.cudnn.conv, "fp32_precision", "tf32", {"conv2d"}),
-        (RNN_FLAGS, "fp32_precision", "tf32", {"lstm"}),
-        (backends.cuda.matmul, "fp32_precision", "tf32", {"linear"}),
+        pytest.param(FLAGS.get("conv"), "fp32_precision", "tf32", {"conv2d"}, marks=needs_fp32_precision),
+        pytest.param(FLAGS.get("rnn"), "fp32_precision", "tf32", {"lstm"}, marks=needs_fp32_precision),
+        pytest.param(FLAGS.get("matmul"), "fp32_precision", "tf32", {"linear"}, marks=needs_fp32_precision),
     ],
 )
 def test_each_flag_is_read(owner, name, value, expected):
@@ -34,10 +34,11 @@ def test_each_flag_is_read(owner, name, value, expected):
     assert allowed() == expected
 
 
+@needs_fp32_precision
 @pytest.mark.parametrize("parent", [backends, backends.cudnn], ids=["all", "cudnn"])
 def test_a_flag_that_is_not_set_follows_its_parent(parent):
     backends.cuda.matmul.fp32_precision = "none"
-    RNN_FLAGS.fp32_precision = "ieee"
+    FLAGS["rnn"].fp32_precision = "ieee"
     parent.fp32_precision = "tf32"
     assert allowed() == {"conv2d", "linear"}
 
@@ -73,6 +74,7 @@ def test_the_global_accuracy_is_checked_and_kept():
 
 
 @needs_gpu
+@needs_fp32_precision
 @pytest.mark.parametrize("name", CASES)
 def test_another_operations_flag_costs_no_digits(name):
     *call, own = CASES[name]
@@ -82,6 +84,7 @@ def test_another_operations_flag_costs_no_digits(name):
 
 
 @needs_gpu
+@needs_fp32_precision
 @pytest.mark.parametrize(
     ("function", "shapes", "flag"),
     [(AF.conv2d, [(8, 64, 32, 32), (64, 64, 3, 3)], "conv"), (AF.linear, [(1024, 1024)] * 2, "matmul")],

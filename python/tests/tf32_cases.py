@@ -1,12 +1,17 @@
 """Calls that PyTorch's TF32 flags govern, for the simulated device and for a GPU."""
 
+import pytest
 import torch
 
 import argand.torch.functional as AF
 
 backends = torch.backends
-# In some releases, the first recurrent layer on a GPU imports a module that takes this name.
-RNN_FLAGS = backends.cudnn.rnn
+HAS_FP32_PRECISION = torch.__version__ >= "2.9"
+needs_fp32_precision = pytest.mark.skipif(not HAS_FP32_PRECISION, reason="fp32_precision came with PyTorch 2.9")
+FLAGS = {}
+if HAS_FP32_PRECISION:
+    # In some releases, the first recurrent layer on a GPU imports a module that takes the name cudnn.rnn.
+    FLAGS = {"conv": backends.cudnn.conv, "rnn": backends.cudnn.rnn, "matmul": backends.cuda.matmul}
 
 
 def gru(x, *weights):
@@ -34,7 +39,7 @@ CASES = {
 
 
 def allow_only(flag):
-    for name, owner in (("conv", backends.cudnn.conv), ("rnn", RNN_FLAGS), ("matmul", backends.cuda.matmul)):
+    for name, owner in FLAGS.items():
         owner.fp32_precision = "tf32" if name == flag else "ieee"
 
 

@@ -43,9 +43,9 @@ def copy_scripts(bundle: Path) -> None:
     shutil.copy(SOURCE / "tests/bundle/run", bundle)
 
 
-def copy_python_sources(build: Path, bundle: Path) -> None:
+def copy_python_sources(package: Path, bundle: Path) -> None:
     tests, no_caches = SOURCE / "python/tests", shutil.ignore_patterns("__pycache__", "*.so")
-    shutil.copytree(build / "package/argand", bundle / "python/argand", ignore=no_caches)
+    shutil.copytree(package, bundle / "python/argand", ignore=no_caches)
     shutil.copytree(tests / "differential", bundle / "python/tests/differential", ignore=no_caches)
     for script in (tests / "conftest.py", tests / "support.py", tests / "tf32_cases.py", *tests.glob("test_*.py")):
         if script.name not in SOURCE_TESTS:
@@ -87,7 +87,7 @@ def main() -> None:
     shutil.rmtree(bundle, ignore_errors=True)
     bundle.mkdir()
     copy_scripts(bundle)
-    copy_python_sources(build, bundle)
+    copy_python_sources(build / "package/argand", bundle)
     copy_binaries(build, bundle)
     (bundle / "commit").write_text(commit() + "\n")
     files = sorted(((path.stat().st_size, path.name) for path in bundle.rglob("*") if path.is_file()), reverse=True)
