@@ -2,6 +2,8 @@
 
 import copy
 import warnings
+from contextlib import ExitStack
+from unittest.mock import patch
 
 import torch
 from torch.utils._pytree import tree_leaves
@@ -40,14 +42,18 @@ def _call(layer, *args, **kwargs):
     return layer(*args, **kwargs)
 
 
+def _assert_close(found, wanted):
+    for a, b in zip(found, wanted, strict=True):
+        # A gradient that is 0 in theory, as that of a bias in front of a norm, holds only rounding errors.
+        size = 1.0 if b is None else max(b.abs().max().item(), 1.0)
+        torch.testing.assert_close(a, b, rtol=0, atol=1e-4 * size)
+
+
 def _assert_same_steps(theirs, ours, forward, inputs, reordered, options):
     for training, given in ((True, inputs), (True, reordered), (False, reordered)):
         wanted = _step(_call, theirs.train(training), inputs, options)
         found = _step(forward, ours.train(training), given, options)
-        for a, b in zip(found, wanted, strict=True):
-            # A gradient that is 0 in theory, as that of a bias in front of a norm, holds only rounding errors.
-            size = 1.0 if b is None else max(b.abs().max().item(), 1.0)
-            torch.testing.assert_close(a, b, rtol=0, atol=1e-4 * size)
+        _assert_close(found, wanted)
         for buffer in theirs.buffers():
             buffer.detach_()
 
@@ -70,5 +76,21 @@ def accelerated(model):
     return fast
 
 
-def assert_same_model(model, *inputs):
-    _assert_same_steps(model, accelerated(model), _call, inputs, inputs, {})
+def assert_same_model(model, *inputs, declining=()):
+    """No layer that has an adapter may fall back on its own `forward`, unless its class is among `declining`."""
+    fast = accelerated(model)
+    kinds = {type(layer) for layer in model.modules() if adapter_for(type(layer))} - set(declining)
+
+    def without_own_forwards(layer, *args):
+        with ExitStack() as stack:
+            for kind in kinds:
+                stack.enter_context(patch.object(kind, "forward", side_effect=AssertionError(kind.__name__)))
+            return layer(*args)
+
+    _assert_same_steps(model, fast, without_own_forwards, inputs, inputs, {})
+
+
+def assert_traces(model, *inputs):
+    """Dynamo takes the accelerated model as one graph, which gives the plain model's results."""
+    fast = torch.compile(accelerated(model), fullgraph=True, backend="eager")
+    _assert_close(_step(_call, fast, inputs, {}), _step(_call, model, inputs, {}))

@@ -6,7 +6,7 @@ from torch import nn
 
 from packages import package
 
-from .comparing import accelerated, adapted, assert_same_layer, assert_same_model, with_zeros
+from .comparing import accelerated, adapted, assert_same_layer, assert_same_model, assert_traces, with_zeros
 
 cvnn = package("torchcvnn.nn")
 Split = package("torchcvnn.nn.modules.activation").IndependentRealImag
@@ -37,7 +37,7 @@ LAYERS = {name: (getattr(cvnn, name), IMAGES) for name in _ACTIVATIONS} | {
     "Dropout": (lambda: cvnn.Dropout(0.0), IMAGES),
     "Dropout2d": (lambda: cvnn.Dropout2d(0.4), IMAGES),
     "MaxPool2d": (lambda: cvnn.MaxPool2d(2), IMAGES),
-    "MaxPool2d with options": (lambda: cvnn.MaxPool2d((3, 2), 2, 1, (1, 2), True, False), IMAGES[1:]),
+    "MaxPool2d with options": (lambda: cvnn.MaxPool2d((3, 2), 2, 1, (1, 2), True, True), IMAGES[1:]),
     "AvgPool2d": (lambda: cvnn.AvgPool2d(2, 2), IMAGES),
     "AvgPool2d with options": (lambda: cvnn.AvgPool2d(3, 2, 1, True, False), IMAGES[1:]),
     "AvgPool2d with a divisor": (lambda: cvnn.AvgPool2d(3, 2, 1, True, divisor_override=5), IMAGES),
@@ -95,8 +95,15 @@ def test_a_network_of_convolutions():
 
 
 def test_transformers():
-    assert_same_model(cvnn.Transformer(8, 2, 1, 1, 8), with_zeros(6, 4, 8), with_zeros(5, 4, 8))
+    # A copy of the package's decoder layer calls a new CReLU that is not among its children.
+    declining = [cvnn.Dropout, cvnn.CReLU]
+    assert_same_model(cvnn.Transformer(8, 2, 1, 1, 8), with_zeros(6, 4, 8), with_zeros(5, 4, 8), declining=declining)
     assert_same_model(cvnn.ViT(nn.Identity(), 1, 2, 8, 8, norm_layer=cvnn.RMSNorm), with_zeros(3, 5, 8))
+
+
+def test_the_layers_that_look_at_values_can_be_traced():
+    assert_traces(nn.Sequential(_modrelu(0.3), cvnn.BatchNorm1d(4)), with_zeros(6, 4))
+    assert_traces(cvnn.Cardioid(), with_zeros(6, 4))
 
 
 def test_every_layer_passes_its_probe():
