@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from .._guards import has_precision_of
 from .._noise import noise_for
 from .._registry import register
 from .._whitening import count_per_channel
-from .common import has_precision_of
 
 
 def _obstacle(layer: Any) -> str | None:

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from ... import functional as AF
+from .._guards import is_plain
 from .._noise import noise_for
 from .._pairs import pair_samples, run_pair
 from .._real_channels import from_real_channels, to_real_channels
 from .._registry import register
 from .._windows import is_images, pooling_samples, windows_fit
-from .common import is_plain
 
 
 @register("torchcvnn.nn.ConvTranspose2d", samples=lambda layer: pair_samples(layer.m_real, layer.m_imag))

@@ -1,13 +1,13 @@
-"""What the adapters of torchcvnn share."""
+"""Tests by which an adapter decides whether, and how, it can serve a call."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from ... import functional as AF
-from ... import nn as argand_nn
-from ..._autocast import nominal_dtype
+from .. import functional as AF
+from .. import nn as argand_nn
+from .._autocast import nominal_dtype
 
 _REAL_OF = {torch.complex64: torch.float32, torch.complex128: torch.float64}
 
