@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ... import functional as AF
+from .._guards import has_precision_of
 from .._noise import noise_for
 from .._real_channels import from_real_channels, to_real_channels
 from .._registry import register
@@ -33,9 +34,11 @@ def _batch_norm(layer: Any, input: Tensor, rank: int) -> Any:
     if not is_served(input) or input.dim() != rank or input.shape[1] != layer.num_features or input.numel() == 0:
         return NotImplemented
     tracks = layer.track_running_stats
-    state = ([layer.weight, layer.bias] if layer.affine else []) + ([layer.running_covar] if tracks else [])
+    real = ([layer.weight, layer.bias] if layer.affine else []) + ([layer.running_covar] if tracks else [])
+    if not has_precision_of(input, real=real, complex=[layer.running_mean] if tracks else []):
+        return NotImplemented
     measures, count = layer.training or not tracks, count_per_channel(input)
-    if any(x is None or x.dtype != torch.float32 for x in state) or layer.eps < 0 or (measures and count < 2):
+    if layer.eps < 0 or (measures and count < 2):
         return NotImplemented
     weight = _matrices(layer.weight) if layer.affine else None
     bias = torch.complex(*layer.bias.unbind(1)) if layer.affine else None
