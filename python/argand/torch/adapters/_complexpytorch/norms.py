@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ... import functional as AF
-from .._guards import has_precision_of
+from .._guards import has_precision_of, is_plain
 from .._noise import noise_for
 from .._real_channels import from_real_channels, to_real_channels
 from .._registry import register
@@ -62,31 +62,27 @@ def batch_norm2d(layer: Any, input: Tensor) -> Any:
 
 
 def _options(norm: Any) -> tuple[Any, ...]:
-    return type(norm), norm.num_features, norm.eps, norm.momentum, norm.training, norm.track_running_stats
+    return norm.num_features, norm.eps, norm.momentum, norm.training, norm.track_running_stats
 
 
 def _interleaved(real: Tensor | None, imaginary: Tensor | None) -> Tensor | None:
     return None if real is None or imaginary is None else torch.stack((real, imaginary), 1).flatten()
 
 
-@register(
-    f"{LAYERS}.NaiveComplexBatchNorm1d",
-    f"{LAYERS}.NaiveComplexBatchNorm2d",
-    samples=lambda layer: [
-        noise_for(layer, 4, layer.bn_r.num_features, *((3,) if isinstance(layer.bn_r, nn.BatchNorm1d) else (2, 3)))
-    ],
-)
+def _naive_samples(layer: Any) -> list[Tensor]:
+    positions = (3,) if isinstance(layer.bn_r, nn.BatchNorm1d) else (2, 3)
+    return [noise_for(layer, 4, layer.bn_r.num_features, *positions)]
+
+
+@register(f"{LAYERS}.NaiveComplexBatchNorm1d", f"{LAYERS}.NaiveComplexBatchNorm2d", samples=_naive_samples)
 def naive_batch_norm(layer: Any, input: Tensor) -> Any:
     """A real batch norm for each part, which together are one of twice the channels."""
     f, g = layer.bn_r, layer.bn_i
-    ranks = {nn.BatchNorm1d: (2, 3), nn.BatchNorm2d: (4,)}.get(type(f), ())
+    ranks = (2, 3) if is_plain(f, nn.BatchNorm1d) else (4,) if is_plain(f, nn.BatchNorm2d) else ()
     if not is_served(input) or input.dim() not in ranks or type(g) is not type(f) or _options(f) != _options(g):
         return NotImplemented
     pairs = [(f.running_mean, g.running_mean), (f.running_var, g.running_var), (f.weight, g.weight), (f.bias, g.bias)]
-    if not all(
-        (a is None and b is None) or (a is not None and b is not None and a.dtype == b.dtype == torch.float32)
-        for a, b in pairs
-    ):
+    if not has_precision_of(input, real=[x for a, b in pairs if a is not None or b is not None for x in (a, b)]):
         return NotImplemented
     tracks = f.running_mean is not None
     if tracks != f.track_running_stats or f.momentum is None or not 0 <= f.momentum <= 1 or f.eps <= 0:
