@@ -9,7 +9,7 @@ from .. import functional as AF
 from ._guards import has_precision_of, is_known_zero_free, is_plain
 
 
-def _split_prelu(z: Tensor, *slopes: Tensor) -> Any:
+def split_prelu(z: Tensor, *slopes: Tensor) -> Any:
     """For one slope of each part."""
     is_served = has_precision_of(z, real=slopes) and all(slope.shape == (1,) for slope in slopes)
     if not is_served or z.dim() == 0 or z.numel() == 0:
@@ -35,7 +35,7 @@ def split_activation(f: Any, g: Any, z: Tensor) -> Any:
     if is_plain(f, nn.ReLU):
         return AF.crelu(z)
     if is_plain(f, nn.PReLU):
-        return _split_prelu(z, f.weight, g.weight)
+        return split_prelu(z, f.weight, g.weight)
     if is_plain(f, nn.LeakyReLU) and f.negative_slope == g.negative_slope:
         return AF.cleaky_relu(z, f.negative_slope)
     if (is_plain(f, nn.ELU) or (is_plain(f, nn.CELU) and f.alpha == 1)) and f.alpha == g.alpha:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from .. import _activations
 from .._noise import noise_for
 from .._registry import register
-from .._torchcvnn import activations
 from .common import any_shape, has_channels, named, per_channel, serves
 from .polar_form import modulus_of, phase_of, polar
 
@@ -55,10 +55,9 @@ def zrelu(layer: Any, input: Tensor) -> Any:
     return input * ((phase >= 0) & (phase <= math.pi / 2))
 
 
-# torchcvnn's cardioid has the same formula, and so the same gradient at 0.
 @register(*named("CVCardiod"), samples=any_shape)
 def cardioid(layer: Any, input: Tensor) -> Any:
-    return activations.cardioid(layer, input) if serves(input) else NotImplemented
+    return _activations.cardioid(input) if serves(input) else NotImplemented
 
 
 @register(*named("CVSigmoid"), samples=any_shape)

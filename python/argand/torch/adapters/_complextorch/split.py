@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from .._activations import split_prelu
 from .._registry import register
-from .._torchcvnn.activations import _split_prelu
 from .common import any_shape, kind, named, on_parts, serves
 
 
@@ -33,7 +33,7 @@ def split_activation(layer: Any, input: Tensor) -> Any:
     if name == "SiLU":
         return AF.csilu(input)
     if name == "PReLU":
-        return _split_prelu(input, f.weight, g.weight)
+        return split_prelu(input, f.weight, g.weight)
     if name == "LeakyReLU" and f.negative_slope == g.negative_slope:
         return AF.cleaky_relu(input, f.negative_slope)
     if name == "ELU" and f.alpha == g.alpha:
