@@ -9,7 +9,7 @@ from .. import functional as AF
 from ._guards import has_precision_of, is_known_zero_free, is_plain
 
 
-def split_prelu(z: Tensor, *slopes: Tensor) -> Any:
+def _split_prelu(z: Tensor, *slopes: Tensor) -> Any:
     """For one slope of each part."""
     is_served = has_precision_of(z, real=slopes) and all(slope.shape == (1,) for slope in slopes)
     if not is_served or z.dim() == 0 or z.numel() == 0:
@@ -21,13 +21,6 @@ def split_prelu(z: Tensor, *slopes: Tensor) -> Any:
     return torch.view_as_complex(rows.contiguous().view(parts.shape)).movedim(-1, inner)
 
 
-def _split_gelu(z: Tensor, approximate: str) -> Tensor:
-    # For dense floats on the CPU, PyTorch calls oneDNN, whose GELU has fewer digits in the tails and is twice as fast.
-    if z.is_cpu and z.dtype == torch.complex64 and approximate == "none" and z.is_contiguous():
-        return torch.view_as_complex(torch.nn.functional.gelu(torch.view_as_real(z.resolve_conj())))
-    return AF.cgelu(z, approximate)
-
-
 def split_activation(f: Any, g: Any, z: Tensor) -> Any:
     """f(Re z) + i g(Im z) in one pass, if both are the same activation of torch.nn, and else NotImplemented."""
     if not z.is_complex() or type(f) is not type(g) or getattr(f, "inplace", False) or getattr(g, "inplace", False):
@@ -35,13 +28,13 @@ def split_activation(f: Any, g: Any, z: Tensor) -> Any:
     if is_plain(f, nn.ReLU):
         return AF.crelu(z)
     if is_plain(f, nn.PReLU):
-        return split_prelu(z, f.weight, g.weight)
+        return _split_prelu(z, f.weight, g.weight)
     if is_plain(f, nn.LeakyReLU) and f.negative_slope == g.negative_slope:
         return AF.cleaky_relu(z, f.negative_slope)
     if (is_plain(f, nn.ELU) or (is_plain(f, nn.CELU) and f.alpha == 1)) and f.alpha == g.alpha:
         return AF.split_elu(z, f.alpha)
     if is_plain(f, nn.GELU) and f.approximate == g.approximate:
-        return _split_gelu(z, f.approximate)
+        return AF.cgelu(z, f.approximate)
     if is_plain(f, nn.SiLU):
         return AF.csilu(z)
     if is_plain(f, nn.Sigmoid):

@@ -14,7 +14,8 @@ from .. import functional as AF
 
 def count_per_channel(x: Tensor) -> int:
     """How many values each channel of [N, C, ...] has. Statistics need two or more."""
-    return x.shape[0] * math.prod(x.shape[2:])
+    count: int = x.shape[0] * math.prod(x.shape[2:])
+    return count
 
 
 def _statistics_dtypes(x: Tensor) -> tuple[torch.dtype, torch.dtype]:

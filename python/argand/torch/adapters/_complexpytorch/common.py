@@ -10,4 +10,4 @@ LAYERS = "complexPyTorch.complexLayers"
 
 def is_served(input: Tensor) -> bool:
     """The package casts its results to complex64, so other input is left to it."""
-    return nominal_dtype(input) == torch.complex64
+    return nominal_dtype(input) is torch.complex64

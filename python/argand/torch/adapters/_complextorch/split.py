@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ... import functional as AF
-from .._activations import split_prelu
+from .. import _activations
 from .._registry import register
 from .common import any_shape, kind, named, on_parts, serves
 
@@ -21,28 +20,11 @@ def _obstacle(layer: Any) -> str | None:
 def split_activation(layer: Any, input: Tensor) -> Any:
     """Serves the subclasses too, such as `CReLU` and `CGELU`."""
     f, g = layer.activation_r, layer.activation_i
-    name = kind(f)
-    if not serves(input) or name != kind(g) or _obstacle(layer):
+    if not serves(input) or _obstacle(layer):
         return NotImplemented
-    if name == "ReLU":
-        return AF.crelu(input)
-    if name == "Tanh":
-        return AF.ctanh(input)
-    if name == "Sigmoid":
-        return AF.csigmoid(input)
-    if name == "SiLU":
-        return AF.csilu(input)
-    if name == "PReLU":
-        return split_prelu(input, f.weight, g.weight)
-    if name == "LeakyReLU" and f.negative_slope == g.negative_slope:
-        return AF.cleaky_relu(input, f.negative_slope)
-    if name == "ELU" and f.alpha == g.alpha:
-        return AF.split_elu(input, f.alpha)
-    if name == "CELU" and f.alpha == g.alpha:
+    if kind(f) == kind(g) == "CELU" and f.alpha == g.alpha:
         return on_parts(partial(torch.celu, alpha=f.alpha), input)
-    if name == "GELU" and f.approximate == g.approximate:
-        return AF.cgelu(input, f.approximate)
-    return NotImplemented
+    return _activations.split_activation(f, g, input)
 
 
 @register(*named("CVSplitAbs"), samples=any_shape)

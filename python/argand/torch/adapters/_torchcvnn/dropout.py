@@ -12,7 +12,7 @@ from .._registry import register
 
 def _keeps_dtype(layer: Any, z: Tensor) -> bool:
     """The package's mask has the default dtype."""
-    return z.is_complex() and torch.get_default_dtype() == torch.float32 and 0 <= layer.p <= 1
+    return bool(z.is_complex() and torch.get_default_dtype() == torch.float32 and 0 <= layer.p <= 1)
 
 
 @register("torchcvnn.nn.Dropout", samples=lambda layer: [noise_for(layer, 3, 4)])
