@@ -53,7 +53,8 @@ def test_cotangent_without_memory():
 def test_tensors_without_memory_are_refused():
     freed = torch.ones(3)
     freed.untyped_storage().resize_(0)
-    with pytest.raises(TypeError, match=r"exp: .*no memory"):
+    # PyTorch 2.8 notices it before the extension does.
+    with pytest.raises(TypeError, match=r"exp: .*(no memory|memory of their own)"):
         AF.exp(freed)
 
 

@@ -43,7 +43,8 @@ def _is_transformed() -> bool:
         return True
     if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
         return True
-    if torch._C._is_torch_function_mode_enabled():
+    # Dynamo 2.8 cannot trace `_is_torch_function_mode_enabled`, which asks the same.
+    if torch._C._len_torch_function_stack() and not torch._C._is_torch_function_all_disabled():
         for mode in _get_current_function_mode_stack():
             if not type(mode).__module__.startswith(_HARMLESS_MODES):
                 return True
