@@ -9,10 +9,22 @@ import torch
 from torch import Tensor, nn
 
 from .. import functional
+from .._autocast import nominal_dtype
+from ._noise import noise_for
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 _COMPLEX_OF = {torch.float32: torch.complex64, torch.float64: torch.complex128}
+
+
+def is_complex_for(weight: Tensor, input: Tensor) -> bool:
+    """Whether the input is complex, and its parts have the dtype of a real weight."""
+    return nominal_dtype(input) == _COMPLEX_OF.get(weight.dtype)
+
+
+def pair_bias(real: Tensor | None, imaginary: Any) -> Tensor | None:
+    """Each real layer adds its bias in both of its calls."""
+    return None if real is None else torch.complex(real, imaginary) * (1 + 1j)
 
 
 def _geometry(layer: Any) -> tuple[Any, ...]:
@@ -53,12 +65,9 @@ def run_pair(real: Any, imaginary: Any, input: Tensor) -> Any:
     if not is_pair(real, imaginary):
         return NotImplemented
     weight = real.weight
-    if input.dtype != _COMPLEX_OF[weight.dtype] or input.numel() == 0 or not _fits(real, weight, input):
+    if not is_complex_for(weight, input) or input.numel() == 0 or not _fits(real, weight, input):
         return NotImplemented
-    weight, bias = torch.complex(weight, imaginary.weight), None
-    if real.bias is not None:
-        # Each real layer adds its bias in both of its calls.
-        bias = torch.complex(real.bias, imaginary.bias) * (1 + 1j)
+    weight, bias = torch.complex(weight, imaginary.weight), pair_bias(real.bias, imaginary.bias)
     if type(real) is nn.Linear:
         return functional.linear(input, weight, bias)
     axis = weight.dim() - 3
@@ -83,6 +92,4 @@ def pair_samples(real: Any, imaginary: Any) -> list[Tensor]:
         paddings = [0] * len(real.stride) if isinstance(real.padding, str) else real.padding
         axes = zip(real.kernel_size, real.dilation, real.stride, paddings, strict=True)
         shape = [2, real.in_channels, *(max(d * (k - 1), p) + 1 + s for k, d, s, p in axes)]
-    sample = torch.randn(shape, dtype=_COMPLEX_OF[real.weight.dtype], device=real.weight.device)
-    sample.view(-1)[::5] = 0
-    return [sample]
+    return [noise_for(real, *shape)]

@@ -1,0 +1,53 @@
+"""The layers that mix the channels at each point. The package runs them as 1x1 convolutions, for which PyTorch
+reorders the fields before and after every pass. A matrix product reads them as they lie."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._real_layers import is_real_for, real_noise_for
+from .._registry import register
+from .activations import activate
+
+
+def is_pointwise(conv: Any) -> bool:
+    if type(conv) is not nn.Conv1d:
+        return False
+    return (conv.kernel_size, conv.stride, conv.padding, conv.groups) == ((1,), (1,), (0,), 1)
+
+
+def _fits(conv: Any, x: Tensor) -> bool:
+    return is_pointwise(conv) and x.dim() > 2 and x.shape[1] == conv.in_channels and is_real_for(conv.weight, x)
+
+
+def _mix(conv: Any, x: Tensor) -> Any:
+    """Computes `conv(x)` for [N, C, points]."""
+    # The product's gradient has a matrix for each sample, which must not outgrow the fields.
+    if not _fits(conv, x) or (x.shape[0] > 1 and x.shape[2] < min(conv.in_channels, conv.out_channels)):
+        return conv(x)
+    matrices = conv.weight.squeeze(2).expand(x.shape[0], -1, -1)
+    return torch.bmm(matrices, x) if conv.bias is None else torch.baddbmm(conv.bias.unsqueeze(1), matrices, x)
+
+
+def _samples(layer: nn.Module, channels: int) -> list[Tensor]:
+    return [real_noise_for(layer, 1, channels, 3, 4), real_noise_for(layer, 2, channels, channels)]
+
+
+@register("neuralop.layers.ChannelMLP", samples=lambda layer: _samples(layer, layer.in_channels))
+def channel_mlp(layer: Any, x: Tensor) -> Any:
+    if not _fits(layer.fcs[0], x):
+        return NotImplemented
+    y = x.flatten(2)
+    for index, conv in enumerate(layer.fcs):
+        y = _mix(conv, y)
+        if index < layer.n_layers - 1:
+            y = activate(layer.non_linearity, y)
+        if layer.dropout is not None:
+            y = layer.dropout[index](y)
+    return y.unflatten(2, x.shape[2:])
+
+
+@register("neuralop.layers.Flattened1dConv", samples=lambda layer: _samples(layer, layer.conv.in_channels))
+def linear_skip(layer: Any, x: Tensor) -> Any:
+    return _mix(layer.conv, x.flatten(2)).unflatten(2, x.shape[2:]) if _fits(layer.conv, x) else NotImplemented
