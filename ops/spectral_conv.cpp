@@ -102,6 +102,10 @@ struct MixModes {
 /// The weight with a channel dimension innermost, as the products want it. A layer stores its own that way.
 Tensor with_packed_matrices(const Tensor& weight, const LowModes& modes) {
   if (view_of(weight).order().back() < 2) return weight;
+  // If the channel dimensions keep their order, this copy and that of the gradient are plain transpositions, which are
+  // several times as fast as other permutations.
+  const View& view = view_of(weight);
+  if (view.strides[0] < view.strides[1]) return with_packed_matrices(weight.transpose(0, 1), modes).transpose(0, 1);
   const int axes = modes.axes();
   return weight.permute(modes.order()).contiguous().permute(joined({axes, axes + 1}, row_major_order(axes)));
 }

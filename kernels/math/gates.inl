@@ -41,16 +41,22 @@ struct NormalTail {
   L ratio, bell;
 };
 
+/// Computes exp(-a^2 / 2) for a in [0, limit]. A back end may overload it for its own lanes.
+template <class L>
+ARGAND_LANE L bell_curve(L a) {
+  // exp would magnify the rounding of a^2, so that is found from a head of `a` short enough to square exactly.
+  const L rounder(sizeof(Real<L>) == 4 ? 0x1.8p15 : 0x1.8p32);
+  const L head = (a + rounder) - rounder;
+  const L square = a * a;
+  const L lost = fma(a - head, a + head, head * head - square);
+  return exp(L(-0.5) * square) * fma(L(-0.5), lost, L(1));
+}
+
 /// The argument must lie in [0, limit].
 template <class L>
 ARGAND_CALLED NormalTail<L> normal_tail(L a) {
   constexpr bool single = sizeof(Real<L>) == 4;
-  // exp would magnify the rounding of a^2, so that is found from a head of `a` short enough to square exactly.
-  const L rounder(single ? 0x1.8p15 : 0x1.8p32);
-  const L head = (a + rounder) - rounder;
-  const L square = a * a;
-  const L lost = fma(a - head, a + head, head * head - square);
-  const L bell = exp(L(-0.5) * square) * fma(L(-0.5), lost, L(1));
+  const L bell = bell_curve(a);
 
   // The polynomial is the Chebyshev interpolant of (a + 4) ratio over [0, limit], in powers of t.
   const L reciprocal = L(1) / (a + L(4));
@@ -77,7 +83,8 @@ struct Gelu : Takes<1> {
 
   ARGAND_LANE L value(L x) const {
     NormalTail<L> tail = normal_tail(size_of(x));
-    return select(x < L(0), -size_of(x) * tail.ratio * tail.bell, x * (L(1) - tail.ratio * tail.bell));
+    // gelu(x) = relu(x) + gelu(-|x|).
+    return fma(-size_of(x) * tail.ratio, tail.bell, larger_of(L(0), x));
   }
   ARGAND_LANE L gradient(L g, L x) const {
     constexpr double peak_density = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
