@@ -45,7 +45,7 @@ def _samples(layer: Any) -> list[Tensor]:
     if _both(layer, "Flattened1dConv"):
         return [noise_for(layer, 2, real.conv.in_channels, 3, 4)]
     if _both(layer, "ChannelMLP"):
-        return [noise_for(layer, 1, real.in_channels, 3, 4)]
+        return [noise_for(layer, 2, real.in_channels, 3, 4)]
     return pair_samples(real, layer.fi)
 
 

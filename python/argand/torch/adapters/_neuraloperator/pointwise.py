@@ -31,7 +31,8 @@ def _mix(conv: Any, x: Tensor) -> Any:
 
 
 def _samples(layer: nn.Module, channels: int) -> list[Tensor]:
-    return [real_noise_for(layer, 1, channels, 3, 4), real_noise_for(layer, 2, channels, channels)]
+    """They have enough points for `_mix`."""
+    return [real_noise_for(layer, 2, channels, 2, channels + 1), real_noise_for(layer, 2, channels, 2 * channels)]
 
 
 @register("neuralop.layers.ChannelMLP", samples=lambda layer: _samples(layer, layer.in_channels))

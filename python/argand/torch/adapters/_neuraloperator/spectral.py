@@ -59,16 +59,11 @@ def _fits(layer: Any, x: Tensor, output_shape: Any) -> bool:
     )
 
 
-def grid_for_probe(layer: Any) -> list[int]:
-    """Even sizes with room for some of the modes."""
-    return [6 if layer.order > 2 else 8] * layer.order
-
-
 def _samples(layer: Any) -> list[Any]:
+    """An even grid, an odd one, and a change of size."""
     noise = noise_for if layer.complex_data else real_noise_for
-    grid = grid_for_probe(layer)
-    even, odd = noise(layer, 2, layer.in_channels, *grid), noise(layer, 1, layer.in_channels, *[5] * layer.order)
-    return [even, odd, (odd, tuple(grid))]
+    even, odd = (noise(layer, 2, layer.in_channels, *[size] * layer.order) for size in (6, 5))
+    return [even, odd, (odd, even.shape[2:])]
 
 
 def _obstacle(layer: Any) -> str | None:
