@@ -19,7 +19,7 @@ from argand.torch._acceleration.mode import Routing
 
 
 def field(size=34):
-    return torch.randn(2, 8, size, size, requires_grad=True)
+    return torch.randn(4, 8, size, size, requires_grad=True)
 
 
 def to_spectrum(x):

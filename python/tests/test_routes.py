@@ -32,11 +32,11 @@ def with_value(x, value):
 
 
 def image():
-    return c(2, 4, 64, 64)
+    return c(4, 4, 64, 64)
 
 
 def matrices():
-    return c(4, 32, 4, 4) + 8 * torch.eye(4)
+    return c(4, 256, 4, 4) + 12 * torch.eye(4)
 
 
 def spectra():
@@ -66,37 +66,36 @@ TAKEN = {
     "conv_transpose1d": (lambda *x: F.conv_transpose1d(*x, 2, 1, 1), lambda: [c(2, 3, 5), c(3, 4, 3), c(4)]),
     "conv_transpose2d": (lambda *x: F.conv_transpose2d(*x, groups=2), lambda: [c(2, 4, 3, 3), c(4, 3, 2, 2)]),
     "conv_transpose3d": (F.conv_transpose3d, lambda: [c(1, 2, 3, 3, 3), c(2, 3, 2, 2, 2)]),
-    "linear": (F.linear, lambda: [c(64, 4, 128).transpose(0, 1), c(128, 128), c(128)]),
+    "linear": (F.linear, lambda: [c(128, 4, 128).transpose(0, 1), c(128, 128), c(128)]),
     "@": (lambda a, b: a @ b.mH, lambda: [c(4, 256, 4, 4), c(256, 4, 4)]),
-    "mm": (lambda a, b: a.mm(mat2=b), lambda: [c(128, 256).T, c(128, 128)]),
-    "bmm": (torch.bmm, lambda: [c(512, 4, 4), c(512, 4, 4)]),
+    "mm": (lambda a, b: a.mm(mat2=b), lambda: [c(128, 512).T, c(128, 128)]),
+    "bmm": (torch.bmm, lambda: [c(1024, 4, 4), c(1024, 4, 4)]),
     "einsum": (lambda x, w: torch.einsum("bixy,ioxy->boxy", x[..., :8], w), lambda: [c(4, 16, 8, 9), c(16, 16, 8, 8)]),
     "einsum of a list": (lambda *x: torch.einsum("io..., bi... -> bo...", x), lambda: [c(32, 32, 64), c(1, 32, 64)]),
-    "einsum that broadcasts": (lambda *x: torch.einsum("bfc,bcft->btf", *x), lambda: [c(1, 256, 4), c(4, 4, 256, 16)]),
-    "rfft2 channels-last": (lambda x: torch.fft.rfft2(x, norm="ortho"), lambda: [last(r(2, 8, 34, 34))]),
-    "rfft padded": (lambda x: torch.fft.rfft(x, n=128, dim=1), lambda: [r(8, 64, 64)]),
-    "irfft2 inner": (lambda x: torch.fft.irfft2(x, s=(34, 17), dim=(1, 2)), lambda: [c(2, 34, 9, 16)]),
-    "ifft2 inner": (lambda x: torch.fft.ifft2(x, dim=(0, 2), norm="forward"), lambda: [c(34, 16, 34)]),
-    "irfftn cropped": (lambda x: torch.fft.irfftn(x, s=(34, 32)), lambda: [c(16, 40, 20)]),
-    "fft of real values": (torch.fft.fft, lambda: [r(2**15)]),
-    "stft": (lambda x: torch.stft(x, 64, window=WINDOW, return_complex=True), lambda: [r(2, 2048)]),
-    "stft of one": (lambda x: x.stft(80, 20, 64, WINDOW, False, "constant", True, False, True), lambda: [r(4096)]),
+    "einsum that broadcasts": (lambda *x: torch.einsum("bcf,bctf->bft", *x), lambda: [c(1, 4, 256), c(4, 4, 16, 256)]),
+    "rfft2 channels-last": (lambda x: torch.fft.rfft2(x, norm="ortho"), lambda: [last(r(4, 8, 34, 34))]),
+    "rfft padded": (lambda x: torch.fft.rfft(x, n=128, dim=1), lambda: [r(16, 64, 64)]),
+    "irfft2 inner": (lambda x: torch.fft.irfft2(x, s=(34, 17), dim=(1, 2)), lambda: [c(4, 34, 9, 16)]),
+    "ifft2 inner": (lambda x: torch.fft.ifft2(x, dim=(0, 2), norm="forward"), lambda: [c(34, 32, 34)]),
+    "irfftn cropped": (lambda x: torch.fft.irfftn(x, s=(34, 32)), lambda: [c(32, 40, 20)]),
+    "fft of real values": (torch.fft.fft, lambda: [r(40000)]),
+    "stft": (lambda x: torch.stft(x, 64, window=WINDOW, return_complex=True), lambda: [r(2, 4096)]),
+    "stft of one": (lambda x: x.stft(80, 20, 64, WINDOW, False, "constant", True, False, True), lambda: [r(9000)]),
     "istft": (lambda x: torch.istft(x, 64, window=WINDOW), lambda: [spectra()]),
     "istft of one": (lambda x: x.istft(64, 8, 64, WINDOW, normalized=True, length=999), lambda: [c(128, 33).T]),
     "inv": (torch.linalg.inv, lambda: [matrices()]),
     "inverse": (lambda x: x.mT.inverse(), lambda: [matrices()]),
-    "solve": (torch.linalg.solve, lambda: [matrices(), c(4, 32, 4, 3)]),
-    "solve for vectors": (torch.linalg.solve, lambda: [matrices(), c(4, 32, 4)]),
+    "solve": (torch.linalg.solve, lambda: [matrices(), c(4, 256, 4, 3)]),
+    "solve for vectors": (torch.linalg.solve, lambda: [matrices(), c(4, 256, 4)]),
     "abs()": (abs, lambda: [last(with_value(image(), 0))]),
     "angle of a view": (lambda x: x.conj().mT[::2].angle(), lambda: [with_value(image(), complex(-0.0, -0.0))]),
-    "sgn expanded": (lambda x: x.mT.expand(2, 4, 64, 64).sgn(), lambda: [with_value(c(4, 64, 64), 0)]),
+    "sgn expanded": (lambda x: x.mT.expand(4, 4, 64, 64).sgn(), lambda: [with_value(c(4, 64, 64), 0)]),
     "abs in double precision": (torch.abs, lambda: [image().cdouble()]),
     "/": (lambda a, b: a / b, lambda: [last(image()), image() + 5]),
-    "/ by reals": (lambda a, b: a / b, lambda: [last(image()), r(4, 1, 1) + 5]),
-    "/ of reals": (torch.div, lambda: [r(64, 1), image().mT + 5]),
-    "**": (lambda x: x**0.3, lambda: [c(64, 64) + 5]),
-    "pow": (lambda x, p: x.pow(p), lambda: [c(64, 1), torch.rand(64, 64)]),
-    "polar": (torch.polar, lambda: [with_value(torch.rand(8, 4096), 0), r(8, 4096)]),
+    "/ by reals": (lambda a, b: a / b, lambda: [last(image()), r(4, 1, 64, 64) + 6]),
+    "**": (lambda x: x**0.3, lambda: [c(128, 64) + 5]),
+    "pow": (lambda x, p: x.pow(p), lambda: [c(64, 1), torch.rand(64, 128)]),
+    "polar": (torch.polar, lambda: [with_value(torch.rand(16, 4096), 0), r(16, 4096)]),
 }
 LEFT = {
     "small": (torch.exp, lambda: [c(8)]),
@@ -111,8 +110,8 @@ LEFT = {
     "the logarithm of 0": (torch.log, lambda: [with_value(image(), 0)]),
     "the root of 0": (lambda x: x.sqrt() * 0, lambda: [with_value(image(), 0)]),
     "a power of 0": (lambda x: x**0.3 * 0, lambda: [with_value(image(), 0)]),
-    "a negative modulus": (torch.polar, lambda: [r(8, 4096), r(8, 4096)]),
-    "a bias that broadcasts": (F.linear, lambda: [c(256, 128), c(128, 128), c(1, 128)]),
+    "a negative modulus": (torch.polar, lambda: [r(16, 4096), r(16, 4096)]),
+    "a bias that broadcasts": (F.linear, lambda: [c(512, 128), c(128, 128), c(1, 128)]),
 }
 INVALID = {
     "real weights": lambda: F.conv1d(c(2, 3, 9), r(4, 3, 3)),
@@ -122,15 +121,15 @@ INVALID = {
     "same with a stride": lambda: F.conv1d(c(2, 3, 9), c(4, 3, 3), stride=2, padding="same"),
     "negative padding": lambda: F.conv1d(c(2, 3, 9), c(4, 3, 3), padding=-1),
     "output padding": lambda: F.conv_transpose1d(c(2, 3, 9), c(3, 3, 3), output_padding=1),
-    "depths": lambda: c(256, 128) @ c(129, 128),
-    "two precisions": lambda: c(256, 128) @ c(128, 128).cdouble(),
-    "bmm that broadcasts": lambda: torch.bmm(c(512, 4, 4), c(1, 4, 4)),
+    "depths": lambda: c(512, 128) @ c(129, 128),
+    "two precisions": lambda: c(512, 128) @ c(128, 128).cdouble(),
+    "bmm that broadcasts": lambda: torch.bmm(c(1024, 4, 4), c(1, 4, 4)),
     "an unknown label": lambda: torch.einsum("bix,iox->boxz", c(4, 16, 64), c(16, 16, 64)),
     "norm": lambda: torch.fft.fft2(c(34, 34, 34), norm="unit"),
     "a dimension twice": lambda: torch.fft.fft2(c(34, 34, 34), dim=(1, 1)),
     "rfft of complex values": lambda: torch.fft.rfft2(c(34, 34, 34)),
-    "a short window": lambda: torch.stft(r(4096).requires_grad_(), 128, window=WINDOW, return_complex=True),
-    "no return_complex": lambda: torch.stft(r(4096).requires_grad_(), 64, window=WINDOW),
+    "a short window": lambda: torch.stft(r(8192).requires_grad_(), 128, window=WINDOW, return_complex=True),
+    "no return_complex": lambda: torch.stft(r(8192).requires_grad_(), 64, window=WINDOW),
     "gaps between windows": lambda: torch.istft(spectra(), 64, 64, window=WINDOW),
     "singular": lambda: torch.linalg.inv(0 * matrices()),
     "rounding": lambda: torch.div(image(), image(), rounding_mode="floor"),
@@ -233,7 +232,7 @@ def test_out_is_written():
 
 
 def test_the_phases_of_real_bins_do_not_jump():
-    x = with_value(r(2, 2048), 0).requires_grad_()
+    x = with_value(r(2, 4096), 0).requires_grad_()
     x.data[1] = 0
     stft = TAKEN["stft"][0]
     assert_close(routed(stft, x)[0][:, [0, -1]].angle(), stft(x)[:, [0, -1]].angle())

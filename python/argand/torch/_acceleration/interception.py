@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._C import _len_torch_function_stack
 from torch.compiler import is_dynamo_compiling
 from torch.nn.modules.lazy import LazyModuleMixin
 
-from .._autocast import complex_precision
 from ..functional._arguments import Accuracy
 from .fallback import is_foreign
 from .mode import Routing, active_routing, without_routing
@@ -29,45 +29,51 @@ _SIGNS_OF_COMPLEX = frozenset(
 _FUSED = (nn.MultiheadAttention, nn.TransformerEncoderLayer, nn.TransformerEncoder)
 
 
-def _situation(name: str, module: nn.Module, tensors: list[Tensor]) -> tuple[Any, ...]:
-    """Calls of a method that agree in all this are likely to agree in whether they gain."""
-    inputs = [(x.dtype, x.is_cpu, x.requires_grad, x.numel().bit_length()) for x in tensors]
-    return name, module.training, torch.is_grad_enabled(), complex_precision("cpu"), *inputs
+def _situation(name: str, module: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """Calls of a method that agree in all this are likely to agree in whether they gain. Without tensors it is None."""
+    situation: tuple[Any, ...] = ()
+    for x in arguments:
+        if type(x) is Tensor and type(size := x.numel()) is int:  # A tracer's sizes are not plain numbers.
+            situation += (x.dtype, x.is_cpu, x.requires_grad, size.bit_length())
+    if not situation:
+        return None
+    return name, module.training, torch.is_grad_enabled(), torch._C._is_any_autocast_enabled(), situation
 
 
-def _run_eagerly(name: str, method: Callable[..., Any], module: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Runs a method under the mode, unless it gained nothing the first time that it was in this situation.
-
-    A verdict never changes after that, so a checkpoint's recomputation routes what its first run did.
-    """
-    tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
-    if is_foreign(*tensors):
-        return method(module, *args, **kwargs)
-    verdicts = vars(module).get("_argand_verdicts", {}) if tensors else {}
-    situation = _situation(name, module, tensors)
-    verdict = verdicts.get(situation)
-    if verdict is False:
-        return method(module, *args, **kwargs)
-    verdicts[situation] = True
-    mode = Routing(vars(module).get("_argand_accuracy"), is_traced=False)
-    # Unlike `with`, this leaves no gap in which a KeyboardInterrupt could strand the mode.
+def _run_routed(mode: Routing, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Unlike `with`, this leaves no gap in which a KeyboardInterrupt could strand the mode."""
     try:
         torch._C._push_on_torch_function_stack(mode)
-        result = method(module, *args, **kwargs)
+        return method(*args, **kwargs)
     finally:
         if active_routing() is mode:
             torch._C._pop_torch_function_stack()
-    if verdict is None:
-        verdicts[situation] = mode.has_gained
-    return result
 
 
 def _with_routing(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-    run_eagerly = without_routing(_run_eagerly)
+    def run_eagerly(self: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Runs the method under the mode, unless it gained nothing the first time that it was in this situation.
 
-    def routed(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        The verdict never changes after that, so a checkpoint's recomputation routes what its first run did.
+        """
+        arguments = (*args, *kwargs.values()) if kwargs else args
+        situation = _situation(name, self, arguments)
+        verdicts = self.__dict__.get("_argand_verdicts", {}) if situation else {}
+        verdict = verdicts.get(situation)
+        if verdict is False or is_foreign(*[x for x in arguments if isinstance(x, Tensor)]):
+            return method(self, *args, **kwargs)
+        verdicts[situation] = True
+        mode = Routing(self.__dict__.get("_argand_accuracy"), is_traced=False)
+        result = _run_routed(mode, method, self, *args, **kwargs)
+        if verdict is None:
+            verdicts[situation] = mode.has_gained
+        return result
+
+    run_nested = without_routing(run_eagerly)
+
+    def routed(self: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         if not is_dynamo_compiling():
-            return run_eagerly(name, method, self, args, kwargs)
+            return (run_nested if _len_torch_function_stack() else run_eagerly)(self, args, kwargs)
         from .tracing import may_enter_mode
 
         outer = active_routing()

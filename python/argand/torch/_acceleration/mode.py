@@ -18,6 +18,7 @@ from .routes import ROUTES, TRACEABLE_ROUTES, Route
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+_LISTS = (tuple, list)
 
 
 def _saved_tensor_hooks() -> object:
@@ -46,7 +47,7 @@ class Routing(TorchFunctionMode):
 
     def _run(self, route: Route, args: Any, kwargs: dict[str, Any]) -> Any:
         # Other hooks mean that a checkpoint has begun since the method did. It will be recomputed without this mode.
-        if _saved_tensor_hooks() != self.hooks:
+        if not _concerns(route, args, kwargs) or _saved_tensor_hooks() != self.hooks:
             return NotImplemented
         try:
             result = self._offer(route, args, kwargs)
@@ -62,16 +63,11 @@ class Routing(TorchFunctionMode):
         if not self.is_traced or func not in TRACEABLE_ROUTES:
             return NotImplemented
         route = TRACEABLE_ROUTES[func]
-        if route.compares_sizes and not is_static(_flattened(args, kwargs)):
+        if not _concerns(route, args, kwargs) or (route.compares_sizes and not is_static(_flattened(args, kwargs))):
             return NotImplemented
         return self._offer(route, args, kwargs)
 
     def _offer(self, route: Route, args: Any, kwargs: dict[str, Any]) -> Any:
-        for keyword in kwargs:
-            if keyword not in route.keywords:
-                return NotImplemented
-        if is_for_pytorch(*[x for x in _flattened(args, kwargs) if isinstance(x, Tensor | Proxy)]):
-            return NotImplemented
         if route.takes_accuracy:
             return route.run(*args, **kwargs, accuracy=self.accuracy)
         return route.run(*args, **kwargs)
@@ -82,7 +78,22 @@ set_code_exec_strategy(Routing.__torch_function__.__code__, _FrameExecStrategy(_
 
 
 def _flattened(args: Any, kwargs: dict[str, Any]) -> list[Any]:
-    return [x for given in (*args, *kwargs.values()) for x in (given if isinstance(given, tuple | list) else (given,))]
+    return [x for given in (*args, *kwargs.values()) for x in (given if isinstance(given, _LISTS) else (given,))]
+
+
+def _concerns(route: Route, args: Any, kwargs: dict[str, Any]) -> bool:
+    """Whether the route may be asked. Most calls that come here are real, so those are turned away first."""
+    operands, is_candidate = [], route.takes_real
+    for x in _flattened(args, kwargs):
+        if isinstance(x, Tensor):
+            operands.append(x)
+            is_candidate = is_candidate or x.dtype.is_complex
+        elif isinstance(x, Proxy):
+            return False
+    for keyword in kwargs:
+        if keyword not in route.keywords:
+            return False
+    return is_candidate and not is_for_pytorch(*operands)
 
 
 def active_routing() -> Routing | None:

@@ -14,13 +14,17 @@ from .operands import are_complex_alike
 from .table import route
 
 
-def _values(option: Any) -> tuple[Any, ...]:
-    return tuple(option) if isinstance(option, tuple | list) else (option,)
+def _values(option: Any) -> Any:
+    return option if isinstance(option, (tuple, list)) else (option,)
 
 
 def _are_plain(*options: Any) -> bool:
-    """Argand also takes "causal", and pairs of paddings. PyTorch also takes tensors and NumPy's integers."""
-    return all(isinstance(value, int) and value >= 0 for option in options for value in _values(option))
+    """PyTorch also takes tensors and NumPy's integers."""
+    for option in options:
+        for value in _values(option):
+            if not isinstance(value, int) or value < 0:
+                return False
+    return True
 
 
 def _add_forward(name: str, ours: Callable[..., Tensor]) -> None:
@@ -38,7 +42,7 @@ def _add_forward(name: str, ours: Callable[..., Tensor]) -> None:
     ) -> Any:
         if not are_complex_alike(input, weight, bias) or not _are_plain(stride, dilation, groups):
             return NotImplemented
-        if isinstance(padding, str):
+        if isinstance(padding, str):  # Argand also takes "causal", and "same" with a stride.
             if padding != "valid" and (padding != "same" or any(step != 1 for step in _values(stride))):
                 return NotImplemented
         elif not _are_plain(padding):

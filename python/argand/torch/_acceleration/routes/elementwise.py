@@ -15,13 +15,17 @@ from ..._autocast import nominal_dtype
 from .operands import in_order, is_16_bit_complex, is_finite, needs_gradient, order_of, safe_to_overwrite
 from .table import route
 
-_REAL_DTYPES = {torch.complex64: torch.float32, torch.complex128: torch.float64}
+_SINGLE, _DOUBLE = (torch.float32, torch.complex64), (torch.float64, torch.complex128)
 # The number of elements from which each function is faster, forward and backward.
 _LEAST_SIZES = (
-    dict.fromkeys(("sin", "cos", "log", "log10", "log1p", "tanh", "sqrt", "pow"), 2**12)
+    dict.fromkeys(("sin", "cos", "log", "log10", "log1p", "tanh", "sqrt", "pow"), 2**13)
     | dict.fromkeys(("exp", "sigmoid", "abs", "angle", "sgn"), 2**14)
-    | dict.fromkeys(("div", "polar"), 2**15)
+    | dict.fromkeys(("div", "polar"), 2**16)
 )
+# In double precision, these are no faster.
+_SINGLE_ONLY = ("exp", "sigmoid", "tanh", "sqrt", "pow", "div")
+# These may give a finite result for an operand that is not.
+_BOUNDED = ("tanh", "sigmoid", "angle", "div", "pow")
 # PyTorch's gradients of these read only the result.
 _DERIVED_FROM_RESULT = ("exp", "sqrt", "tanh", "sigmoid", "polar")
 
@@ -37,7 +41,7 @@ def _pytorch_order(*operands: Tensor) -> list[int]:
 def _run(name: str, *operands: Any) -> Any:
     """The result, unless a value is not finite."""
     tensors = [x for x in operands if isinstance(x, Tensor)]
-    if not all(is_finite(x) for x in tensors):
+    if name in _BOUNDED and not all(is_finite(x) for x in tensors):
         return NotImplemented
     result = getattr(functional, name)(*(safe_to_overwrite(*operands) if name in _DERIVED_FROM_RESULT else operands))
     if not is_finite(result):
@@ -49,9 +53,8 @@ def _pays(name: str, *operands: Tensor) -> bool:
     """Whether the operands are many enough, and the real and complex values of one precision."""
     if max(x.numel() for x in operands) < _LEAST_SIZES[name]:
         return False
-    return any(
-        all(x.dtype in dtypes and x.is_cpu and x.numel() > 0 for x in operands) for dtypes in _REAL_DTYPES.items()
-    )
+    dtypes = _SINGLE if name in _SINGLE_ONLY or operands[0].dtype in _SINGLE else _DOUBLE
+    return all(x.dtype in dtypes and x.is_cpu and x.numel() > 0 for x in operands)
 
 
 def _has_zero(x: Tensor) -> bool:
@@ -61,8 +64,6 @@ def _has_zero(x: Tensor) -> bool:
 def _add_unary(name: str, *synonyms: Callable[..., Tensor]) -> None:
     @route(name, getattr(torch, name), getattr(Tensor, name), *synonyms, reads_values=True)
     def apply(input: Tensor) -> Any:
-        if not input.is_complex():
-            return NotImplemented
         # PyTorch lacks most of these in 16 bits. Under `argand.torch.autocast`, that context widens them.
         if is_16_bit_complex(input) and input.is_cpu and nominal_dtype(input) == input.dtype:
             return getattr(functional, name)(input)
@@ -83,9 +84,12 @@ _add_unary("abs", Tensor.__abs__, torch.absolute, Tensor.absolute)
     "div", torch.div, torch.divide, torch.true_divide, Tensor.div, Tensor.divide, Tensor.true_divide, reads_values=True
 )
 def div(input: Any, other: Any) -> Any:
-    if not (isinstance(input, Tensor) and isinstance(other, Tensor) and (input.is_complex() or other.is_complex())):
+    """Only the gradient is faster, and only if the divisor is not broadcast far."""
+    if not isinstance(input, Tensor) or not isinstance(other, Tensor) or not _pays("div", input, other):
         return NotImplemented
-    return _run("div", input, other) if _pays("div", input, other) else NotImplemented
+    if not input.is_complex() or 16 * other.numel() < input.numel():
+        return NotImplemented
+    return _run("div", input, other) if needs_gradient(input) or needs_gradient(other) else NotImplemented
 
 
 @route("pow", torch.pow, Tensor.pow, Tensor.__pow__, reads_values=True)
@@ -103,7 +107,7 @@ def power(input: Any, exponent: Any) -> Any:
     return _run("pow", input, exponent)
 
 
-@route("polar", torch.polar, reads_values=True)
+@route("polar", torch.polar, takes_real=True, reads_values=True)
 def polar(abs: Tensor, angle: Tensor) -> Any:
     if abs.is_complex() or abs.dtype != angle.dtype or not _pays("polar", abs, angle):
         return NotImplemented

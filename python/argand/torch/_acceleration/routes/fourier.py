@@ -32,17 +32,17 @@ def rough_part(length: int) -> int:
 
 def _is_faster(name: str, input: Tensor, dims: Sequence[int], lengths: Sequence[int]) -> bool:
     samples = math.prod(lengths) * math.prod([input.shape[dim] for dim in range(input.dim()) if dim not in dims])
-    if samples < 2**14:
+    if samples < 2**15:
         return False
     roughness = max([rough_part(length) for length in lengths])
     if roughness > LARGEST_FAST_PRIME:
         return False
-    if max(lengths) >= 2**15:
+    if max(lengths) > 2**15:
         return True
-    if roughness > 1:
-        return samples >= (2**14 if len(dims) > 1 else 2**16)
+    if roughness > 1 and input.dtype in (torch.float32, torch.complex64):
+        return len(dims) > 1 or samples >= 2**16
     has_slow_gradient = name.startswith("rfft") or (name.startswith("irfft") and len(dims) > 1)
-    return has_slow_gradient and needs_gradient(input) and samples >= 2**16
+    return has_slow_gradient and needs_gradient(input) and samples >= 2**17
 
 
 def _descends(input: Tensor, dims: Sequence[int]) -> bool:
@@ -73,7 +73,7 @@ def _pytorch_order(name: str, input: Tensor, dims: Sequence[Any], lengths: Seque
 
 
 def _add_one_dimensional(name: str, ours: Callable[..., Tensor]) -> None:
-    @route(name, getattr(torch.fft, name))
+    @route(name, getattr(torch.fft, name), takes_real=True)
     def transform(input: Tensor, n: Any = None, dim: Any = -1, norm: str | None = None) -> Any:
         if not input.is_cpu or input.numel() == 0:
             return NotImplemented
@@ -82,7 +82,7 @@ def _add_one_dimensional(name: str, ours: Callable[..., Tensor]) -> None:
 
 
 def _add_multidimensional(name: str, ours: Callable[..., Tensor], default_dims: tuple[int, int] | None) -> None:
-    @route(name, getattr(torch.fft, name))
+    @route(name, getattr(torch.fft, name), takes_real=True)
     def transform(input: Tensor, s: Any = None, dim: Any = default_dims, norm: str | None = None) -> Any:
         if not input.is_cpu or input.numel() == 0:
             return NotImplemented

@@ -11,14 +11,11 @@ from ..._autocast import nominal_dtype
 
 
 def are_complex_alike(first: Tensor, *others: Tensor | None) -> bool:
-    """Whether the tensors have one complex dtype and one device, as PyTorch's products demand, and none is empty."""
-    if not first.is_complex():
-        return False
-    dtype = nominal_dtype(first)
-    for x in (first, *others):
-        if x is not None and (nominal_dtype(x) != dtype or x.device != first.device or x.numel() == 0):
+    """Whether the tensors have one complex dtype, as PyTorch's products demand, and none is empty."""
+    for x in others:
+        if x is not None and (x.numel() == 0 or (x.dtype != first.dtype and nominal_dtype(x) != nominal_dtype(first))):
             return False
-    return True
+    return first.is_complex() and first.numel() > 0
 
 
 def is_16_bit_complex(x: Tensor) -> bool:

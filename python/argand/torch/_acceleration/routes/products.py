@@ -18,11 +18,11 @@ Sizes = tuple[int, int, int, int]
 
 
 def _is_large(sizes: Sizes) -> bool:
-    return min(sizes[1:]) >= 64 and math.prod(sizes) >= 2**22
+    return min(sizes[1:]) >= 64 and math.prod(sizes) >= 2**23
 
 
 def _is_many_small(sizes: Sizes) -> bool:
-    return sizes[0] >= 256 and max(sizes[1:]) <= 16 and math.prod(sizes) >= 2**15
+    return sizes[0] >= 256 and min(sizes[1:]) >= 2 and max(sizes[1:]) <= 8 and math.prod(sizes) >= 2**16
 
 
 def _pays(faster: bool, accuracy: Accuracy, *operands: Tensor) -> bool:
@@ -63,7 +63,7 @@ def matmul(input: Tensor, other: Tensor, *, accuracy: Accuracy) -> Any:
     else:
         count = max(math.prod(input.shape[:-2]), math.prod(other.shape[:-2]))
         sizes = count, input.shape[-2] if input.dim() > 1 else 1, depth, columns
-    if not _pays(_is_large(sizes) or _is_many_small(sizes), accuracy, input, other):
+    if not _pays(_is_large(sizes) or (input.dim() > 2 and _is_many_small(sizes)), accuracy, input, other):
         return NotImplemented
     if not _are_saved_as_they_are(input, other):
         input, other = safe_to_overwrite(input, other)
@@ -90,20 +90,20 @@ def _sizes_by_label(term: str, shape: Sequence[int]) -> dict[str, int] | None:
     return {labels[dim]: shape[dim] for dim in range(len(shape)) if shape[dim] != 1}
 
 
-def _contraction(equation: str, shapes: Sequence[Sequence[int]]) -> Sizes | None:
-    """The sizes of an equation with two operands and an explicit output, if it is one batch of matrix products."""
+def _einsum_gains(equation: str, operands: Sequence[Tensor]) -> bool:
+    """Only an equation with two operands and an explicit output may, if it is one batch of matrix products."""
     inputs, arrow, output = equation.replace(" ", "").partition("->")
     terms = inputs.split(",")
-    if not arrow or len(terms) != 2 or len(shapes) != 2:
-        return None
-    left, right = _sizes_by_label(terms[0], shapes[0]), _sizes_by_label(terms[1], shapes[1])
-    if left is None or right is None:
-        return None
+    if not arrow or len(terms) != 2 or len(operands) != 2:
+        return False
+    left, right = _sizes_by_label(terms[0], operands[0].shape), _sizes_by_label(terms[1], operands[1].shape)
+    if not left or not right:
+        return False
     count = rows = depth = columns = 1
     for label, size in (left | right).items():
         if label[0] not in output:
             if label not in left or label not in right:
-                return None
+                return False
             depth *= size
         elif label not in right:
             rows *= size
@@ -111,15 +111,15 @@ def _contraction(equation: str, shapes: Sequence[Sequence[int]]) -> Sizes | None
             columns *= size
         else:
             count *= size
-    return (count, rows, depth, columns) if depth > 1 else None
-
-
-def _einsum_gains(equation: str, shapes: Sequence[Sequence[int]]) -> bool:
-    """The batch of a spectral layer lies innermost in memory, where PyTorch copies the matrices one by one."""
-    sizes = _contraction(equation, shapes)
-    if sizes is None:
+    sizes = count, rows, depth, columns
+    if _is_large(sizes) or _is_many_small(sizes):
+        return True
+    # In a spectral layer, the batch of frequencies is innermost, and PyTorch copies the matrices one by one.
+    innermost = list(right)[-1]
+    if list(left)[-1] != innermost or innermost[0] not in output or any(x.stride(-1) != 1 for x in operands):
         return False
-    return _is_large(sizes) or (sizes[0] >= 64 and max(sizes[1:]) <= 64 and math.prod(sizes) >= 2**16)
+    is_small = min(rows, columns) <= 32 and 4 <= max(rows, columns) <= 64 and 4 <= depth <= 64
+    return is_small and count >= 64 and math.prod(sizes) >= 2**16
 
 
 def _einsum_order(equation: str, shapes: tuple[tuple[int, ...], ...]) -> list[int]:
@@ -137,7 +137,7 @@ def einsum(equation: Any, *given: Any, accuracy: Accuracy) -> Any:
         return NotImplemented
     if not are_complex_alike(*operands):
         return NotImplemented
-    if not _pays(_einsum_gains(equation, [x.shape for x in operands]), accuracy, *operands):
+    if not _pays(_einsum_gains(equation, operands), accuracy, *operands):
         return NotImplemented
     result = functional.einsum(equation, *safe_to_overwrite(*operands))
     miniatures = tuple(tuple(min(size, 2) for size in x.shape) for x in operands)

@@ -16,7 +16,7 @@ from .table import route
 def _pays(matrices: Tensor) -> bool:
     if not matrices.is_cpu or is_16_bit_complex(matrices) or matrices.dim() < 3:
         return False
-    return matrices.shape[-1] <= 64 and matrices.numel() >= 2**11 and is_finite(matrices)
+    return matrices.shape[-1] <= 16 and matrices.numel() >= 2**14 and is_finite(matrices)
 
 
 def _column_major(result: Tensor) -> Tensor:

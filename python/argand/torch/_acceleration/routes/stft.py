@@ -24,7 +24,7 @@ def _is_plain(input: Tensor, n_fft: Any, hop_length: Any, win_length: Any, windo
     return isinstance(width, int) and isinstance(hop, int) and 0 < hop <= width <= n_fft and window.shape == (width,)
 
 
-@route("stft", torch.stft, Tensor.stft)
+@route("stft", torch.stft, Tensor.stft, takes_real=True)
 def stft(
     input: Tensor,
     n_fft: int,
@@ -39,11 +39,13 @@ def stft(
     align_to_window: bool | None = None,
 ) -> Any:
     """Only the gradient is faster."""
-    if not needs_gradient(input) or input.is_complex() or input.dim() > 2 or input.numel() < 2**12:
+    if not needs_gradient(input) or input.is_complex() or input.dim() > 2:
         return NotImplemented
     if not return_complex or align_to_window is not None or pad_mode not in ("reflect", "constant"):
         return NotImplemented
     if not _is_plain(input, n_fft, hop_length, win_length, window):
+        return NotImplemented
+    if input.numel() // (hop_length or n_fft // 4) * n_fft < 2**15:
         return NotImplemented
     spectra = functional.stft(input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided)
     return in_order(spectra, (0, 2, 1) if input.dim() == 2 else (1, 0))

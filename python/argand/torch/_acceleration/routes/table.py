@@ -20,6 +20,8 @@ class Route:
     # A call with any other keyword, such as `out`, is PyTorch's.
     keywords: tuple[str, ...]
     takes_accuracy: bool
+    # Otherwise it is only asked about calls with a complex operand.
+    takes_real: bool
     # Under torch.compile, each comparison of a symbolic size would be one more reason to compile again.
     compares_sizes: bool
 
@@ -29,14 +31,19 @@ TRACEABLE_ROUTES: dict[Callable[..., Any], Route] = {}
 
 
 def route(
-    name: str, *functions: Callable[..., Any], reads_values: bool = False, compares_sizes: bool = True
+    name: str,
+    *functions: Callable[..., Any],
+    takes_real: bool = False,
+    reads_values: bool = False,
+    compares_sizes: bool = True,
 ) -> Callable[[Run], Run]:
     """Decorates the route of these functions. If it reads the values of tensors, torch.compile goes without it."""
 
     def add(run: Run) -> Run:
         parameters = inspect.signature(run).parameters
         keywords = tuple(keyword for keyword in parameters if keyword != "accuracy")
-        entries = dict.fromkeys(functions, Route(name, run, keywords, "accuracy" in parameters, compares_sizes))
+        entry = Route(name, run, keywords, "accuracy" in parameters, takes_real, compares_sizes)
+        entries = dict.fromkeys(functions, entry)
         ROUTES.update(entries)
         if not reads_values:
             TRACEABLE_ROUTES.update(entries)
