@@ -1,34 +1,78 @@
-"""A `Sequential` that passes activations from layer to layer in whatever memory order they come."""
+"""Lets a container pass activations from layer to layer in whatever memory order they come."""
 
-from typing import Any
+import inspect
+from functools import cache
+from types import FunctionType
+from typing import Any, NamedTuple
 
-from torch import Tensor, nn
+import torch
+from torch import nn
 
 from ..nn._order import forward_in_any_order, takes_any_order
 from ..nn._strides import Order, in_order
-from .fallback import is_foreign
+from .linking import IN_ORDER, STEP, Linker
+from .recompiling import recompiled
 from .swapping import original_class
+
+_UNUSUAL = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
+# Code that uses these can see its variables without naming them.
+_INTROSPECTION = frozenset({"locals", "vars", "eval", "exec", "_getframe", "currentframe"})
+
+
+class _Linked(NamedTuple):
+    """Two versions of a `forward`. The first stands in for it, and the second is for `forward_in_any_order`."""
+
+    closed: Any
+    open: Any
+    has_links: bool
+
+
+def _sequence(self: nn.Sequential, order: Order | None, input: Any) -> tuple[Any, Order | None]:
+    for module in self:
+        input, order = forward_in_any_order(module, input, order)
+    return input, order
+
+
+@cache
+def _linked(forward: Any) -> _Linked | None:
+    if forward is nn.Sequential.forward:
+        return _Linked(lambda self, input: in_order(*_sequence(self, None, input)), _sequence, True)
+    if not isinstance(forward, FunctionType) or forward.__module__.partition(".")[0] in ("torch", "argand"):
+        return None
+    code = forward.__code__
+    # fx rewrites the code of a `forward` with keyword-only or variable arguments, which a wrapper would not survive.
+    if code.co_flags & _UNUSUAL or code.co_kwonlyargcount or code.co_argcount < 2 or _INTROSPECTION & {*code.co_names}:
+        return None
+    linkers = Linker(code, has_open_ends=False), Linker(code, has_open_ends=True)
+    closed, open = (recompiled(forward, linker.rewrite) for linker in linkers)
+    return _Linked(closed, open, linkers[0].links > 0) if closed and open else None
 
 
 def chaining(original: Any) -> dict[str, Any]:
-    """The factory of its class."""
+    """The factory of the container's class."""
+    linked, code = _linked(original.forward), getattr(original.forward, "__code__", None)
+    if linked is None:  # A saved model may be loaded where its source is not.
+        return {}
 
-    def in_any_order(self: nn.Sequential, order: Order | None, input: Any) -> tuple[Any, Order | None]:
-        for module in self:
-            input, order = forward_in_any_order(module, order, input)
-        return input, order
+    def is_current() -> bool:
+        """The user may patch or reload the class."""
+        return torch.compiler.is_dynamo_compiling() or getattr(original.forward, "__code__", None) is code
 
-    def forward(self: nn.Sequential, input: Any) -> Any:
-        # A tracer must see each layer's call.
-        if not isinstance(input, Tensor) or is_foreign(input):
-            return original.forward(self, input)
-        return in_order(*in_any_order(self, None, input))
+    def in_any_order(self: nn.Module, order: Order | None, input: Any, *args: Any) -> Any:
+        if is_current():
+            return linked.open(self, order, input, *args)
+        return original.forward(self, in_order(input, order), *args), None
 
-    return {"forward": forward, "_ordering_forward": forward, "_forward_in_any_order": in_any_order}
+    def forward(self: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        return (linked.closed if is_current() else original.forward)(self, *args, **kwargs)
+
+    methods = {"forward": forward, "_ordering_forward": forward, "_forward_in_any_order": in_any_order}
+    return methods | {STEP: staticmethod(forward_in_any_order), IN_ORDER: staticmethod(in_order)}
 
 
-def gains_from_chaining(module: nn.Module) -> bool:
-    """Its children must have been swapped already."""
-    if original_class(module).forward is not nn.Sequential.forward:
+def gains_from_chaining(module: nn.Module, is_root: bool) -> bool:
+    """The layers in it must have been swapped already. Nothing follows the root, so it must have links of its own."""
+    if not any(takes_any_order(type(layer)) for layer in module.modules() if layer is not module):
         return False
-    return any(takes_any_order(type(child)) for child in module.children())
+    linked = _linked(original_class(module).forward)
+    return linked is not None and (linked.has_links or not is_root)

@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.nn import Parameter
 from torch.overrides import _get_current_function_mode_stack
-from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from .._autocast import COMPLEX_DTYPES, WIDENED, complex_precision
+from .._operators.observers import is_observed
 
 _DTYPES = frozenset(
     {*WIDENED, *WIDENED.values(), torch.float64, torch.complex128, torch.int32, torch.int64, torch.bool}
@@ -37,11 +37,9 @@ _is_exporting._dynamo_marked_constant = True  # type: ignore[attr-defined]
 def _is_transformed() -> bool:
     """Whether export, a tracer, a mode, torch.func or forward-mode AD is at work."""
     if torch.compiler.is_dynamo_compiling():
-        if _is_exporting():
+        if _is_exporting() or forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
             return True
-    elif is_in_torch_dispatch_mode() or torch._C._get_tracing_state() is not None:
-        return True
-    if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+    elif is_observed(()):
         return True
     # Dynamo 2.8 cannot trace `_is_torch_function_mode_enabled`, which asks the same.
     if torch._C._len_torch_function_stack() and not torch._C._is_torch_function_all_disabled():

@@ -105,7 +105,7 @@ def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
             override(module, "accuracy", accuracy)
         if isinstance(module, nn.TransformerEncoder) and layers.is_complex(module):
             override(module, "use_nested_tensor", False)  # Only PyTorch's kernel for real layers takes nested tensors.
-        if gains and not isinstance(module, Swapped) and gains_from_chaining(module):
+        if gains and not isinstance(module, Swapped) and gains_from_chaining(module, module is model):
             swap(module, chaining)
     for module in modules:
         is_changed = isinstance(module, Swapped) or layers.was_adopted(module)

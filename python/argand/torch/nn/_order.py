@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeVar
 from torch import Tensor, nn
 from torch.nn.modules import module as _module
 
+from .._acceleration.fallback import is_foreign
 from . import _generated
 from ._strides import Order, channels_last, in_order, is_channels_last, row_major
 
@@ -73,9 +74,10 @@ def is_elementwise(module: Any) -> bool:
     return type(module) in _ELEMENTWISE and not module.__dict__.get("inplace")
 
 
-def forward_in_any_order(module: Any, order: Order | None, input: Any, *args: Any) -> tuple[Any, Order | None]:
+def forward_in_any_order(module: Any, input: Any, order: Order | None, *args: Any) -> tuple[Any, Order | None]:
     """Calls a module, or any function, on an input that stands for one in `order`. Returns the same of the result."""
-    if isinstance(module, nn.Module):
+    # A tracer must see each layer's call. An input that comes with an order has passed this test before.
+    if isinstance(module, nn.Module) and (order is not None or not is_foreign(input)):
         if takes_any_order(type(module)):
             if not is_observed(module):
                 return module._forward_in_any_order(order, input, *args)  # type: ignore[no-any-return]
@@ -88,4 +90,4 @@ def call_in_any_order(module: Callable[..., Any], input: Any, *args: Any) -> Any
     """Calls a module for code that does not mind the result's memory order, and that need not mind the arguments'."""
     order = row_major(input.dim()) if isinstance(input, Tensor) and not input.is_contiguous() else None
     others = [x.contiguous() if isinstance(x, Tensor) else x for x in args]
-    return forward_in_any_order(module, order, input, *others)[0]
+    return forward_in_any_order(module, input, order, *others)[0]
