@@ -118,7 +118,7 @@ class Linker(ast.NodeTransformer):
         return _assign([name], self._call(IN_ORDER, _read(name), _read(_ORDER)), place)
 
     def _block(self, statements: list[ast.stmt], pending: str | None, passed_on: str | None = None) -> list[ast.stmt]:
-        """`pending` is the variable whose order is open at the start, and `passed_on` the one that may be at the end."""
+        """`pending` is the variable whose order is open at the start. That of `passed_on` may be at the end."""
         result: list[ast.stmt] = []
         for statement, following in zip(statements, [*statements[1:], None], strict=False):
             name = self._target(statement)
