@@ -1,6 +1,7 @@
 """Argand's kernels on PyTorch's tensors, under PyTorch's autograd."""
 
 from . import adapters, functional, nn
+from ._acceleration.reporting import report
 from ._acceleration.walk import accelerate, restore
 from ._runtime import empty_cache, get_accuracy, set_accuracy, synchronize
 from .amp import GradScaler, autocast
@@ -14,6 +15,7 @@ __all__ = [
     "functional",
     "get_accuracy",
     "nn",
+    "report",
     "restore",
     "set_accuracy",
     "synchronize",

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
+from .._strides import Order, in_order, is_channels_last, order_of, row_major
 from ..adapters._registry import Adapter, adapter_for
 from ..nn._order import is_observed
-from ..nn._strides import Order, in_order, is_channels_last, order_of, row_major
 from .fallback import is_for_pytorch
+from .mode import without_routing
 from .probe import Terms, Verdict, probe
 from .swapping import Swapped, made_class, override, swap, swapped_by, unswap
 
@@ -91,6 +92,7 @@ class Adapting:
         run = self.adapter.forward
         most, names = _accepted(self.adapter)
 
+        @without_routing
         def in_any_order(self: Any, order: Order | None, /, *args: Any, **kwargs: Any) -> tuple[Any, Order | None]:
             proof: Proof | None = self._argand_proof
             terms = None if proof is None or not 0 < len(args) <= most else proof.terms.get(self.training)
@@ -122,6 +124,7 @@ class Adapting:
                 args = (in_order(args[0], order), *args[1:])
             return original.forward(self, *args, **kwargs), None
 
+        @without_routing
         def forward(self: Any, /, *args: Any, **kwargs: Any) -> Any:
             return in_order(*in_any_order(self, None, *args, **kwargs))
 
@@ -137,6 +140,10 @@ class Adapting:
             "__reduce_ex__": _reduce,
             "__setstate__": set_state,
         }
+
+
+def is_adapted(module: nn.Module) -> bool:
+    return isinstance(swapped_by(module), Adapting)
 
 
 def adapt(layer: nn.Module, adapter: Adapter, verdict: Verdict) -> None:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
+from .._strides import Order, in_order
 from ..nn._order import forward_in_any_order, takes_any_order
-from ..nn._strides import Order, in_order
 from .linking import IN_ORDER, STEP, Linker
+from .mode import without_routing
 from .recompiling import recompiled
 from .swapping import original_class
 
@@ -48,10 +49,10 @@ def _linked(forward: Any) -> _Linked | None:
     return _Linked(closed, open, linkers[0].links > 0) if closed and open else None
 
 
-def chaining(original: Any) -> dict[str, Any]:
-    """The factory of the container's class."""
+def linked_methods(original: Any) -> dict[str, Any]:
+    """The methods that a container's class needs, or none if its source cannot be found."""
     linked, code = _linked(original.forward), getattr(original.forward, "__code__", None)
-    if linked is None:  # A saved model may be loaded where its source is not.
+    if linked is None:
         return {}
 
     def is_current() -> bool:
@@ -66,13 +67,23 @@ def chaining(original: Any) -> dict[str, Any]:
     def forward(self: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         return (linked.closed if is_current() else original.forward)(self, *args, **kwargs)
 
-    methods = {"forward": forward, "_ordering_forward": forward, "_forward_in_any_order": in_any_order}
-    return methods | {STEP: staticmethod(forward_in_any_order), IN_ORDER: staticmethod(in_order)}
+    helpers = {STEP: staticmethod(forward_in_any_order), IN_ORDER: staticmethod(in_order)}
+    return helpers | {"forward": forward, "_forward_in_any_order": in_any_order}
 
 
-def gains_from_chaining(module: nn.Module, is_root: bool) -> bool:
-    """The layers in it must have been swapped already. Nothing follows the root, so it must have links of its own."""
+def chaining(original: Any) -> dict[str, Any]:
+    """The factory for a container whose own calls are not routed. It can be a link in its parent's chain."""
+    if methods := linked_methods(original):
+        methods["forward"] = methods["_ordering_forward"] = without_routing(methods["forward"])
+        methods["_forward_in_any_order"] = without_routing(methods["_forward_in_any_order"])
+    return methods
+
+
+def gains_from_chaining(module: nn.Module, *, is_alone: bool) -> bool:
+    """Its layers must have been swapped already. `is_alone` says that it will be no link in a longer chain."""
+    if "forward" in vars(module) or isinstance(module, nn.modules.lazy.LazyModuleMixin):
+        return False
     if not any(takes_any_order(type(layer)) for layer in module.modules() if layer is not module):
         return False
     linked = _linked(original_class(module).forward)
-    return linked is not None and (linked.has_links or not is_root)
+    return linked is not None and (linked.has_links or not is_alone)

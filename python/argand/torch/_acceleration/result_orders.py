@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
-from ..nn._strides import Order, channels_last, in_order, order_of, row_major
+from .._strides import Order, channels_last, in_order, order_of, row_major
 from .subjects import Arguments, scaled
 from .trial import working_copy
 

@@ -7,12 +7,12 @@ from torch import nn
 
 from ..adapters._registry import adapter_for
 from ..functional._arguments import Accuracy
-from . import layers
-from .adapted import Adapting, adapt
+from . import interception, layers
+from .adapted import adapt, is_adapted
 from .chain import chaining, gains_from_chaining
 from .copying import Scriptable
 from .probe import Verdict, configuration, probe
-from .swapping import Swapped, original_class, override, revert, swap, swapped_by
+from .swapping import Swapped, original_class, override, revert, swap, swapped_by, unswap
 
 Model = TypeVar("Model", bound=nn.Module)
 # The name of a layer that stays, the layer, and the reason.
@@ -56,10 +56,6 @@ def _adopt_layers(model: nn.Module, chosen: Any) -> list[Complaint]:
     return complaints
 
 
-def _is_adapted(module: nn.Module) -> bool:
-    return isinstance(swapped_by(module), Adapting)
-
-
 def _is_activation(module: nn.Module) -> bool:
     return isinstance(module, (nn.Sigmoid, nn.Tanh))
 
@@ -68,7 +64,7 @@ def _swap_layers(model: nn.Module) -> tuple[bool, list[Complaint]]:
     """Returns whether the model gains from it."""
     complaints = _adapt_layers(model) + _adopt_layers(model, layers.is_complex)
     modules = list(model.modules())
-    gains = any(_is_adapted(x) or (layers.is_ours(x) and layers.floating_tensors(x)) for x in modules)
+    gains = any(is_adapted(x) or (layers.is_ours(x) and layers.floating_tensors(x)) for x in modules)
     if gains or not layers.is_real(model):
         # Pooling and the like learn to take complex values. PyTorch's activations do already, and are no gain alone.
         _adopt_layers(model, lambda x: not layers.floating_tensors(x) and (gains or not _is_activation(x)))
@@ -77,48 +73,58 @@ def _swap_layers(model: nn.Module) -> tuple[bool, list[Complaint]]:
     return gains, complaints
 
 
-def _children_first(module: nn.Module, seen: dict[nn.Module, None]) -> dict[nn.Module, None]:
-    for child in module.children():
-        if child not in seen:
-            _children_first(child, seen)
-    seen[module] = None
-    return seen
+def _set_options(model: nn.Module, accuracy: Accuracy) -> None:
+    for module in model.modules():
+        if accuracy and layers.is_ours(module) and hasattr(type(module), "accuracy"):
+            override(module, "accuracy", accuracy)
+        if isinstance(module, nn.TransformerEncoder) and layers.is_complex(module):
+            override(module, "use_nested_tensor", False)  # Only PyTorch's kernel for real layers takes nested tensors.
+
+
+def _keep_scriptable(module: nn.Module, seen: dict[int, bool]) -> bool:
+    """Returns whether anything in the module has been swapped."""
+    if id(module) not in seen:
+        seen[id(module)] = False
+        below = [_keep_scriptable(child, seen) for child in module.children()]
+        if any(below) or isinstance(module, Swapped) or layers.was_adopted(module):
+            seen[id(module)] = True
+            override(module, "__prepare_scriptable__", Scriptable(module))
+    return seen[id(module)]
 
 
 def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
     """Makes `model` run on Argand's kernels wherever they are faster, in place, and returns it.
 
-    It swaps the complex layers of torch.nn, and the layers for which an adapter proves to give the same values. The
-    layers and their parameters stay the same objects, so optimizers, hooks and tied weights are not affected. A call
-    that Argand cannot serve goes to the layer's own code. `report` says what was swapped, and `restore` undoes it.
-    `accuracy` is given to the convolutions and linear layers of torch.nn.
+    It swaps the complex layers of torch.nn and the layers whose adapter proves to give the same values, and routes the
+    costly calls in the model's own code. The layers and their parameters stay the same objects, so optimizers, hooks
+    and tied weights are not affected. A call that Argand cannot serve goes to the model's own code. `accuracy` is for
+    convolutions and products. `report` says what was swapped, and `restore` undoes it.
     """
     require_module("accelerate", model)
     if accuracy not in (None, "checked", "elementwise", "normwise"):
         raise ValueError(
             f"accelerate: accuracy must be 'checked', 'elementwise', 'normwise' or None, but is {accuracy!r}"
         )
+    interception.uninstall(model)
+    for module in model.modules():
+        if swapped_by(module) is chaining:
+            unswap(module)
     gains, complaints = _swap_layers(model)
-    modules = _children_first(model, {})
-    for module in modules:
-        if accuracy and layers.is_ours(module) and hasattr(type(module), "accuracy"):
-            override(module, "accuracy", accuracy)
-        if isinstance(module, nn.TransformerEncoder) and layers.is_complex(module):
-            override(module, "use_nested_tensor", False)  # Only PyTorch's kernel for real layers takes nested tensors.
-        if gains and not isinstance(module, Swapped) and gains_from_chaining(module, module is model):
+    _set_options(model, accuracy)
+    gains = interception.install(model, accuracy) or gains
+    for module in model.modules() if gains else ():
+        is_free = swapped_by(module) in (None, interception.unrouted_methods)
+        if is_free and gains_from_chaining(module, is_alone=module is model):
             swap(module, chaining)
-    for module in modules:
-        is_changed = isinstance(module, Swapped) or layers.was_adopted(module)
-        if is_changed or any("__prepare_scriptable__" in vars(child) for child in module.children()):
-            override(module, "__prepare_scriptable__", Scriptable(module))
+    _keep_scriptable(model, {})
 
     for name, module, reason in complaints:
         layer = f"'{name}'" if name else "the model"
         warnings.warn(f"accelerate: {layer} ({type(module).__name__}) is not swapped, since it {reason}", stacklevel=2)
     if not gains:
         warnings.warn(
-            f"accelerate: this {type(model).__name__} has no complex layer of torch.nn to swap; where it calls "
-            "torch.nn.functional on complex tensors, call argand.torch.functional instead",
+            f"accelerate: this {type(model).__name__} has no complex layer to swap and no call to route, so it has "
+            "nothing to gain; argand.torch.report(model) gives the reasons",
             stacklevel=2,
         )
     return model

@@ -6,6 +6,7 @@ from torch.types import Device
 
 from .. import functional
 from .._acceleration.fallback import is_foreign, is_real
+from .._acceleration.mode import without_routing
 from ._casting import StaysReal
 from ._generated import *  # A saved model may look for any activation in this module.
 from ._order import elementwise
@@ -21,6 +22,7 @@ def _is_for_pytorch(input: Tensor) -> bool:
 class Sigmoid(nn.Sigmoid):
     """The holomorphic `sigmoid`. Real input is left to PyTorch."""
 
+    @without_routing
     def forward(self, input: Tensor) -> Tensor:
         return torch.sigmoid(input) if _is_for_pytorch(input) else functional.sigmoid(input)
 
@@ -29,6 +31,7 @@ class Sigmoid(nn.Sigmoid):
 class Tanh(nn.Tanh):
     """The holomorphic `tanh`. Real input is left to PyTorch."""
 
+    @without_routing
     def forward(self, input: Tensor) -> Tensor:
         return torch.tanh(input) if _is_for_pytorch(input) else functional.tanh(input)
 
@@ -42,6 +45,7 @@ class CPReLU(StaysReal, nn.PReLU):
     ) -> None:
         super().__init__(num_parameters, init, device, dtype and dtype.to_real())
 
+    @without_routing
     def forward(self, input: Tensor) -> Tensor:
         return functional.cprelu(input, self.weight)
 
@@ -60,6 +64,7 @@ class ModReLU(StaysReal):
     def reset_parameters(self) -> None:
         nn.init.zeros_(self.bias)
 
+    @without_routing
     def forward(self, input: Tensor) -> Tensor:
         return functional.modrelu(input, self.bias)
 

@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from .. import _operators
+from .._acceleration.mode import without_routing
 from .._bridge import run_all
 from ..functional._arguments import require_tensor, seed_for
 
@@ -24,6 +25,7 @@ class MultiheadAttention(nn.MultiheadAttention):
         super().__init__(*args, **kwargs)
         self.rotary, self.rotary_base = rotary, rotary_base
 
+    @without_routing
     def forward(
         self,
         query: Tensor,

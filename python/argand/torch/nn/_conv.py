@@ -10,10 +10,11 @@ from torch.types import Device
 
 from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign
+from .._acceleration.mode import without_routing
 from .._bridge import run, run_all
+from .._strides import Order, in_order
 from ..functional._arguments import Accuracy, Dims, draw_seed
 from ._order import AnyOrder, batch_order
-from ._strides import Order, in_order
 
 __all__ = [
     "Conv1d",
@@ -80,11 +81,13 @@ class _Conv(AnyOrder):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
         return in_order(*self._convolved(None, input, weight, bias))
 
+    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         if type(self)._conv_forward is not _Conv._conv_forward:
             return self.forward(in_order(input, order)), None
         return self._convolved(order, input, self.weight, self.bias)
 
+    @without_routing
     def forward(self, input: Tensor) -> Any:
         return self._conv_forward(input, self.weight, self.bias)
 
@@ -137,6 +140,7 @@ class _ConvTranspose(AnyOrder):
         super().__init__(in_channels, out_channels, *geometry, groups, bias, dilation, padding_mode, device, dtype)
         self.accuracy = accuracy
 
+    @without_routing
     def _forward_in_any_order(
         self, order: Order | None, input: Tensor, output_size: list[int] | None = None
     ) -> tuple[Tensor, Order | None]:
@@ -151,6 +155,7 @@ class _ConvTranspose(AnyOrder):
         output = self._convolve(input, weight, bias, *geometry, accuracy=self.accuracy)
         return output, batch_order(output, input, order, weight)
 
+    @without_routing
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Any:
         return in_order(*self._forward_in_any_order(None, input, output_size))
 
@@ -224,6 +229,7 @@ class _SpectralConv(nn.Module):
             if self.bias is not None:
                 self.bias.copy_(bias)
 
+    @without_routing
     def forward(self, input: Tensor) -> Tensor:
         return self._convolve(input, self.weight, self.bias, self.onesided)
 

@@ -7,6 +7,7 @@ from torch.types import Device
 
 from .. import functional
 from .._acceleration.fallback import has_one_dtype, is_foreign
+from .._acceleration.mode import without_routing
 from ..functional._arguments import Accuracy
 
 __all__ = ["Bilinear", "Embedding", "Linear"]
@@ -42,6 +43,7 @@ class Linear(nn.Linear):
         super().__init__(in_features, out_features, bias, device, dtype)
         self.accuracy = accuracy
 
+    @without_routing
     def forward(self, input: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
         if is_foreign(input, weight, bias) and _suits_pytorch(input, weight, bias):
@@ -52,6 +54,7 @@ class Linear(nn.Linear):
 class Bilinear(nn.Bilinear):
     """`torch.nn.Bilinear` for any mix of real and complex. Nothing is conjugated."""
 
+    @without_routing
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
         operands = input1, input2, self.weight, self.bias
         if is_foreign(*operands) and _suits_pytorch(*operands) and not _needs_complex_gradient(*operands):
@@ -62,6 +65,7 @@ class Bilinear(nn.Bilinear):
 class Embedding(nn.Embedding):
     """`torch.nn.Embedding`, whose weight may be complex."""
 
+    @without_routing
     def forward(self, input: Tensor) -> Tensor:
         weight = self.weight
         options = self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse

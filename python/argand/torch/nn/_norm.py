@@ -9,11 +9,12 @@ from torch.types import Device
 
 from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign, is_real
+from .._acceleration.mode import without_routing
 from .._bridge import run_all
+from .._strides import Order, in_order, row_major
 from ..functional._norm import run_tracking
 from ._casting import KeepsDtypes, widened
 from ._order import AnyOrder, batch_order
-from ._strides import Order, in_order, row_major
 
 __all__ = [
     "BatchNorm1d",
@@ -102,6 +103,7 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
             if self.bias is not None:
                 self.bias.zero_()
 
+    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         if _is_for_pytorch(self, input):
             return super().forward(in_order(input, order)), None
@@ -113,6 +115,7 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
         output = run_tracking(operation, self.training, input, state, self.weight, self.bias)
         return output, batch_order(output, input, order)
 
+    @without_routing
     def forward(self, input: Tensor) -> Any:
         return in_order(*self._forward_in_any_order(None, input))
 
@@ -151,11 +154,13 @@ class _InstanceNorm(_Tracking, instancenorm._InstanceNorm):
             self.eps,
         )
 
+    @without_routing
     def _apply_instance_norm(self, input: Tensor) -> Any:
         if _is_for_pytorch(self, input):
             return super()._apply_instance_norm(input)
         return in_order(self._normalized(input), row_major(input.dim()))
 
+    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         # PyTorch's `forward` checks the shape, and deals with an input that is no batch.
         if is_real(input) or input.dim() != self._get_no_batch_dim() + 1 or input.size(1) != self.num_features:
@@ -180,12 +185,14 @@ class InstanceNorm3d(_InstanceNorm, nn.InstanceNorm3d):
 class GroupNorm(AnyOrder, nn.GroupNorm):
     """`torch.nn.GroupNorm`, with the variance as the mean of |z - mean|^2."""
 
+    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         if _is_for_pytorch(self, input):
             return super().forward(in_order(input, order)), None
         output = functional.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
         return output, batch_order(output, input, order)
 
+    @without_routing
     def forward(self, input: Tensor) -> Any:
         return in_order(*self._forward_in_any_order(None, input))
 
@@ -195,6 +202,7 @@ class GroupNorm(AnyOrder, nn.GroupNorm):
 class LayerNorm(nn.LayerNorm):
     """`torch.nn.LayerNorm`, with the variance as the mean of |z - mean|^2."""
 
+    @without_routing
     def forward(self, input: Tensor) -> Tensor:
         if _is_for_pytorch(self, input):
             return super().forward(input)
@@ -204,6 +212,7 @@ class LayerNorm(nn.LayerNorm):
 class RMSNorm(nn.RMSNorm):
     """Divides by the root of the mean of |z|^2, where `torch.nn.RMSNorm` takes that of z^2."""
 
+    @without_routing
     def forward(self, x: Tensor) -> Any:
         if _is_for_pytorch(self, x):
             return super().forward(x)

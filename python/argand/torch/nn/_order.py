@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn.modules import module as _module
 
 from .._acceleration.fallback import is_foreign
+from .._strides import Order, channels_last, in_order, is_channels_last, row_major
 from . import _generated
-from ._strides import Order, channels_last, in_order, is_channels_last, row_major
 
 Layer = TypeVar("Layer", bound=type[nn.Module])
 
@@ -76,10 +76,10 @@ def is_elementwise(module: Any) -> bool:
 
 def forward_in_any_order(module: Any, input: Any, order: Order | None, *args: Any) -> tuple[Any, Order | None]:
     """Calls a module, or any function, on an input that stands for one in `order`. Returns the same of the result."""
-    # A tracer must see each layer's call. An input that comes with an order has passed this test before.
-    if isinstance(module, nn.Module) and (order is not None or not is_foreign(input)):
+    if isinstance(module, nn.Module):
         if takes_any_order(type(module)):
-            if not is_observed(module):
+            # A tracer must see each layer's call. An input that comes with an order has passed that test before.
+            if not is_observed(module) and (order is not None or (type(input) is Tensor and not is_foreign())):
                 return module._forward_in_any_order(order, input, *args)  # type: ignore[no-any-return]
         elif order is not None and is_elementwise(module) and not is_observed(module):
             return module.forward(input, *args), order

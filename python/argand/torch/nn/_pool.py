@@ -8,10 +8,11 @@ from torch import Tensor, nn
 
 from .. import functional
 from .._acceleration.fallback import is_foreign, is_real
+from .._acceleration.mode import without_routing
+from .._strides import Order, in_order
 from ..functional._arguments import Dims
 from ..functional._pool import OutputSize
 from ._order import AnyOrder, batch_order
-from ._strides import Order, in_order
 
 __all__ = [
     "AdaptiveAvgPool1d",
@@ -51,6 +52,7 @@ class _Pool(AnyOrder):
     def _pool_complex(self, input: Tensor) -> Any:
         raise NotImplementedError
 
+    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Any, Order | None]:
         if is_real(input) or (self._suits_pytorch() and input.element_size() > 4 and is_foreign(input)):
             return super().forward(in_order(input, order)), None
@@ -59,6 +61,7 @@ class _Pool(AnyOrder):
         output = self._pool_complex(input)
         return output, batch_order(output, input, order)
 
+    @without_routing
     def forward(self, input: Tensor) -> Any:
         return in_order(*self._forward_in_any_order(None, input))
 
@@ -124,6 +127,7 @@ class _LPPool(_Pool):
 class _MaxUnpool(nn.Module):
     _pool: ClassVar[Callable[..., Tensor]]
 
+    @without_routing
     def forward(self, input: Tensor, indices: Tensor, output_size: list[int] | None = None) -> Tensor:
         if is_real(input):
             real: Tensor = super().forward(input, indices, output_size)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from .. import functional
+from .._autocast import complex_precision
 from ._casting import KeepsDtypes, widened
 
 __all__ = ["LRU", "S4D"]
@@ -90,7 +91,10 @@ class _StateSpace(KeepsDtypes):
 
         precision = torch.promote_types(input.dtype.to_real(), self.D.dtype.to_real())
         state_dtype = widened(precision).to_complex()
-        if torch.is_autocast_enabled(input.device.type) and precision != torch.float64:
+        # PyTorch's autocast leaves complex values alone, and ours has a complex dtype that trains only for float16.
+        is_real = not (input.is_complex() or self.D.is_complex())
+        may_round = is_real or complex_precision(input.device.type) == torch.float16
+        if may_round and torch.is_autocast_enabled(input.device.type) and precision != torch.float64:
             precision = torch.get_autocast_dtype(input.device.type)
         x = x.to(state_dtype if x.is_complex() else state_dtype.to_real())
         output = x * _in_precision_of(x, self.D)
@@ -99,7 +103,7 @@ class _StateSpace(KeepsDtypes):
             last = x.new_zeros(shape, dtype=state_dtype) if start is None else start
         else:
             with torch.autocast(input.device.type, enabled=False):
-                response, last = self._respond(x, start, not output.is_complex())
+                response, last = self._respond(x, start, is_real)
             output = output + response
         output = output.to(precision.to_complex() if output.is_complex() else precision)
         output = (output if self.batch_first else output.transpose(0, 1)) if is_batched else output.squeeze(0)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from .. import functional
+from .._acceleration.mode import without_routing
 from ._attention import MultiheadAttention
 from ._dropout import Dropout
 from ._linear import Linear
@@ -65,6 +66,7 @@ class TransformerEncoderLayer(nn.TransformerEncoderLayer):
         result: Tensor = activation(x)
         return result
 
+    @without_routing
     def forward(
         self,
         src: Tensor,

@@ -52,12 +52,10 @@ def in_order(tensor: Any, order: Order | None) -> Any:
     if order is None:
         return tensor
     if order == row_major(len(order)):
-        result = tensor.contiguous()
-        # Dimensions of size 1 keep their strides, from which the next convolution would choose channels-last.
-        return result.view(result.shape) if result is tensor and is_channels_last(result) else result
+        # Dimensions of size 1 would keep their strides, from which the next convolution would choose channels-last.
+        return tensor.clone(memory_format=torch.contiguous_format) if is_channels_last(tensor) else tensor.contiguous()
     if order in _CHANNELS_LAST:
         return tensor.contiguous(memory_format=_CHANNELS_LAST[order])
-    permuted = tensor.permute(order)
-    if permuted.is_contiguous():
+    if tensor.permute(order).is_contiguous():
         return tensor
-    return permuted.contiguous().permute([order.index(dim) for dim in range(len(order))])
+    return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
