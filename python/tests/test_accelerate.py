@@ -9,8 +9,9 @@ from torch import nn
 from torch.nn.utils import parametrizations, parametrize
 
 import argand.torch
-from argand.torch import accelerate
+from argand.torch import accelerate, report, restore
 from support import on_device
+from toy_package import Network, has_our_gradient
 
 C128 = torch.complex128
 
@@ -42,12 +43,6 @@ class Classifier(nn.Module):
 
 def is_ours(module):
     return type(module).__module__.startswith("argand")
-
-
-def has_our_gradient(y):
-    """The copy into PyTorch's memory order may come after it."""
-    nodes = y.grad_fn, y.grad_fn.next_functions[0][0]
-    return any(getattr(node, "_forward_cls", type).__module__.startswith("argand") for node in nodes)
 
 
 def has_complex_dropout():
@@ -188,24 +183,22 @@ def test_a_copy_of_a_lazy_layer_leaves_the_original_lazy():
 
 
 def test_what_would_change_stays_with_a_warning():
-    class Doubled(nn.Conv1d):
+    class Doubled(nn.LayerNorm):
         def forward(self, input):
-            return 2 * super().forward(input)
+            return 2 * input
 
     patched = nn.Linear(2, 2, dtype=C128)
     patched.forward = lambda x: x
-    model = nn.ModuleDict(
-        {"a": Doubled(1, 1, 1, dtype=C128), "b": patched, "c": nn.Embedding(2, 2, sparse=True, dtype=C128)}
-    )
+    model = nn.ModuleDict({"a": Doubled(1, dtype=C128), "b": patched, "c": nn.Embedding(2, 2, sparse=True, dtype=C128)})
     with pytest.warns(UserWarning, match="accelerate") as caught:
         accelerate(model)
     assert [str(warning.message) for warning in caught] == [
-        "accelerate: 'a' (Doubled) is not swapped, since it is a subclass of Conv1d; "
-        "derive it from argand.torch.nn.Conv1d instead",
+        "accelerate: 'a' (Doubled) is not swapped, since it is a subclass of LayerNorm; "
+        "derive it from argand.torch.nn.LayerNorm instead",
         "accelerate: 'b' (Linear) is not swapped, since it has a forward of its own",
         "accelerate: 'c' (Embedding) is not swapped, since it uses sparse, which Argand lacks",
-        "accelerate: this ModuleDict has no complex layer of torch.nn to swap; where it calls "
-        "torch.nn.functional on complex tensors, call argand.torch.functional instead",
+        "accelerate: this ModuleDict has no complex layer to swap and no call to route, so it has nothing to gain; "
+        "argand.torch.report(model) gives the reasons",
     ]
     assert [type(module) for module in model.values()] == [Doubled, nn.Linear, nn.Embedding]
 
@@ -227,3 +220,95 @@ def test_refusals():
         accelerate(lambda x: x)
     with pytest.raises(ValueError, match=r"accelerate: .* 'exact'"):
         accelerate(nn.Identity(), accuracy="exact")
+    for function in (report, restore):
+        with pytest.raises(TypeError, match=rf"{function.__name__}: .* not list"):
+            function([])
+
+
+def test_a_subclass_that_keeps_the_forward_runs_as_ours():
+    class Pointwise(nn.Conv1d):
+        def __init__(self, channels):
+            super().__init__(channels, channels, 1, dtype=C128)
+
+    class Whitened(nn.BatchNorm1d):
+        whiten = "this means something else here"
+
+    conv, z = Pointwise(2), torch.randn(3, 2, 4, dtype=C128)
+    wanted = conv(z)
+    assert has_our_gradient(accelerate(conv)(z))
+    assert isinstance(conv, Pointwise) and type(conv).__name__ == "Pointwise"
+    torch.testing.assert_close(conv(z), wanted)
+    with pytest.warns(UserWarning, match="is a subclass of BatchNorm1d"):
+        accelerate(nn.Sequential(conv, Whitened(2, dtype=C128)))
+
+
+@pytest.mark.parametrize("first", [nn.Identity, lambda: nn.Linear(2, 2), lambda: nn.GRU(2, 2, dtype=C128)])
+def test_an_activation_does_not_hide_that_there_is_nothing_to_gain(first):
+    model = nn.Sequential(first(), nn.Tanh())
+    before = [(type(module), dict(vars(module))) for module in model.modules()]
+    with pytest.warns(UserWarning, match="nothing to gain"):
+        accelerate(model)
+    assert [(type(module), dict(vars(module))) for module in model.modules()] == before
+    assert not any(entry.swapped for entry in report(model))
+
+
+def test_pooling_does_not_hide_it_either():
+    with pytest.warns(UserWarning, match="nothing to gain"):
+        accelerate(nn.Sequential(nn.GRU(2, 2, dtype=C128), nn.MaxPool1d(2)))
+
+
+@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+def test_restore_undoes_everything():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(2, 1, 2, batch_first=True, dtype=C128), 1)
+    encoder.use_nested_tensor = True
+    norms = nn.BatchNorm1d(2, dtype=C128), nn.LazyBatchNorm1d(dtype=C128)
+    ours = argand.torch.nn.Linear(2, 2, dtype=C128, accuracy="normwise")
+    orthogonal = parametrizations.orthogonal(nn.Linear(2, 2, dtype=C128))
+    model = nn.ModuleList([Network(), encoder, *norms, ours, orthogonal, nn.LazyLinear(2, dtype=C128)])
+
+    def state():
+        settings = [{k: v for k, v in vars(module).items() if k != "_buffers"} for module in model.modules()]
+        classes = [parametrize.type_before_parametrizations(module) for module in model.modules()]
+        return repr(model), classes, settings, [buffer.dtype for buffer in model.buffers()]
+
+    before = state()
+    accelerate(accelerate(model, accuracy="elementwise"), accuracy="checked")
+    assert (ours.accuracy, norms[0].running_var.dtype, encoder.use_nested_tensor) == ("checked", torch.float64, False)
+    assert restore(model) is model
+    assert state() == before
+    assert not has_our_gradient(orthogonal(torch.ones(2, dtype=C128)))
+
+
+def test_restore_after_a_lazy_layer_has_run():
+    norm = accelerate(nn.LazyBatchNorm1d(dtype=C128))
+    norm(torch.randn(4, 2, dtype=C128))
+    assert vars(restore(norm)).keys() == vars(nn.BatchNorm1d(2)).keys()
+    assert (type(norm), norm.running_var.dtype) == (nn.BatchNorm1d, C128)
+
+
+def test_the_report_says_what_was_swapped_and_why():
+    model = nn.ModuleDict({"net": Network(), "head": nn.Linear(2, 2), "gru": nn.GRU(2, 2, dtype=C128)})
+    assert not any(entry.swapped for entry in report(model))
+    entries = {entry.name: (entry.class_name, entry.swapped, entry.reason) for entry in report(accelerate(model))}
+    assert entries["net.conv"] == ("Conv2d", True, "runs as argand.torch.nn.Conv2d")
+    assert entries["net.tail.0"] == ("Pair", True, "has an adapter that passed the probe")
+    assert entries["net.tail.0.real"] == ("Conv2d", False, "is part of a layer that has an adapter")
+    assert entries["head"] == ("Linear", False, "has real parameters")
+    assert entries["gru"] == ("GRU", False, "has another formula or other random numbers in Argand")
+    lines = str(report(model)).splitlines()
+    assert lines[0].split() == ["Layers", "Class", "Swapped", "Reason"]
+    assert any(line.startswith("net.tail.0.real and 1 more  Conv2d") for line in lines)
+
+    model.net.tail[0].real.register_forward_hook(lambda *_: None)
+    (entry,) = (entry for entry in report(model) if entry.name == "net.tail.0")
+    assert not entry.swapped and "hook" in entry.reason
+
+
+def test_the_report_names_the_routed_calls():
+    class Spectrum(nn.Module):
+        def forward(self, x):
+            return torch.fft.rfft(x)
+
+    found = report(accelerate(nn.Sequential(Spectrum())))
+    assert "rfft" in found.calls["0"]
+    assert [(entry.name, entry.swapped) for entry in found] == [("0", True)]

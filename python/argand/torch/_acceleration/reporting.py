@@ -22,8 +22,7 @@ class Entry:
 
 
 def _listed(names: list[str]) -> str:
-    shown = [name or "(the model)" for name in names[:2]]
-    return ", ".join(shown) + (f" and {len(names) - 2} more" if len(names) > 2 else "")
+    return (names[0] or "(the model)") + (f" and {len(names) - 1} more" if len(names) > 1 else "")
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +71,7 @@ def _status(module: nn.Module, calls: tuple[str, ...], is_in_adapter: bool) -> t
     if reason := vars(module).get("_argand_reason"):
         return False, reason
     if calls:
-        return True, f"has its calls of {', '.join(calls)} routed to Argand where that is faster"
+        return True, f"has its calls routed: {', '.join(calls)}"
     if is_in_adapter and not layers.is_ours(module):
         return False, "is part of a layer that has an adapter"
     if base := layers.base_of(module):

@@ -1,6 +1,7 @@
 """`accelerate` and `restore`."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from torch import nn
@@ -25,6 +26,7 @@ def require_module(function: str, model: object) -> None:
 
 
 def _adapt_layers(model: nn.Module) -> list[Complaint]:
+    """Returns the layers that are not what their adapter expects. Nothing at all is done to those."""
     verdicts: dict[Any, Verdict] = {}
     complaints = []
     for name, module in model.named_modules():
@@ -42,7 +44,7 @@ def _adapt_layers(model: nn.Module) -> list[Complaint]:
     return complaints
 
 
-def _adopt_layers(model: nn.Module, chosen: Any) -> list[Complaint]:
+def _adopt_where(model: nn.Module, chosen: Callable[[nn.Module], bool]) -> list[Complaint]:
     """Swaps the layers of torch.nn for which `chosen` is true."""
     complaints = []
     for name, module in model.named_modules():
@@ -60,14 +62,14 @@ def _is_activation(module: nn.Module) -> bool:
     return isinstance(module, (nn.Sigmoid, nn.Tanh))
 
 
-def _swap_layers(model: nn.Module) -> tuple[bool, list[Complaint]]:
-    """Returns whether the model gains from it."""
-    complaints = _adapt_layers(model) + _adopt_layers(model, layers.is_complex)
+def _adopt_layers(model: nn.Module) -> tuple[bool, list[Complaint]]:
+    """Swaps the layers of torch.nn that may meet complex values. Returns whether any layer of the model gains."""
+    complaints = _adopt_where(model, layers.is_complex)
     modules = list(model.modules())
     gains = any(is_adapted(x) or (layers.is_ours(x) and layers.floating_tensors(x)) for x in modules)
     if gains or not layers.is_real(model):
         # Pooling and the like learn to take complex values. PyTorch's activations do already, and are no gain alone.
-        _adopt_layers(model, lambda x: not layers.floating_tensors(x) and (gains or not _is_activation(x)))
+        _adopt_where(model, lambda x: not layers.floating_tensors(x) and (gains or not _is_activation(x)))
     if not layers.floating_tensors(model):
         gains = gains or any(layers.is_ours(x) and not _is_activation(x) for x in modules)
     return gains, complaints
@@ -105,23 +107,28 @@ def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
         raise ValueError(
             f"accelerate: accuracy must be 'checked', 'elementwise', 'normwise' or None, but is {accuracy!r}"
         )
+    # An earlier call may have swapped a module for its own code, which an adapter can now stand in for.
     interception.uninstall(model)
     for module in model.modules():
         if swapped_by(module) is chaining:
             unswap(module)
-    gains, complaints = _swap_layers(model)
+    suspects = _adapt_layers(model)
+    gains, obstacles = _adopt_layers(model)
     _set_options(model, accuracy)
-    gains = interception.install(model, accuracy) or gains
+    interception.install(model, accuracy)
     for module in model.modules() if gains else ():
         is_free = swapped_by(module) in (None, interception.unrouted_methods)
         if is_free and gains_from_chaining(module, is_alone=module is model):
             swap(module, chaining)
+    for _, module, _ in suspects:
+        unswap(module)
     _keep_scriptable(model, {})
 
-    for name, module, reason in complaints:
+    routed = interception.summary(model)
+    for name, module, reason in suspects + [obstacle for obstacle in obstacles if obstacle[0] not in routed]:
         layer = f"'{name}'" if name else "the model"
         warnings.warn(f"accelerate: {layer} ({type(module).__name__}) is not swapped, since it {reason}", stacklevel=2)
-    if not gains:
+    if not gains and not routed:
         warnings.warn(
             f"accelerate: this {type(model).__name__} has no complex layer to swap and no call to route, so it has "
             "nothing to gain; argand.torch.report(model) gives the reasons",
