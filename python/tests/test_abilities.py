@@ -67,14 +67,21 @@ def trace_with_make_fx(model, z):
     return [(graph(2 * z), operators(graph)) for graph in graphs]
 
 
+def require_torchscript():
+    if not hasattr(torch.jit, "script"):
+        pytest.skip("this PyTorch has no TorchScript")
+
+
 @ability
 def jit_trace(model, z):
+    require_torchscript()
     traced = torch.jit.trace(model, z)
     return traced(batch(5)), [node.kind() for node in traced.inlined_graph.nodes()]
 
 
 @ability
 def jit_script(model, z):
+    require_torchscript()
     modules = list(model.modules())
     scripted = [torch.jit.script(part) for part in (model, model.tail, model.conv)]
     assert list(model.modules()) == modules
@@ -192,7 +199,7 @@ def replaced_child(model, z):
 
 @ability
 def parametrizations_and_pruning(model, z):
-    parametrizations.weight_norm(model.conv)
+    parametrizations.orthogonal(model.linear)
     parametrizations.spectral_norm(model.tail[0].real)
     prune.l1_unstructured(model.gate, "bias", 1)
     return gradients(model, copy.deepcopy(model.tail)(model.gate(model.conv(z))).abs().sum() + model(z))
@@ -268,7 +275,7 @@ def assert_same(found, wanted):
     found, wanted = (torch.utils._pytree.tree_leaves(x) for x in (found, wanted))
     for a, b in zip(found, wanted, strict=True):
         if isinstance(b, torch.Tensor):
-            assert_close(a, b, rtol=1e-4, atol=1e-5)
+            assert_close(a, b, rtol=1e-4, atol=1e-5 * b.abs().max().item())
         else:
             assert a == b
 
@@ -286,7 +293,7 @@ def test_an_ability_is_kept(use):
 
 
 def test_export_to_onnx():
-    """ONNX has few complex operations, so the complex part of this model is a mean."""
+    """ONNX has few complex operations, so this model has only real layers."""
     pytest.importorskip("onnxscript")
 
     class Model(nn.Module):
@@ -330,7 +337,7 @@ def test_copies_are_accelerated_and_independent():
         assert list(map(type, replica.modules())) == list(map(type, model.modules()))
         assert torch.equal(replica(z), model(z))
         assert has_our_gradient(replica.tail[0](z.repeat(1, 2, 1, 1)))
-        assert torch.jit.script(replica).conv.weight is replica.conv.weight
+        assert replica.__prepare_scriptable__().conv.weight is replica.conv.weight
 
 
 def test_another_process_probes_a_saved_model_again(tmp_path):

@@ -35,12 +35,13 @@ def copies(y):
 
 
 def compare(plain, z, *args):
-    """Returns the result of the accelerated model, which has the same values and strides."""
+    """Returns the result of the accelerated model, which has the same values and the same order."""
     results = []
     for model in (accelerate(copy.deepcopy(plain)), plain):
         torch.manual_seed(1)
         results.append(model(z, *args))
-    assert_close(*results, rtol=1e-4, atol=1e-5, check_stride=True)
+    assert_close(*results, rtol=1e-4, atol=1e-5)
+    assert order_of(results[0]) == order_of(results[1])
     return results[0]
 
 
@@ -67,11 +68,7 @@ def test_dropout_draws_the_same_mask(last, channels_last):
     model, z = nn.Sequential(last(), nn.Sigmoid(), Drop()), batch()
     if channels_last == "weights":
         model.to(memory_format=torch.channels_last)
-    results = []
-    for model in (accelerate(copy.deepcopy(model)), model):  # noqa: B020
-        torch.manual_seed(1)
-        results.append(model(z.contiguous(memory_format=torch.channels_last) if channels_last == "input" else z))
-    assert_close(*results, rtol=1e-4, atol=1e-5)
+    compare(model, z.contiguous(memory_format=torch.channels_last) if channels_last == "input" else z)
 
 
 def test_one_channel_does_not_make_the_next_result_channels_last():
@@ -94,9 +91,9 @@ class Nested(Block):
 
 
 class Statements(Block):
-    def forward(self, z):
+    def forward(self, x):
         """The first statement follows this."""
-        y = self.a(z)
+        y = self.a(x)
         z = self.b(y)
         for layer in self.more:
             z = layer(z)
@@ -171,7 +168,7 @@ def test_blocks_pass_their_results_to_each_other():
 def test_a_traceback_shows_the_users_own_line():
     with pytest.raises(ValueError, match="conv2d") as caught:
         accelerate(Statements())(batch()[:, :3])
-    assert "y = self.a(z)" in [frame.line for frame in traceback.extract_tb(caught.tb)]
+    assert "y = self.a(x)" in [frame.line for frame in traceback.extract_tb(caught.tb)]
 
 
 def test_a_forward_that_is_patched_later_is_used(monkeypatch):

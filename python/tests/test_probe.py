@@ -169,14 +169,15 @@ def weight_normed(pair):
         (lambda: torch.autocast("cpu"), nn.Module.half),
         (lambda: FlopCounterMode(display=False), weight_normed),
         (lambda: torch.device("meta"), lambda pair: pair.to("meta")),
-        (nullcontext, lambda pair: Pair(400)),
+        (nullcontext, lambda pair: Pair(350)),
     ],
     ids=["frozen", "inference", "16 bits", "weight norm", "meta", "huge"],
 )
 def test_the_probe_works_for_any_layer_in_any_mode(context, prepare):
     pair = Pair(2)
     with context():
-        assert verdict(accelerate(prepare(pair)))[0]
+        pair = accelerate(prepare(pair))
+    assert verdict(pair)[0]
 
 
 def test_names_and_subclasses():

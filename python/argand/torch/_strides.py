@@ -1,6 +1,6 @@
 """The order in which a tensor's dimensions lie in memory."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, overload
 
 import torch
 from torch import Tensor
@@ -47,6 +47,10 @@ def order_of(tensor: Tensor) -> Order:
     return tuple(rising[::-1])
 
 
+@overload
+def in_order(tensor: Tensor, order: Order | None) -> Tensor: ...
+@overload
+def in_order(tensor: object, order: None) -> Any: ...
 def in_order(tensor: Any, order: Order | None) -> Any:
     """The tensor, copied unless it is dense in that order. With None for the order, anything passes as it is."""
     if order is None:

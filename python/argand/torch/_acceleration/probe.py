@@ -19,6 +19,8 @@ from .trial import Outcome, attempt, generators_kept, seed_all
 _TRIALS = {True: [(1, 1.0), (-1, 2.0**-9), (1, 2.0**4)], False: [(-1, 1.0), (1, 2.0**-9)]}
 # A layer with more parameters than this gets one sample, so that the probe costs only a few steps of training.
 _HUGE = 2**21
+# Relative errors of two and three units in the last place of float32.
+_JITTERS = 2 * 2.0**-23, 3 * 2.0**-23
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,10 @@ class _Mismatch(Exception):
     """Its message completes the words "since it"."""
 
 
-def _own(layer: nn.Module, arguments: Arguments) -> Outcome | None:
+def _own(layer: nn.Module, arguments: Arguments, error: float = 0) -> Outcome | None:
     """None if the layer refuses the sample."""
     try:
-        return attempt(type(layer).forward, layer, arguments)
+        return attempt(type(layer).forward, layer, arguments, error)
     except Exception:
         return None
 
@@ -72,7 +74,7 @@ def _compare(
         return None
 
     def repeats() -> list[Outcome]:
-        return list(filter(None, (_own(*jittered(layer, arguments, error)) for error in (2.0**-22, 3 * 2.0**-23))))
+        return list(filter(None, (_own(*jittered(layer, arguments, error), error) for error in _JITTERS)))
 
     if name := difference(ours, theirs, repeats):
         raise _Mismatch(f"differs from its adapter in {name}, in {mode}")

@@ -72,8 +72,13 @@ def _address(x: Tensor) -> int | None:
     return x.untyped_storage().data_ptr() if x.layout is torch.strided and x.numel() else None
 
 
-def attempt(forward: Callable[..., Any], layer: nn.Module, arguments: tuple[Any, ...]) -> Outcome | None:
-    """Runs `forward` and its gradient on copies of the layer and the arguments. None if it declines."""
+def attempt(
+    forward: Callable[..., Any], layer: nn.Module, arguments: tuple[Any, ...], error: float = 0
+) -> Outcome | None:
+    """Runs `forward` and its gradient on copies of the layer and the arguments. None if it declines.
+
+    The cotangents are the same in each attempt, but for the relative `error`.
+    """
     layer = working_copy(layer)
     leaves = tree_map_only(Tensor, lambda x: x.detach().requires_grad_(is_inexact(x)), arguments)
     sources = {f"input {i}": x for i, x in enumerate(tree_leaves(leaves)) if is_inexact(x)}
@@ -100,7 +105,8 @@ def attempt(forward: Callable[..., Any], layer: nn.Module, arguments: tuple[Any,
 
     gradients: dict[str, Tensor | None] = dict.fromkeys(sources)
     if tracked := [y for y in outputs if y.requires_grad]:
-        cotangents = [torch.randn(y.shape, dtype=y.dtype, generator=torch.Generator().manual_seed(2)) for y in tracked]
+        source = torch.Generator().manual_seed(2)
+        cotangents = [torch.randn(y.shape, dtype=y.dtype, generator=source) * (1 + error) for y in tracked]
         found = torch.autograd.grad(tracked, list(sources.values()), cotangents, allow_unused=True)
         gradients = dict(zip(sources, found, strict=True))
     addresses = set(map(_address, saved)) - {None}

@@ -78,7 +78,7 @@ class _Conv(AnyOrder):
         output = self._convolve(input, weight, bias, *geometry, padding_mode=self.padding_mode, accuracy=self.accuracy)
         return output, batch_order(output, input, order, weight)
 
-    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         return in_order(*self._convolved(None, input, weight, bias))
 
     @without_routing
@@ -88,7 +88,7 @@ class _Conv(AnyOrder):
         return self._convolved(order, input, self.weight, self.bias)
 
     @without_routing
-    def forward(self, input: Tensor) -> Any:
+    def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)
 
     _ordering_forward = forward
@@ -156,7 +156,7 @@ class _ConvTranspose(AnyOrder):
         return output, batch_order(output, input, order, weight)
 
     @without_routing
-    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Any:
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         return in_order(*self._forward_in_any_order(None, input, output_size))
 
     _ordering_forward = forward

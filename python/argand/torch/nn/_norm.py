@@ -116,7 +116,7 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
         return output, batch_order(output, input, order)
 
     @without_routing
-    def forward(self, input: Tensor) -> Any:
+    def forward(self, input: Tensor) -> Tensor:
         return in_order(*self._forward_in_any_order(None, input))
 
     _ordering_forward = forward
@@ -193,7 +193,7 @@ class GroupNorm(AnyOrder, nn.GroupNorm):
         return output, batch_order(output, input, order)
 
     @without_routing
-    def forward(self, input: Tensor) -> Any:
+    def forward(self, input: Tensor) -> Tensor:
         return in_order(*self._forward_in_any_order(None, input))
 
     _ordering_forward = forward
@@ -213,7 +213,7 @@ class RMSNorm(nn.RMSNorm):
     """Divides by the root of the mean of |z|^2, where `torch.nn.RMSNorm` takes that of z^2."""
 
     @without_routing
-    def forward(self, x: Tensor) -> Any:
+    def forward(self, x: Tensor) -> Tensor:
         if _is_for_pytorch(self, x):
             return super().forward(x)
         output = functional.rms_norm(x, self.normalized_shape, self.weight, self.eps)
