@@ -229,6 +229,16 @@ def test_a_second_derivative_reaches_an_operand_that_was_not_saved_or_was_moved(
     assert_same_gradients(ours, penalty(torch, x), x)
 
 
+@pytest.mark.parametrize("shape", [(32, 3, 2), (2, 70, 4)], ids=["plain products", "tiles"])
+@on_device
+def test_the_gradient_of_attention_has_its_dropout_mask(shape):
+    def attend(x):
+        torch.manual_seed(1)
+        return AF.scaled_dot_product_attention(x, x, x, dropout_p=0.25, is_causal=True)
+
+    assert torch.autograd.gradcheck(attend, randn(*shape, grad=True), fast_mode=True, nondet_tol=1e-10)
+
+
 def test_a_long_graph_is_freed_without_recursion():
     def work():
         y = randn(1, dtype=torch.float64, grad=True)

@@ -1,5 +1,6 @@
 // Attention's one primitive. It is real, since Re(Q K^H) is a product of the real views, and so is the product of real
 // weights and complex values.
+#include <argand/core/dry_run.hpp>
 #include <argand/kernels/attention.hpp>
 #include <argand/kernels/random.hpp>
 #include <argand/kernels/runtime.hpp>
@@ -128,7 +129,7 @@ struct Attention {
       const auto* address = reinterpret_cast<const std::uint64_t*>(view_of(seed).data);
       kernels::random({.distribution = kernels::Distribution::uniform,
                        .output = view_of(uniform),
-                       .seed = on_host ? *address : 0,
+                       .seed = on_host && !is_dry_run() ? *address : 0,
                        .device_seed = on_host ? nullptr : address});
       const double kept_scale = kernels::AttentionProblem{.dropout_p = dropout_p}.kept_scale();
       weights = weights * (uniform >= static_cast<float>(dropout_p)) * kept_scale;

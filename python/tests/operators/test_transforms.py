@@ -213,6 +213,11 @@ def test_a_gradient_of_dual_tensors_has_its_tangent():
     assert_close(tangent(AF.tanh), tangent(torch.tanh))
 
 
+def test_vmap_of_a_factorization_with_an_empty_result():
+    matrices = randn(2, 3, 3)
+    assert_close(torch.vmap(lambda a: AF.qr(a, "r"))(matrices)[1], AF.qr(matrices, "r")[1])
+
+
 def test_vmap_governs_the_randomness_of_dropout():
     ones = torch.ones(2, 200)
     assert torch.equal(*torch.vmap(AF.dropout, randomness="same")(ones))

@@ -76,6 +76,8 @@ def _rule_for(call: Call, varying: Collection[int]) -> Folding | None:
         return _broadcasting(call, varying, 0)
     if _MATRIX_PRODUCTS.fullmatch(call.key):
         return _broadcasting(call, varying, 2)  # This leaves attention with a seed to the loop.
+    if call.key == "qr" and call.options[0] == "r":  # Its Q is empty, whatever the batch.
+        return None
     if _TRAILING.fullmatch(call.key):
         return Folding([0], call.options)
     if match := _ONE_BATCH.fullmatch(call.key):
@@ -162,7 +164,7 @@ def map_batched_cotangents(gradient: Gradient) -> list[Tensor]:
         unwrapped = [torch._remove_batch_dim(x, level, 0, 0) if isinstance(x, Tensor) else None for x in variables]
         dims = [0 if x is not None and len(x) > 0 else None for x in unwrapped]
         if 0 in dims:
-            plain = [x if dim is None else y for x, y, dim in zip(variables, unwrapped, dims, strict=True)]
+            plain: list[Any] = [x if dim is None else y for x, y, dim in zip(variables, unwrapped, dims, strict=True)]
             size = len(plain[dims.index(0)])
             return [torch._add_batch_dim(y, 0, level) for y in map_gradient(gradient.on(plain), dims, size)]
     raise ValueError(f"{gradient.call.key}: a batch of cotangents must not be empty")

@@ -21,7 +21,7 @@ def _device_of(call: Call) -> torch.device:
 
 def _sizes_in(call: Call) -> list[Any]:
     """The sizes of the operands, and all that the options hold."""
-    return [size for x in call.operands if isinstance(x, Tensor) for size in x.shape] + tree_leaves(call.options)
+    return [*(size for x in call.operands if isinstance(x, Tensor) for size in x.shape), *tree_leaves(call.options)]
 
 
 def is_symbolic(call: Call) -> bool:

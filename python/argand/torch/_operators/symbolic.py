@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import chain, combinations, islice
 from typing import Any, NamedTuple
 
 import torch
@@ -119,8 +120,8 @@ def sizes(symbols: Sequence[Any], present: list[int], sizes_with: Callable[[Call
             continue
         # Symbols that must be equal, such as the batches of an input and a target, can only vary as one.
         equals = [u for u in range(v + 1, len(variables)) if hint(variables[u]) == near]
-        groups = [[], *([u] for u in equals), equals]
-        for u in next((g for g in groups if measure(dict.fromkeys([v, *g], 2 * near)) is not None), []):
+        groups = [*islice(chain.from_iterable(combinations(equals, n) for n in range(4)), 200), tuple(equals)]
+        for u in next((g for g in groups if measure(dict.fromkeys([v, *g], 2 * near)) is not None), ()):
             torch._check(variables[u] == symbol)
             variable_of[list(distinct)[u]] = v
         if (found := _formulas_for(partial(measure_one, v), near, present)) is not None:
