@@ -3,6 +3,7 @@
 import copy
 import warnings
 from contextlib import ExitStack
+from functools import cache
 from unittest.mock import patch
 
 import torch
@@ -42,8 +43,17 @@ def _call(layer, *args, **kwargs):
     return layer(*args, **kwargs)
 
 
+@cache
+def _atan2_has_a_gradient_at_zero():
+    zero = torch.zeros((), requires_grad=True)
+    return not torch.autograd.grad(torch.atan2(zero, zero), zero)[0].isnan()
+
+
 def _assert_close(found, wanted):
     for a, b in zip(found, wanted, strict=True):
+        # Where the package's gradient is NaN only on an older PyTorch, any number will do.
+        if b is not None and not _atan2_has_a_gradient_at_zero():
+            b = torch.where(b.isnan(), a, b)
         # A gradient that is 0 in theory, as that of a bias in front of a norm, holds only rounding errors.
         size = 1.0 if b is None else max(b.abs().max().item(), 1.0)
         torch.testing.assert_close(a, b, rtol=0, atol=1e-4 * size)

@@ -8,7 +8,7 @@ from ._noise import noise_for
 
 
 def _pair(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, tuple | list) else (value, value)
+    return tuple(value) if isinstance(value, (tuple, list)) else (value, value)
 
 
 def is_images(z: Tensor) -> bool:

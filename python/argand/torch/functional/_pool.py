@@ -30,7 +30,7 @@ OutputSize = int | Sequence[int | None]
 
 def _output_size(op: str, input: Tensor, size: Any) -> Any:
     """None keeps the input's size."""
-    if not isinstance(size, tuple | list) or None not in size:
+    if not isinstance(size, (tuple, list)) or None not in size:
         return size
     require_tensor(op, input)
     if len(size) > input.dim():

@@ -86,11 +86,11 @@ def _add_multidimensional(name: str, ours: Callable[..., Tensor], default_dims: 
     def transform(input: Tensor, s: Any = None, dim: Any = default_dims, norm: str | None = None) -> Any:
         if not input.is_cpu or input.numel() == 0:
             return NotImplemented
-        lengths = s if s is None or isinstance(s, tuple | list) else [s]
+        lengths = s if s is None or isinstance(s, (tuple, list)) else [s]
         if dim is None:
             dims = list(range(-(input.dim() if lengths is None else len(lengths)), 0))
         else:
-            dims = list(dim) if isinstance(dim, tuple | list) else [dim]
+            dims = list(dim) if isinstance(dim, (tuple, list)) else [dim]
         order = _pytorch_order(name, input, dims, lengths)
         return NotImplemented if order is None else in_order(ours(input, lengths, dims, norm), order)
 

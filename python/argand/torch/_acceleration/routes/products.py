@@ -132,7 +132,7 @@ _cached_einsum_order = lru_cache(256)(_einsum_order)
 
 @route("einsum", torch.einsum)
 def einsum(equation: Any, *given: Any, accuracy: Accuracy) -> Any:
-    operands = given[0] if len(given) == 1 and isinstance(given[0], tuple | list) else given
+    operands = given[0] if len(given) == 1 and isinstance(given[0], (tuple, list)) else given
     if not isinstance(equation, str) or not operands or not all(isinstance(x, Tensor) for x in operands):
         return NotImplemented
     if not are_complex_alike(*operands):

@@ -42,7 +42,7 @@ def attention(layer: Any, q: Tensor, k: Tensor, v: Tensor) -> Any:
         softmax = softmax.softmax if kind(softmax) == "CVSoftMax" else None
     if not _fit(q, k, v) or kind(softmax) != "Softmax" or softmax.dim != -1 or not is_split_dropout(layer.dropout):
         return NotImplemented
-    if not isinstance(temperature, int | float) or temperature <= 0:
+    if not isinstance(temperature, (int, float)) or temperature <= 0:
         return NotImplemented
     drops = not drops_nothing(layer.dropout)
     f, g = (layer.dropout.dropout_r, layer.dropout.dropout_i) if drops else (None, None)

@@ -13,7 +13,7 @@ from .common import in_each_rank, named, rank_of, serves
 
 
 def _per_axis(option: Any, axes: int) -> tuple[Any, ...]:
-    return tuple(option) if isinstance(option, tuple | list) else (option,) * axes
+    return tuple(option) if isinstance(option, (tuple, list)) else (option,) * axes
 
 
 def _is_batch(layer: Any, z: Tensor) -> bool:
@@ -69,7 +69,7 @@ def adaptive_average_pool(layer: Any, input: Tensor) -> Any:
 
 
 def _upsampling_samples(layer: Any) -> list[Tensor]:
-    listed = [len(option) for option in (layer.size, layer.scale_factor) if isinstance(option, tuple | list)]
+    listed = [len(option) for option in (layer.size, layer.scale_factor) if isinstance(option, (tuple, list))]
     axes = listed[0] if listed else {"linear": 1, "trilinear": 3}.get(layer.mode, 2)
     # An axis must keep some of its samples.
     return [noise_for(layer, 2, 2, *(3 + int(1 / factor) for factor in _per_axis(layer.scale_factor or 1, axes)))]

@@ -55,7 +55,7 @@ def _fits(layer: Any, x: Tensor, output_shape: Any) -> bool:
         and x.dim() - 2 == layer.order == len(layer.n_modes) == len(layer.max_n_modes)
         and x.shape[1] == layer.in_channels
         and x.numel() > 0
-        and (output_shape is None or isinstance(output_shape, tuple | list))
+        and (output_shape is None or isinstance(output_shape, (tuple, list)))
     )
 
 

@@ -41,7 +41,7 @@ def avg_pool(layer: Any, z: Tensor) -> Any:
     if not is_plain(pool, nn.AvgPool3d) or pool.divisor_override == 0:
         return NotImplemented
     geometry = pool.kernel_size, pool.stride, pool.padding
-    if not all(isinstance(option, tuple | list) and len(option) == 3 for option in geometry):
+    if not all(isinstance(option, (tuple, list)) and len(option) == 3 for option in geometry):
         return NotImplemented
     kernel, stride, padding = geometry
     if (kernel[2], stride[2], padding[2]) != (1, 1, 0) or not windows_fit(z, kernel[:2], padding[:2]):
@@ -60,10 +60,10 @@ def adaptive_avg_pool(layer: Any, z: Tensor) -> Any:
 
 def _upsampling_samples(layer: Any) -> list[Tensor]:
     up = layer.up_module
-    listed = [len(option) for option in (up.size, up.scale_factor) if isinstance(option, tuple | list)]
+    listed = [len(option) for option in (up.size, up.scale_factor) if isinstance(option, (tuple, list))]
     axes = listed[0] if listed else {"linear": 1, "trilinear": 3}.get(up.mode, 2)
     # An axis must keep some of its samples.
-    factors = up.scale_factor if isinstance(up.scale_factor, tuple | list) else [up.scale_factor or 1] * axes
+    factors = up.scale_factor if isinstance(up.scale_factor, (tuple, list)) else [up.scale_factor or 1] * axes
     return [noise_for(layer, 2, 2, *(3 + int(1 / factor) for factor in factors))]
 
 
