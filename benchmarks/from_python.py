@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 
 import torch
 from torch import Tensor, nn
@@ -43,7 +44,7 @@ def beside_cpp(row: Row, bench: Bench) -> Record:
 
 def tiny_call(row: Row, x: Tensor, *parameters: Tensor) -> Callable[[], Tensor]:
     """The call that the worker makes for this row, through a function or a layer."""
-    functions = argand.torch.functional
+    functions: ModuleType = argand.torch.functional
     if row.name.endswith("layer"):
         outputs, inputs = row.shapes[1][:2]
         layer = (

@@ -76,8 +76,18 @@ HEADINGS = {
     "bf16_curve": "Loss curve",
     "bf16_time": "Time",
 }
-AVERAGED = ("ratio", "our_cost", "their_cost", "cf16", "cbf16", "over_cpp", "over_normwise", "with_nan")
-AVERAGED += ("f16_saved", "f16_time", "bf16_saved", "bf16_time")
+SHARES_OF_32_BITS = ("f16_saved", "f16_time", "bf16_saved", "bf16_time")
+AVERAGED = (
+    "ratio",
+    "our_cost",
+    "their_cost",
+    "cf16",
+    "cbf16",
+    "over_cpp",
+    "over_normwise",
+    "with_nan",
+    *SHARES_OF_32_BITS,
+)
 QUOTIENTS = {
     *AVERAGED,
     "activations",

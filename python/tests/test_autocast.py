@@ -82,7 +82,7 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_a_call_runs_in_both_passes(name, precision):
     call, dtype = CALLS[name]
-    leaves = x, w = noise(8, 8, grad=True), (0.1 * noise(8, 8)).requires_grad_()
+    leaves = x, w = noise(8, 8, grad=True), nn.Parameter(0.1 * noise(8, 8))
     wanted = call(x @ w, w)
     with mixed(precision):
         got = call(x @ w, w)
@@ -245,31 +245,29 @@ def test_second_derivatives_and_torch_func(precision):
         assert distance(transform(mixed(precision)(loss)), transform(loss)) < 20 * torch.finfo(precision).eps
 
 
-@each_precision
-def test_the_compiler_follows_the_scope(precision):
+def test_the_compiler_follows_the_scope():
     torch.compiler.reset()
     x, w = noise(4, 4), noise(4, 4, grad=True)
 
     def function(x):
         z = AF.linear(x, w)
-        z = z + torch.complex(z.real.relu(), z.imag.relu()) @ w
+        z = z + checkpoint(lambda z: torch.complex(z.real.relu(), z.imag.relu()) @ w, z, use_reentrant=False)
         z *= w[0]
         return z
 
     def with_scope_inside(x):
-        with mixed(precision):
+        with mixed():
             return function(x)
 
     def outcome(function):
-        y = function(x).cfloat()
-        return [y, *torch.autograd.grad(y, w, x)]
+        y = function(x)
+        return [y, *torch.autograd.grad(y.cfloat(), w, x)]
 
     compiled, inside = (torch.compile(f, backend="aot_eager", fullgraph=True) for f in (function, with_scope_inside))
-    wanted = outcome(with_scope_inside)
-    for candidate in (mixed(precision)(compiled), inside):
-        assert candidate(x).dtype == STORED[precision]
-        y, gradient = outcome(candidate)
-        assert_close(y, wanted[0])
+    for precision, candidate in [*((one, mixed(one)(compiled)) for one in STORED), (torch.float16, inside)]:
+        (y, gradient), wanted = outcome(candidate), outcome(mixed(precision)(function))
+        assert y.dtype == STORED[precision]
+        assert_close(y.cfloat(), wanted[0].cfloat())
         assert distance(gradient, wanted[1]) < 2 * torch.finfo(precision).eps
     assert_close(outcome(compiled), outcome(function))
 

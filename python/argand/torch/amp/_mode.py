@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
+from torch.compiler import is_dynamo_compiling
 from torch.overrides import TorchFunctionMode
 
 from .._autocast import COMPLEX_DTYPES, WIDENED, complex_precision
@@ -28,7 +29,7 @@ from ._widening import (
     write_in_32_bits,
 )
 
-_OPERATORS = (torch._ops.OperatorBase, torch._ops.OpOverloadPacket)
+_OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 _ROUNDABLE = frozenset({*WIDENED, *WIDENED.values()})
 # Without the processor's support, PyTorch's real 16-bit products take many times as long as those in 32 bits.
 _CPU_MULTIPLIES = {
@@ -45,6 +46,9 @@ class MixedPrecision(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if name in _policy.UNTOUCHED:
             return func(*args, **kwargs)
+        if isinstance(func, torch._ops.HigherOrderOperator):
+            # This is how torch.compile calls a checkpoint, whose function it would trace without the mode.
+            return func(*[_in_mode(x) if is_dynamo_compiling() and callable(x) else x for x in args], **kwargs)
         if isinstance(func, _OPERATORS):
             return _call_operator(func, name.partition(".")[0], args, kwargs)
         if kwargs.get("dtype") == torch.complex32 and kwargs.get("out") is None:
@@ -57,6 +61,27 @@ class MixedPrecision(TorchFunctionMode):
 set_code_exec_strategy(
     MixedPrecision.__torch_function__.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
 )
+
+
+def _push_mode() -> None:
+    torch._C._push_on_torch_function_stack(MixedPrecision())
+
+
+def _pop_mode() -> None:
+    torch._C._pop_torch_function_stack()
+
+
+def _in_mode(function: Function) -> Function:
+    """For Dynamo, which must be told that this change of modes is undone, or would refuse it as a side effect."""
+    unchecked = torch._dynamo.utils._disable_side_effect_safety_checks_for_current_subtracer
+
+    def in_mode(*args: Any, **kwargs: Any) -> Any:
+        unchecked(_push_mode)
+        result = function(*args, **kwargs)
+        unchecked(_pop_mode)
+        return result
+
+    return in_mode
 
 
 def _operands_among(values: Sequence[Any]) -> list[Tensor]:

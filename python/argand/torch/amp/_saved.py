@@ -53,7 +53,7 @@ def _rounded_storage(x: Tensor, precision: torch.dtype) -> _Twin:
 class SavedIn16Bits(torch.autograd.graph.saved_tensors_hooks):
     """The hooks for one call. Hooks that were there before get the 16-bit tensors.
 
-    `widened` pairs 32-bit copies with the 16-bit tensors that they were made from, which are saved in their place.
+    `widened` pairs 32-bit copies with the tensors that they were made from, which are saved in their place.
     With a `precision`, activations are rounded to it: all that the call saves, or only its `operands`.
     """
 

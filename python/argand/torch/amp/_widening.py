@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from .._autocast import WIDENED
 from . import _policy
@@ -62,7 +63,14 @@ def call_in_32_bits(
         copies.append((widened(x), x))
         return copies[-1][0]
 
-    args, kwargs = mapped(lambda x: widen(_rounded(x, precision, widen) if precision else x), (tuple(args), kwargs))
+    def round_and_widen(x: Tensor) -> Tensor:
+        copy = widen(_rounded(x, precision, widen) if precision else x)
+        # A parameter is in memory anyway, so it costs less to save than its rounded copy.
+        if isinstance(x, Parameter) and copy is not x and copy.stride() == x.stride():
+            copies.append((copy, x))
+        return copy
+
+    args, kwargs = mapped(round_and_widen, (tuple(args), kwargs))
     with SavedIn16Bits(copies, saved_in) if can_hook() else nullcontext():
         result = func(*args, **kwargs)
     if precision is None or not isinstance(result, Tensor):
