@@ -135,21 +135,19 @@ TEST(SparseGradients, DeclineAFactorThatIsNotFinite) {
   }
 }
 
-TEST(SparseGradients, ServeALayerInFrontOfMaxPooling) {
-  const Tensor x = randn({6, 10, 52, 52}, cf16);
-  const Tensor weight = randn({20, 10, 5, 5}, cf16);
-  const Tensor cotangent = (randn({6, 20, 48, 48}, cf32) * (rand({6, 20, 48, 48}) < 0.05).to(f32)).to(cf16);
-  const auto gradients = [&](DType dtype) {
-    const TensorList leaves = {x.to(dtype).detach().requires_grad_(), weight.to(dtype).detach().requires_grad_()};
-    conv2d(leaves[0], leaves[1]).backward(cotangent.to(dtype));
-    return TensorList{leaves[0].grad(), leaves[1].grad()};
-  };
-  const TensorList expected = gradients(cf64);
+TEST(SparseGradients, TakeLongSumsOnSeveralThreadsAndInSixteenBits) {
   const ThreadCount threads(4);
-  const kernels::DispatchScope scope("fourier");
-  for (const auto& [dtype, tolerance] : {std::pair(cf32, 1e-6), std::pair(cf16, 1e-3)}) {
-    const TensorList actual = gradients(dtype);
-    for (int i = 0; i < 2; ++i) EXPECT_LT(relative_error(actual[i], expected[i]), tolerance) << i;
+  const Tensor cotangent = randn({6, 5, 1, 50, 50}, cf32) * (rand({6, 5, 1, 50, 50}) < 0.25).to(f32);
+  for (const ConvOperand computed : {ConvOperand::input, ConvOperand::weight}) {
+    const Case drawn{
+        {zeros({3}, cf16), randn({6, 3, 1, 52, 52}, cf16), randn({5, 3, 1, 3, 3}, cf16), cotangent.to(cf16)},
+        {.computed = computed,
+         .conjugated = computed == ConvOperand::input ? ConvOperand::weight : ConvOperand::input}};
+    const Tensor expected = drawn.solved(cf64, kernels::cpu::conv_im2col);
+    for (const auto& [dtype, tolerance] : {std::pair(cf32, 1e-6), std::pair(cf16, 1e-3)}) {
+      const Tensor actual = drawn.solved(dtype, [](const ConvProblem& problem) { EXPECT_TRUE(run_sparsely(problem)); });
+      EXPECT_LT(relative_error(actual, expected), tolerance);
+    }
   }
 }
 

@@ -12,10 +12,13 @@
 #include <argand/kernels/real_time.hpp>
 #include <argand/kernels/staging.hpp>
 
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <complex>
 #include <cstring>
+#include <functional>
+#include <utility>
 
 namespace argand::kernels::cpu {
 namespace {
@@ -298,6 +301,7 @@ bool run_sparse_gradient(const ConvProblem& problem, double most_cycles) {
   const double packed_size = filters * vectors * to_double(sparse_kernels().lanes);
   double padded = to_double(problem.input.shape[1]);
   for (int axis = 0; axis < 3; ++axis) padded *= to_double(padded_size(problem, axis));
+  // The data gradient makes a sum for each position, and the weight gradient one for each filter in each round.
   const double sums =
       problem.computed == ConvOperand::input ? outputs / filters : outputs / most_terms + samples * filters;
   const double overhead = sums * vectors * sum_vector + (outputs + samples * padded) * element;
@@ -312,6 +316,7 @@ bool run_sparse_gradient(const ConvProblem& problem, double most_cycles) {
   }
   if (bytes > conv_workspace_limit) return false;
   const double density = density_of(problem.output);
+  // The zeros that a rectifier alone leaves are too few to trouble the tiles.
   if (density > 0.5 || density * outputs * vectors * term_vector > spare_cycles) return false;
 
   const Staged input(problem.input, cf32, problem.input.order());

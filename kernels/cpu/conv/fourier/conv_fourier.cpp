@@ -29,7 +29,7 @@ namespace argand::kernels::cpu {
 namespace {
 
 void run(const ConvProblem& problem, const TilePlan& tiles) {
-  // The check finds little to go on in a gradient that is mostly zeros, so its repairs would add to the tiles' time.
+  // The check's bounds are weak where a gradient is mostly zeros, so many results of the tiles would need repairs.
   const double with_repairs = problem.accuracy == Accuracy::checked ? 1.5 : 1;
   if (run_sparse_gradient(problem, with_repairs * tiles.cycles)) return;
   if (!has_lopsided_results(problem) && run_tile_plan(problem, tiles)) return;
