@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from ...nn._order import call_in_any_order
 from .._noise import noise_for
 from .._registry import register
 from .common import named, serves
@@ -59,6 +60,14 @@ def convolution(layer: Any, input: Tensor) -> Any:
     # The skip connection D is a constant in the frequency response.
     transfer = AF.fft(response.t(), size, 0) + layer.D
     return AF.ifft(AF.mul(AF.fft(input, size, 1), transfer), dim=1)[:, :length]
+
+
+@register(*named("S4DBlock"), samples=lambda layer: _samples(layer.ssm))
+def block(layer: Any, input: Tensor) -> Any:
+    """The package's convolution puts time last in memory. This spares the copies to that order and back."""
+    if not serves(input):
+        return NotImplemented
+    return input + layer.out(call_in_any_order(layer.act, call_in_any_order(layer.ssm, layer.norm(input))))
 
 
 @register(*named("MambaBlock"), samples=_samples)
