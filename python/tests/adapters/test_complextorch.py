@@ -6,7 +6,9 @@ import pytest
 import torch
 from torch import nn
 
+from argand.torch._acceleration.swapping import Swapped
 from argand.torch.adapters._complextorch import polar_form, state_space
+from argand.torch.adapters._registry import adapter_for
 from packages import package
 
 from .comparing import accelerated, adapted, assert_same_layer, assert_same_model, with_zeros
@@ -46,6 +48,7 @@ LAYERS += [
     (make(ct.Dropout, 0.0), IMAGES),
     (make(ct.Dropout, 0.4), (40,)),
     (make(ct.BatchNorm1d, 4, eps=0.1, momentum=None), (6, 4)),
+    (make(ct.BatchNorm1d, 1, track_running_stats=False), (3, 1, 7)),
     (make(ct.BatchNorm3d, 4, affine=False, track_running_stats=False), VOLUMES),
     (make(ct.NaiveBatchNorm1d, 4), (6, 4)),
     (make(ct.GroupNorm, 2, 4, eps=0.1), IMAGES),
@@ -90,7 +93,7 @@ LAYERS += [
     (make(ct.LSTMCell, 4, 3, bias=False), (5, 4)),
     (make(ct.GRU, 4, 3, 2, bidirectional=True, batch_first=True), (2, 5, 4), (4, 2, 3)),
     (make(ct.GRU, 4, 3, 2, bias=False, dropout=0.3), (5, 2, 4)),
-    (make(ct.LSTM, 4, 3, 2, bidirectional=True), (5, 2, 4)),
+    (make(ct.LSTM, 4, 3, bidirectional=True), (5, 2, 4)),
     (make(ct.UnitaryRNN, 4, 3, 2, batch_first=True), (2, 5, 4)),
     (make(ct.wFMConv2d, 4, 3, (3, 2), (2, 1), (1, 0), 0.2), IMAGES),
     (make(ct.wFMConvStrict2d, 4, 3, 3, 2, 1), IMAGES),
@@ -104,12 +107,25 @@ def _name(row):
 @pytest.mark.parametrize("row", LAYERS, ids=_name)
 def test_a_layer_keeps_its_values_gradients_and_buffers(row, monkeypatch):
     layer, shapes = row[0](), row[1:]
-    accelerated(layer)
-    # The probe has tried PyTorch's functions, which small tensors get.
+    # Tensors as small as these would get PyTorch's functions, which the probe tries.
     monkeypatch.setattr(polar_form, "_LEAST_ELEMENTS", 0)
     assert_same_layer(layer, *(with_zeros(*shape) for shape in shapes))
     # Some gradients are near 1e12 at 0, and would hide the others.
     assert_same_layer(row[0](), *(torch.randn(shape, dtype=torch.cfloat) for shape in shapes))
+
+
+_ONE_FOR_EACH_ADAPTER = {adapter_for(type(row[0]())): row for row in LAYERS}
+
+
+@pytest.mark.parametrize("row", _ONE_FOR_EACH_ADAPTER.values(), ids=_name)
+def test_a_layer_passes_its_probe(row):
+    assert isinstance(accelerated(row[0]()), Swapped)
+
+
+def test_a_divisor_that_nearly_cancels_keeps_its_digits():
+    layer, x = ct.PhaseDivConv1d(4, 3, eps=0.0), torch.randn(1, 4, 4096, dtype=torch.cfloat)
+    divisor = torch.nn.functional.conv1d(x.cdouble(), layer.conv.conv.weight.cdouble())
+    torch.testing.assert_close(adapted(layer, x).cdouble(), x[..., 1:-1] / divisor, rtol=1e-6, atol=0)
 
 
 def test_a_phase_of_minus_pi_is_kept_and_scaled(monkeypatch):

@@ -22,7 +22,7 @@ def _samples(layer: Any) -> list[tuple[Tensor, ...]]:
 def _fit(q: Tensor, k: Tensor, v: Tensor) -> bool:
     if not all(serves(x) and x.dim() >= 2 and x.dtype == q.dtype for x in (q, k, v)):
         return False
-    return q.shape[:-2] == k.shape[:-2] and q.shape[-1] == k.shape[-1] and k.shape[:-1] == v.shape[:-1]
+    return bool(q.shape[:-2] == k.shape[:-2] and q.shape[-1] == k.shape[-1] and k.shape[:-1] == v.shape[:-1])
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, scale: float, dropout: Any) -> Tensor:

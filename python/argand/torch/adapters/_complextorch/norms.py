@@ -22,7 +22,7 @@ def _matrices(weight: Tensor | None) -> Any:
 
 
 def _numbers(parts: Tensor | None) -> Tensor | None:
-    return None if parts is None else torch.view_as_complex(parts.flatten(1).t().contiguous())
+    return None if parts is None else torch.complex(*parts.flatten(1).unbind())
 
 
 def _can_whiten(layer: Any, z: Tensor) -> bool:
@@ -37,7 +37,6 @@ def _is_batch(layer: Any, z: Tensor) -> bool:
     return z.dim() in _RANKS[rank_of(layer)] and z.shape[1] == layer.num_features
 
 
-@torch.no_grad()
 def _track(layer: Any, mean: Tensor, unbiased: Tensor, count: int) -> None:
     """The package tracks the biased covariance, with eps already added."""
     layer.num_batches_tracked.add_(1)
@@ -57,6 +56,7 @@ def batch_norm(layer: Any, input: Tensor) -> Any:
         return NotImplemented
     weight, bias = _matrices(layer.weight), _numbers(layer.bias)
     if tracks and not layer.training:
+        # The backward pass reads the covariance, which a call in training may overwrite before then.
         return AF.batch_norm(input, _numbers(mean), _matrices(covariance).clone(), weight, bias, eps=0.0)
     count = count_per_channel(input)
     # The package cannot track a single channel.
