@@ -234,7 +234,8 @@ def lbfgs(model, z):
 def distributed_data_parallel(model, z):
     torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
     try:
-        nn.parallel.DistributedDataParallel(model)(z).sum().backward()
+        # The Gloo of PyTorch 2.8 cannot broadcast complex parameters.
+        nn.parallel.DistributedDataParallel(model, init_sync=torch.__version__ >= "2.9")(z).sum().backward()
     finally:
         torch.distributed.destroy_process_group()
     return [x.grad for x in model.parameters()]

@@ -17,13 +17,18 @@ from . import _generated
 Layer = TypeVar("Layer", bound=type[nn.Module])
 
 # The classes that give the same values in any order, and whose result has the order of their input.
-_ELEMENTWISE: set[type] = {getattr(_generated, name) for name in _generated.__all__}
-_ELEMENTWISE |= {nn.Identity, nn.Tanh, nn.Sigmoid, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Softplus}
-_ELEMENTWISE |= {nn.Dropout1d, nn.Dropout2d, nn.Dropout3d}
+# Dynamo 2.8 can search a dictionary of classes, but not a set.
+_ELEMENTWISE: dict[type, None] = dict.fromkeys(
+    [
+        *(getattr(_generated, name) for name in _generated.__all__),
+        *(nn.Identity, nn.Tanh, nn.Sigmoid, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Softplus),
+        *(nn.Dropout1d, nn.Dropout2d, nn.Dropout3d),
+    ]
+)
 
 
 def elementwise(kind: Layer) -> Layer:
-    _ELEMENTWISE.add(kind)
+    _ELEMENTWISE[kind] = None
     return kind
 
 
