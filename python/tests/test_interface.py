@@ -121,6 +121,10 @@ def test_the_gpu_bundle_has_the_generated_files_and_no_test_that_needs_the_sourc
     for name in GENERATED:
         assert (tmp_path / "python/argand" / name).is_file()
     assert [test.name for test in tmp_path.rglob("test_*.py") if "Path(__file__)" in test.read_text()] == []
+    at_hand = {"argand", "numpy", "pytest", "torch", *sys.stdlib_module_names}
+    at_hand |= {path.stem for path in (tmp_path / "python/tests").iterdir()}
+    for test in (tmp_path / "python/tests").rglob("*.py"):
+        assert set(re.findall(r"^(?:from|import) (\w+)", test.read_text(), re.MULTILINE)) <= at_hand, test.name
 
 
 def test_signatures_begin_as_pytorchs_do():

@@ -12,6 +12,8 @@ PROGRAMS = ("argand", "tests/cuda/argand_gpu_tests", "benchmarks/argand_bench_wo
 MOST_BYTES = 40 << 20
 # These read other files of the source tree, and run nothing on a GPU.
 SOURCE_TESTS = (
+    "check_install.py",
+    "simulated",
     "test_bundle_adapter.py",
     "test_checkpoints.py",
     "test_interface.py",
@@ -19,6 +21,8 @@ SOURCE_TESTS = (
     "test_price_fit.py",
     "test_simulated_device.py",
 )
+# These need other people's packages, which the machine lacks.
+PUBLIC_PACKAGE_TESTS = ("adapters",)
 # Glibc, libstdc++ and NVIDIA's libraries are the machine's, which needs them for PyTorch too.
 PROVIDED = re.compile(
     r"ld-linux|lib(c|m|mvec|dl|rt|pthread|stdc\+\+)\.so|lib(cuda|cublas|cudnn|cufft|cusolver|cusparse|nv)"
@@ -44,12 +48,10 @@ def copy_scripts(bundle: Path) -> None:
 
 
 def copy_python_sources(package: Path, bundle: Path) -> None:
-    tests, no_caches = SOURCE / "python/tests", shutil.ignore_patterns("__pycache__", "*.so")
-    shutil.copytree(package, bundle / "python/argand", ignore=no_caches)
-    shutil.copytree(tests / "differential", bundle / "python/tests/differential", ignore=no_caches)
-    for script in (tests / "conftest.py", tests / "support.py", tests / "tf32_cases.py", *tests.glob("test_*.py")):
-        if script.name not in SOURCE_TESTS:
-            shutil.copy(script, bundle / "python/tests")
+    no_caches = ("__pycache__", "*.so")
+    shutil.copytree(package, bundle / "python/argand", ignore=shutil.ignore_patterns(*no_caches))
+    left_out = shutil.ignore_patterns(*no_caches, *SOURCE_TESTS, *PUBLIC_PACKAGE_TESTS)
+    shutil.copytree(SOURCE / "python/tests", bundle / "python/tests", ignore=left_out)
     # It keeps pytest from using the settings of a folder above the bundle.
     (bundle / "python/tests/pytest.ini").write_text("[pytest]\n")
 
