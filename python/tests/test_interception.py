@@ -1,6 +1,7 @@
 """The calls in a model's own `forward` reach the routes, and the model loses nothing by it."""
 
 import copy
+import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -97,7 +98,7 @@ def test_calls_in_methods_and_helpers_are_routed_until_uninstalled(taken):
     (fast, plain), x = pair(nn.Sequential(Spectral(), nn.ReLU())), field()
     assert_alike(outcome(fast, x), outcome(plain, x))
     assert taken == ["rfft2", "conv2d", "irfft2"]
-    assert summary(fast) == {"0": ("conv2d", "fft", "irfft2", "rfft2")}
+    assert summary(fast) == {"0": ("conv2d", "irfft2", "rfft2")}
     uninstall(fast)
     assert type(fast[0]) is Spectral and vars(fast[0]).keys() == vars(plain[0]).keys()
     assert summary(fast) == {}
@@ -141,6 +142,12 @@ def test_a_real_model_is_left_as_it_is():
     model = Wrapper(lambda self, x: torch.tanh(F.linear(x, self.child.weight) @ x.T / 2) ** 2, nn.Linear(4, 4))
     assert not install(model)
     assert type(model) is Wrapper
+
+
+def test_namesakes_of_pytorchs_functions_do_not_count():
+    model = Wrapper(lambda self, x: self.linear(x) * math.sqrt(2))
+    model.linear = nn.Linear(4, 4, dtype=torch.cfloat)
+    assert not install(model)
 
 
 def test_the_mode_is_off_where_nothing_gains():

@@ -1,4 +1,4 @@
-"""Finds the names that a module's `forward` uses, itself and through its helpers, without running it.
+"""Finds the names of PyTorch's that a module's `forward` uses, itself and through its helpers, without running it.
 
 The search is by name and errs both ways. A mistake costs speed or a warning, and never changes a result.
 """
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 # Each step leads from a name to its object, or from an object to a part of it. A call of a helper takes one to three.
 _MOST_STEPS = 12
 _OPERATORS = {"@": "matmul", "/": "div", "**": "pow"}
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _LIBRARIES = sys.stdlib_module_names | {"argand", "numpy", "torch"}
 
 
@@ -31,19 +32,33 @@ def _is_readable(thing: Any) -> bool:
     return is_user_written(thing) or (home.startswith("torch.nn.modules.") and home != nn.Module.__module__)
 
 
+def _inner(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
 @lru_cache(4096)
 def names_in(code: CodeType) -> frozenset[str]:
-    """Globals and attributes, also of inner functions. An operator counts as its function, and `1j` as "complex"."""
-    names = set(code.co_names)
-    for instruction in dis.get_instructions(code):
-        if instruction.opname == "BINARY_OP" and instruction.argrepr in _OPERATORS:
-            names.add(_OPERATORS[instruction.argrepr])
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            names |= names_in(constant)
-        elif isinstance(constant, complex):
-            names.add("complex")
-    return frozenset(names)
+    """All its globals and attributes, and those of its inner functions."""
+    return frozenset(code.co_names).union(*map(names_in, _inner(code)))
+
+
+@lru_cache(4096)
+def _torch_names_in(code: CodeType) -> frozenset[str]:
+    """The names that may be PyTorch's. An operator counts as its function, and `1j` as "complex"."""
+    names = {"complex" for constant in code.co_consts if isinstance(constant, complex)}
+    steps = list(dis.get_instructions(code))
+    for before, step, after in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "BINARY_OP" and step.argrepr in _OPERATORS:
+            names.add(_OPERATORS[step.argrepr])
+        elif step.opname in ("LOAD_GLOBAL", "IMPORT_FROM"):
+            names.add(step.argval)
+        elif step.opname in _ATTRIBUTE_LOADS:
+            # Some instructions load two variables at once.
+            owner = before.argval[-1] if type(before.argval) is tuple and before.argval else before.argval
+            is_package = step.argval == "fft" and after.opname in _ATTRIBUTE_LOADS
+            if not is_package and owner not in ("self", "math", "np"):
+                names.add(step.argval)
+    return frozenset(names).union(*map(_torch_names_in, _inner(code)))
 
 
 def _parts(thing: Any) -> Iterator[Any]:
@@ -83,7 +98,7 @@ def _namespaces(thing: Any) -> list[Any]:
 
 def _own_names(thing: Any) -> frozenset[str]:
     if isinstance(thing, FunctionType) and _is_readable(thing):
-        return names_in(thing.__code__)
+        return _torch_names_in(thing.__code__)
     if isinstance(thing, FunctionType | BuiltinFunctionType | MethodDescriptorType):  # perhaps under another name
         return frozenset({thing.__name__.removeprefix("fft_").removeprefix("linalg_")})
     dtype = thing.dtype if isinstance(thing, Tensor) else thing
@@ -93,7 +108,8 @@ def _own_names(thing: Any) -> frozenset[str]:
 
 def names_used(module: nn.Module) -> set[str]:
     """The `forward` of another module does not count, since that module is examined by itself."""
-    names = {"forward", "__call__"}
+    used: set[str] = set()
+    wanted = {"forward", "__call__"}
     reached: dict[int, Any] = {}
     spaces: list[tuple[Any, bool]] = []
     found: list[Any] = [module]
@@ -104,10 +120,12 @@ def names_used(module: nn.Module) -> set[str]:
         reached |= fresh
         found = []
         for thing in fresh.values():
-            names |= _own_names(thing)
+            used |= _own_names(thing)
+            if isinstance(thing, FunctionType) and _is_readable(thing):
+                wanted |= names_in(thing.__code__)
             found += _parts(thing)
             is_other_module = isinstance(thing, nn.Module) and thing is not module
             spaces += [(space, is_other_module) for space in _namespaces(thing)]
         for space, is_other_module in spaces:
-            found += [space[name] for name in names & space.keys() if name != "forward" or not is_other_module]
-    return names
+            found += [space[name] for name in wanted & space.keys() if name != "forward" or not is_other_module]
+    return used
