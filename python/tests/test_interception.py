@@ -15,8 +15,11 @@ from torch.overrides import _get_current_function_mode_stack as modes
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-from argand.torch._acceleration.interception import install, summary, uninstall
+from argand.torch import accelerate, restore
+from argand.torch._acceleration.interception import summary
 from argand.torch._acceleration.mode import Routing
+from argand.torch._acceleration.routed import linked_and_routed_methods
+from argand.torch._acceleration.swapping import swapped_by
 
 
 def field(size=34):
@@ -76,8 +79,8 @@ def taken(monkeypatch):
 
 
 def pair(model):
-    fast = copy.deepcopy(model)
-    assert install(fast)
+    fast = accelerate(copy.deepcopy(model))
+    assert summary(fast)
     return fast, model
 
 
@@ -94,12 +97,12 @@ def assert_alike(found, wanted):
     assert_close(found[0], wanted[0], rtol=1e-4, atol=1e-4)
 
 
-def test_calls_in_methods_and_helpers_are_routed_until_uninstalled(taken):
+def test_calls_in_methods_and_helpers_are_routed_until_restored(taken):
     (fast, plain), x = pair(nn.Sequential(Spectral(), nn.ReLU())), field()
     assert_alike(outcome(fast, x), outcome(plain, x))
     assert taken == ["rfft2", "conv2d", "irfft2"]
     assert summary(fast) == {"0": ("conv2d", "irfft2", "rfft2")}
-    uninstall(fast)
+    restore(fast)
     assert type(fast[0]) is Spectral and vars(fast[0]).keys() == vars(plain[0]).keys()
     assert summary(fast) == {}
 
@@ -140,14 +143,15 @@ def test_calls_are_found_behind_other_names(function, taken):
 
 def test_a_real_model_is_left_as_it_is():
     model = Wrapper(lambda self, x: torch.tanh(F.linear(x, self.child.weight) @ x.T / 2) ** 2, nn.Linear(4, 4))
-    assert not install(model)
+    with pytest.warns(UserWarning, match="nothing to gain"):
+        accelerate(model)
     assert type(model) is Wrapper
 
 
 def test_namesakes_of_pytorchs_functions_do_not_count():
     model = Wrapper(lambda self, x: self.linear(x) * math.sqrt(2))
     model.linear = nn.Linear(4, 4, dtype=torch.cfloat)
-    assert not install(model)
+    assert not summary(accelerate(model))
 
 
 def test_the_mode_is_off_where_nothing_gains():
@@ -158,7 +162,7 @@ def test_the_mode_is_off_where_nothing_gains():
         return x
 
     model = Wrapper(lambda self, x: note(self, to_spectrum(self.child(x))), nn.Sequential(Wrapper(note)))
-    install(model)
+    accelerate(model)
     for size in (4, 4, 34, 34, 4):
         model(field(size))
     assert seen[::2] == [0] * 5
@@ -192,7 +196,7 @@ def test_an_exception_leaves_no_mode_behind(error):
 
     for child in (Wrapper(fail), Wrapper(lambda self, x: fail(self, to_spectrum(x)))):
         model = Wrapper(lambda self, x: to_spectrum(self.child(x)), child)
-        install(model)
+        accelerate(model)
         with pytest.raises(error):
             model(field())
         assert not modes()
@@ -240,6 +244,37 @@ def test_transforms_get_pytorchs_own_functions(name, taken):
     assert not taken
     fast(x)
     assert taken
+
+
+class Variadic(Spectral):
+    def forward(self, x, *, scale=2, **unused):
+        return scale * self.mix(x)
+
+
+def test_a_forward_with_variable_arguments_is_routed_and_traceable(taken):
+    (fast, plain), x = pair(Wrapper(lambda self, x: self.child(x, scale=3, other=0), Variadic())), field()
+    assert_close(fast(x), plain(x), rtol=1e-4, atol=1e-4)
+    assert taken
+    assert torch.fx.symbolic_trace(fast.child).code == torch.fx.symbolic_trace(plain.child).code
+    assert_close(torch.export.export(fast.child, (x,), {"scale": 3}).module()(x, scale=3), plain(x))
+    for model, reference in ((fast, plain), (fast.child, plain.child)):
+        assert_close(compiled(model, fullgraph=True)[0](x), reference(x), rtol=1e-4, atol=1e-4)
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = (nn.Conv2d(8, 8, 1, dtype=torch.cfloat) for _ in range(2))
+
+    def forward(self, x):
+        return self.second(self.first(torch.fft.fft2(x, norm="ortho"))).view(-1)
+
+
+def test_a_routed_module_still_chains_its_layers(taken):
+    (fast, plain), x = pair(Block()), field()
+    assert swapped_by(fast) is linked_and_routed_methods
+    assert_alike(outcome(fast, x), outcome(plain, x))
+    assert taken == ["fft2"]
 
 
 def compiled(function, **options):

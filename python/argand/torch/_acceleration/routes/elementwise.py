@@ -12,7 +12,8 @@ from torch import Tensor
 
 from ... import functional
 from ..._autocast import nominal_dtype
-from .operands import in_order, is_16_bit_complex, is_finite, needs_gradient, order_of, safe_to_overwrite
+from ..._strides import Order, in_order, order_of, row_major
+from .operands import is_16_bit_complex, is_finite, needs_gradient, safe_to_overwrite
 from .table import route
 
 _SINGLE, _DOUBLE = (torch.float32, torch.complex64), (torch.float64, torch.complex128)
@@ -30,10 +31,10 @@ _BOUNDED = ("tanh", "sigmoid", "angle", "div", "pow")
 _DERIVED_FROM_RESULT = ("exp", "sqrt", "tanh", "sigmoid", "polar")
 
 
-def _pytorch_order(*operands: Tensor) -> list[int]:
+def _pytorch_order(*operands: Tensor) -> Order:
     """That of an element-wise result, except `angle`. It follows the strides, so the operands' corners show it."""
     if all(x.is_contiguous() for x in operands):
-        return list(range(max(x.dim() for x in operands)))
+        return row_major(max(x.dim() for x in operands))
     corners = [x.detach().as_strided([min(size, 2) for size in x.shape], x.stride()) for x in operands]
     return order_of(torch.eq(corners[0], corners[-1]))
 

@@ -14,7 +14,8 @@ import torch
 from torch import Tensor
 
 from ... import functional
-from .operands import in_order, is_16_bit_complex, needs_gradient
+from ..._strides import Order, in_order, row_major
+from .operands import is_16_bit_complex, needs_gradient
 from .table import route
 
 WIDE_DTYPES = (torch.float32, torch.float64, torch.complex64, torch.complex128)
@@ -50,7 +51,7 @@ def _descends(input: Tensor, dims: Sequence[int]) -> bool:
     return all(outer > inner for outer, inner in pairwise(strides))
 
 
-def _pytorch_order(name: str, input: Tensor, dims: Sequence[Any], lengths: Sequence[Any] | None) -> list[int] | None:
+def _pytorch_order(name: str, input: Tensor, dims: Sequence[Any], lengths: Sequence[Any] | None) -> Order | None:
     """The memory order of PyTorch's result, or None if the call is to stay PyTorch's."""
     rank = input.dim()
     if not dims or not all(isinstance(dim, int) and -rank <= dim < rank for dim in dims):
@@ -64,12 +65,12 @@ def _pytorch_order(name: str, input: Tensor, dims: Sequence[Any], lengths: Seque
         return None
     batch = [dim for dim in range(rank) if dim not in dims]
     if is_16_bit_complex(input):  # PyTorch has no such transform on the CPU.
-        return list(range(rank))
+        return row_major(rank)
     if input.dtype not in WIDE_DTYPES or not _is_faster(name, input, dims, lengths):
         return None
     # PyTorch puts the transformed dimensions innermost, and sorts each of the two groups by the input's strides.
     is_sorted = dims == sorted(set(dims)) and _descends(input, dims) and _descends(input, batch)
-    return batch + dims if is_sorted else None
+    return (*batch, *dims) if is_sorted else None
 
 
 def _add_one_dimensional(name: str, ours: Callable[..., Tensor]) -> None:

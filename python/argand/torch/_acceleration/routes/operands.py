@@ -1,7 +1,6 @@
-"""What several routes ask about their operands, and do with their results."""
+"""What several routes ask about their operands."""
 
 import cmath
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -39,16 +38,3 @@ def safe_to_overwrite(*operands: Tensor) -> list[Tensor]:
 def is_finite(x: Tensor) -> bool:
     """By the sum, which is many times as fast as `isfinite`. If only the sum overflows, the answer is a harmless no."""
     return cmath.isfinite(x.detach().sum().item())
-
-
-def order_of(x: Tensor) -> list[int]:
-    """The dimensions, from the outermost in memory to the innermost."""
-    strides = x.stride()
-    return sorted(range(x.dim()), key=lambda dim: -strides[dim])
-
-
-def in_order(result: Tensor, order: Sequence[int]) -> Tensor:
-    """A copy where the order differs. A permuted view would not do, since autograd restricts writes to views."""
-    if result.permute(order).is_contiguous():
-        return result
-    return torch.empty_permuted(result.shape, order, dtype=result.dtype, device=result.device).copy_(result)

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from ... import functional
+from ..._strides import Order, in_order, order_of
 from ...functional._arguments import Accuracy
-from .operands import are_complex_alike, in_order, is_16_bit_complex, order_of, safe_to_overwrite
+from .operands import are_complex_alike, is_16_bit_complex, safe_to_overwrite
 from .table import route
 
 # The number of products, the rows of the left factor, the length of the sums, and the columns of the right factor.
@@ -122,7 +123,7 @@ def _einsum_gains(equation: str, operands: Sequence[Tensor]) -> bool:
     return is_small and count >= 64 and math.prod(sizes) >= 2**16
 
 
-def _einsum_order(equation: str, shapes: tuple[tuple[int, ...], ...]) -> list[int]:
+def _einsum_order(equation: str, shapes: tuple[tuple[int, ...], ...]) -> Order:
     """PyTorch's memory order, which follows from the equation, and which a miniature of the call therefore shows."""
     return order_of(torch.einsum(equation, *[torch.zeros(shape, dtype=torch.int64, device="cpu") for shape in shapes]))
 

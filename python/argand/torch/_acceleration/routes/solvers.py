@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from ... import functional
-from .operands import are_complex_alike, in_order, is_16_bit_complex, is_finite, safe_to_overwrite
+from ..._strides import in_order
+from .operands import are_complex_alike, is_16_bit_complex, is_finite, safe_to_overwrite
 from .table import route
 
 

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from ... import functional
+from ..._strides import in_order
 from .fourier import LARGEST_FAST_PRIME, WIDE_DTYPES, rough_part
-from .operands import in_order, needs_gradient
+from .operands import needs_gradient
 from .table import route
 
 
