@@ -8,6 +8,7 @@ from torch import Tensor
 # The dimensions, from the outermost to the innermost.
 Order: TypeAlias = tuple[int, ...]
 
+_ROW_MAJOR = frozenset(tuple(range(rank)) for rank in range(6))
 _CHANNELS_LAST = {(0, 2, 3, 1): torch.channels_last, (0, 2, 3, 4, 1): torch.channels_last_3d}
 
 
@@ -55,7 +56,7 @@ def in_order(tensor: Any, order: Order | None) -> Any:
     """The tensor, copied unless it is dense in that order. With None for the order, anything passes as it is."""
     if order is None:
         return tensor
-    if order == row_major(len(order)):
+    if order in _ROW_MAJOR:
         # Dimensions of size 1 would keep their strides, from which the next convolution would choose channels-last.
         return tensor.clone(memory_format=torch.contiguous_format) if is_channels_last(tensor) else tensor.contiguous()
     if order in _CHANNELS_LAST:

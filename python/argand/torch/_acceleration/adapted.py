@@ -92,7 +92,6 @@ class Adapting:
         run = self.adapter.forward
         most, names = _accepted(self.adapter)
 
-        @without_routing
         def in_any_order(self: Any, order: Order | None, /, *args: Any, **kwargs: Any) -> tuple[Any, Order | None]:
             proof: Proof | None = self._argand_proof
             terms = None if proof is None or not 0 < len(args) <= most else proof.terms.get(self.training)

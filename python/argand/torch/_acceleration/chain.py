@@ -75,7 +75,6 @@ def chaining(original: Any) -> dict[str, Any]:
     """The factory for a container whose own calls are not routed. It can be a link in its parent's chain."""
     if methods := linked_methods(original):
         methods["forward"] = methods["_ordering_forward"] = without_routing(methods["forward"])
-        methods["_forward_in_any_order"] = without_routing(methods["_forward_in_any_order"])
     return methods
 
 

@@ -7,13 +7,19 @@ PyTorch's own operations, which it knows. This runs before each layer, and Dynam
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, strided
+from torch._C import (
+    _are_functorch_transforms_active,
+    _get_tracing_state,
+    _len_torch_dispatch_stack,
+    _len_torch_function_stack,
+)
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 from torch.nn import Parameter
 from torch.overrides import _get_current_function_mode_stack
 
 from .._autocast import COMPLEX_DTYPES, WIDENED, complex_precision
-from .._operators.observers import is_observed
 
 _DTYPES = frozenset(
     {*WIDENED, *WIDENED.values(), torch.float64, torch.complex128, torch.int32, torch.int64, torch.bool}
@@ -36,13 +42,16 @@ _is_exporting._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 def _is_transformed() -> bool:
     """Whether export, a tracer, a mode, torch.func or forward-mode AD is at work."""
-    if torch.compiler.is_dynamo_compiling():
-        if _is_exporting() or forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+    if is_dynamo_compiling():
+        if _is_exporting():
             return True
-    elif is_observed(()):
+    # Tracing before the dispatcher, as export does, has a function mode, and is found below.
+    elif _len_torch_dispatch_stack() or _get_tracing_state() is not None:
+        return True
+    if forward_ad._current_level >= 0 or _are_functorch_transforms_active():
         return True
     # Dynamo 2.8 cannot trace `_is_torch_function_mode_enabled`, which asks the same.
-    if torch._C._len_torch_function_stack() and not torch._C._is_torch_function_all_disabled():
+    if _len_torch_function_stack() and not torch._C._is_torch_function_all_disabled():
         for mode in _get_current_function_mode_stack():
             if not type(mode).__module__.startswith(_HARMLESS_MODES):
                 return True
@@ -58,7 +67,7 @@ def is_foreign(*tensors: Any) -> bool:
             continue
         if type(x) is not Tensor and type(x) is not Parameter:
             return True
-        if not (x.is_cpu or x.is_cuda) or x.layout is not torch.strided or x.is_nested:
+        if not (x.is_cpu or x.is_cuda) or x.layout is not strided or x.is_nested:
             return True
         if x.dtype not in _DTYPES or x.dim() > _MAX_RANK:
             return True

@@ -81,7 +81,6 @@ class _Conv(AnyOrder):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         return in_order(*self._convolved(None, input, weight, bias))
 
-    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         if type(self)._conv_forward is not _Conv._conv_forward:
             return self.forward(in_order(input, order)), None
@@ -140,7 +139,6 @@ class _ConvTranspose(AnyOrder):
         super().__init__(in_channels, out_channels, *geometry, groups, bias, dilation, padding_mode, device, dtype)
         self.accuracy = accuracy
 
-    @without_routing
     def _forward_in_any_order(
         self, order: Order | None, input: Tensor, output_size: list[int] | None = None
     ) -> tuple[Tensor, Order | None]:

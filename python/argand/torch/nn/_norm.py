@@ -103,7 +103,6 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
             if self.bias is not None:
                 self.bias.zero_()
 
-    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         if _is_for_pytorch(self, input):
             return super().forward(in_order(input, order)), None
@@ -160,7 +159,6 @@ class _InstanceNorm(_Tracking, instancenorm._InstanceNorm):
             return super()._apply_instance_norm(input)
         return in_order(self._normalized(input), row_major(input.dim()))
 
-    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         # PyTorch's `forward` checks the shape, and deals with an input that is no batch.
         if is_real(input) or input.dim() != self._get_no_batch_dim() + 1 or input.size(1) != self.num_features:
@@ -185,7 +183,6 @@ class InstanceNorm3d(_InstanceNorm, nn.InstanceNorm3d):
 class GroupNorm(AnyOrder, nn.GroupNorm):
     """`torch.nn.GroupNorm`, with the variance as the mean of |z - mean|^2."""
 
-    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         if _is_for_pytorch(self, input):
             return super().forward(in_order(input, order)), None

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.modules import module as _module
 
 from .._acceleration.fallback import is_foreign
+from .._acceleration.mode import without_routing
 from .._strides import Order, channels_last, in_order, is_channels_last, row_major
 from . import _generated
 
@@ -79,13 +80,18 @@ def is_elementwise(module: Any) -> bool:
     return type(module) in _ELEMENTWISE and not module.__dict__.get("inplace")
 
 
+@without_routing
+def _step(module: Any, order: Order | None, *args: Any) -> tuple[Any, Order | None]:
+    return module._forward_in_any_order(order, *args)  # type: ignore[no-any-return]
+
+
 def forward_in_any_order(module: Any, input: Any, order: Order | None, *args: Any) -> tuple[Any, Order | None]:
     """Calls a module, or any function, on an input that stands for one in `order`. Returns the same of the result."""
     if isinstance(module, nn.Module):
         if takes_any_order(type(module)):
             # A tracer must see each layer's call. An input that comes with an order has passed that test before.
             if not is_observed(module) and (order is not None or (type(input) is Tensor and not is_foreign())):
-                return module._forward_in_any_order(order, input, *args)  # type: ignore[no-any-return]
+                return _step(module, order, input, *args)
         elif order is not None and is_elementwise(module) and not is_observed(module):
             return module.forward(input, *args), order
     return module(in_order(input, order), *args), None

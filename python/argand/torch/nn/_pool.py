@@ -52,7 +52,6 @@ class _Pool(AnyOrder):
     def _pool_complex(self, input: Tensor) -> Any:
         raise NotImplementedError
 
-    @without_routing
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Any, Order | None]:
         if is_real(input) or (self._suits_pytorch() and input.element_size() > 4 and is_foreign(input)):
             return super().forward(in_order(input, order)), None
