@@ -64,3 +64,13 @@ def in_order(tensor: Any, order: Order | None) -> Any:
     if tensor.permute(order).is_contiguous():
         return tensor
     return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
+
+
+def batch_order(output: Tensor, input: Tensor, order: Order | None, weight: Tensor | None = None) -> Order:
+    """PyTorch's order for a convolution, a norm or a pooling: channels-last if an operand is, and else row-major."""
+    rank = output.dim()
+    if rank in (4, 5) and (weight is None or weight.dim() == rank):
+        is_given = is_channels_last(input) if order is None else order == channels_last(rank)
+        if is_given or (weight is not None and is_channels_last(weight)):
+            return channels_last(rank)
+    return row_major(rank)

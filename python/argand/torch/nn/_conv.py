@@ -12,9 +12,9 @@ from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign
 from .._acceleration.mode import without_routing
 from .._bridge import run, run_all
-from .._strides import Order, in_order
+from .._strides import Order, batch_order, in_order
 from ..functional._arguments import Accuracy, Dims, draw_seed
-from ._order import AnyOrder, batch_order
+from ._order import AnyOrder
 
 __all__ = [
     "Conv1d",

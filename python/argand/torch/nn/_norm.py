@@ -11,10 +11,10 @@ from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign, is_real
 from .._acceleration.mode import without_routing
 from .._bridge import run_all
-from .._strides import Order, in_order, row_major
+from .._strides import Order, batch_order, in_order, row_major
 from ..functional._norm import run_tracking
 from ._casting import KeepsDtypes, widened
-from ._order import AnyOrder, batch_order
+from ._order import AnyOrder
 
 __all__ = [
     "BatchNorm1d",

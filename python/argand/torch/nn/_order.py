@@ -12,7 +12,7 @@ from torch.nn.modules import module as _module
 
 from .._acceleration.fallback import is_foreign
 from .._acceleration.mode import without_routing
-from .._strides import Order, channels_last, in_order, is_channels_last, row_major
+from .._strides import Order, in_order, row_major
 from . import _generated
 
 Layer = TypeVar("Layer", bound=type[nn.Module])
@@ -41,16 +41,6 @@ class AnyOrder(nn.Module):
 
     def _forward_in_any_order(self, order: Order | None, input: Any) -> tuple[Any, Order | None]:
         raise NotImplementedError
-
-
-def batch_order(output: Tensor, input: Tensor, order: Order | None, weight: Tensor | None = None) -> Order:
-    """PyTorch's order for a convolution, a norm or a pooling: channels-last if an operand is, and else row-major."""
-    rank = output.dim()
-    if rank in (4, 5) and (weight is None or weight.dim() == rank):
-        is_given = is_channels_last(input) if order is None else order == channels_last(rank)
-        if is_given or (weight is not None and is_channels_last(weight)):
-            return channels_last(rank)
-    return row_major(rank)
 
 
 def is_observed(module: nn.Module) -> bool:

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from .. import functional
 from .._acceleration.fallback import is_foreign, is_real
 from .._acceleration.mode import without_routing
-from .._strides import Order, in_order
+from .._strides import Order, batch_order, in_order
 from ..functional._arguments import Dims
 from ..functional._pool import OutputSize
-from ._order import AnyOrder, batch_order
+from ._order import AnyOrder
 
 __all__ = [
     "AdaptiveAvgPool1d",

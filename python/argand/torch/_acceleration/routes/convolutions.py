@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from ... import functional
-from ..._strides import in_order
+from ..._strides import batch_order, in_order
 from ...functional._arguments import Accuracy
-from ...nn._order import batch_order
 from .operands import are_complex_alike
 from .table import route
 
