@@ -10,6 +10,7 @@ from torch.nn.utils import parametrizations, parametrize
 
 import argand.torch
 from argand.torch import accelerate, report, restore
+from argand.torch.adapters import accuracy_of
 from support import on_device
 from toy_package import Network, has_our_gradient
 
@@ -213,6 +214,12 @@ def test_accuracy_reaches_the_kernels():
         for accuracy in (None, "elementwise", "normwise", "checked"):
             y = accelerate(conv, accuracy=accuracy)(z)[..., 1:]
             assert torch.allclose(y, wanted, atol=1e-5) == (accuracy != "normwise"), accuracy
+
+
+def test_accuracy_reaches_the_adapters():
+    pair = accelerate(Network(), accuracy="elementwise").tail[0]
+    assert accuracy_of(pair) == accuracy_of(pair.real) == "elementwise"
+    assert accuracy_of(restore(pair)) is None
 
 
 def test_refusals():

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 import argand.torch.functional as AF
-from argand.torch.adapters import register
+from argand.torch.adapters import accuracy_of, register
 
 
 def has_our_gradient(y):
@@ -31,7 +31,8 @@ class Pair(nn.Module):
 
 @register(Pair, samples=lambda layer: [torch.randn(2, layer.real.in_channels, 3, 4, dtype=torch.cfloat)])
 def run_pair(layer, z):
-    return AF.conv2d(z, torch.complex(layer.real.weight, layer.imaginary.weight), padding=1)
+    weight = torch.complex(layer.real.weight, layer.imaginary.weight)
+    return AF.conv2d(z, weight, padding=1, accuracy=accuracy_of(layer))
 
 
 class Gate(nn.Module):

@@ -79,6 +79,8 @@ def _set_options(model: nn.Module, accuracy: Accuracy) -> None:
     for module in model.modules():
         if accuracy and layers.is_ours(module) and hasattr(type(module), "accuracy"):
             override(module, "accuracy", accuracy)
+        for part in module.modules() if accuracy and is_adapted(module) else ():
+            override(part, "_argand_accuracy", accuracy)
         if isinstance(module, nn.TransformerEncoder) and layers.is_complex(module):
             override(module, "use_nested_tensor", False)  # Only PyTorch's kernel for real layers takes nested tensors.
 

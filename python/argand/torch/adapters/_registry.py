@@ -7,6 +7,8 @@ from uuid import uuid4
 
 from torch import nn
 
+from ..functional._arguments import Accuracy
+
 Forward = TypeVar("Forward", bound=Callable[..., Any])
 
 
@@ -70,3 +72,8 @@ def adapter_for(kind: type[nn.Module]) -> Adapter | None:
     """That of the class, or else of its nearest base with the same `forward`."""
     alike = (base for base in kind.__mro__ if getattr(base, "forward", None) is kind.forward)
     return next(filter(None, map(_named, (kind, *alike))), None)
+
+
+def accuracy_of(layer: nn.Module) -> Accuracy:
+    """What `accelerate` was asked for, in an adapted layer or any module inside one."""
+    return layer.__dict__.get("_argand_accuracy")

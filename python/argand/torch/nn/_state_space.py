@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from .. import functional
+from .._acceleration.fallback import is_foreign
 from .._autocast import complex_precision
 from ._casting import KeepsDtypes, widened
 
@@ -30,8 +31,9 @@ def _causal_product(rows: Tensor, triangular: Tensor) -> Tensor:
     The zeros of those would carry an infinite or NaN input back in time, so such an input is left out of the product,
     and makes the results NaN from its step on.
     """
-    # The CPU can see cheaply that there is none. A GPU would have to be waited for.
-    if rows.is_cpu and rows.detach().sum().isfinite():
+    # The CPU can see cheaply that there is none. A GPU would have to be waited for, and a tracer has no values.
+    has_values = rows.is_cpu and not torch.compiler.is_compiling() and not is_foreign(rows)
+    if has_values and rows.detach().sum().isfinite():
         return functional.matmul(rows, triangular)
     zero_or_nan = rows.detach() * 0
     product = functional.matmul(torch.where(zero_or_nan == 0, rows, 0), triangular)
