@@ -100,6 +100,7 @@ TAKEN = {
 LEFT = {
     "small": (torch.exp, lambda: [c(8)]),
     "real": (lambda x: torch.tanh(x @ x) / x, lambda: [r(256, 256)]),
+    "a constant divisor": (lambda x: x / (x.detach().real + 9), lambda: [image()]),
     "a square": (lambda x: x**2, lambda: [image()]),
     "a large prime": (torch.fft.fft, lambda: [c(256, 257)]),
     "two precisions": (torch.div, lambda: [image(), r(64).double()]),

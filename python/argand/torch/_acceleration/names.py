@@ -90,7 +90,7 @@ def _namespaces(thing: Any) -> list[Any]:
     if isinstance(thing, ModuleType):
         return [vars(thing)] if is_user_written(thing) else []
     kind = thing if isinstance(thing, type) else type(thing)
-    spaces = [vars(base) for base in kind.__mro__ if _is_readable(base)]
+    spaces: list[Any] = [vars(base) for base in kind.__mro__ if _is_readable(base)]
     if spaces and not isinstance(thing, type):
         spaces.append(getattr(thing, "__dict__", {}))
     return [*spaces, thing._modules] if isinstance(thing, nn.Module) else spaces

@@ -81,7 +81,7 @@ class _OnlyOnInstances:
         forward.__code__ = forward.__code__.replace()  # Dynamo allows each code object only a few compilations.
         self.forward, self.original = update_wrapper(forward, original.forward, updated=()), original
 
-    def __get__(self, module: nn.Module | None, owner: type | None = None) -> Method:
+    def __get__(self, module: nn.Module | None, owner: type | None = None) -> Any:
         if module is None:
             return self.original.forward
         # Dynamo cannot trace the binding of a method.

@@ -8,7 +8,7 @@ from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.fx.experimental.symbolic_shapes import has_static_value
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator,unused-ignore]
 def may_enter_mode() -> bool:
     """Dynamo refuses a change of modes inside a checkpoint or a branch of `torch.cond`, as a side effect."""
     return bool(InstructionTranslator.current_tx().output.is_root_tracer())

@@ -85,12 +85,12 @@ _add_unary("abs", Tensor.__abs__, torch.absolute, Tensor.absolute)
     "div", torch.div, torch.divide, torch.true_divide, Tensor.div, Tensor.divide, Tensor.true_divide, reads_values=True
 )
 def div(input: Any, other: Any) -> Any:
-    """Only the gradient is faster, and only if the divisor is not broadcast far."""
+    """Only the divisor's gradient is faster, and only if the divisor is not broadcast far."""
     if not isinstance(input, Tensor) or not isinstance(other, Tensor) or not _pays("div", input, other):
         return NotImplemented
     if not input.is_complex() or 16 * other.numel() < input.numel():
         return NotImplemented
-    return _run("div", input, other) if needs_gradient(input) or needs_gradient(other) else NotImplemented
+    return _run("div", input, other) if needs_gradient(other) else NotImplemented
 
 
 @route("pow", torch.pow, Tensor.pow, Tensor.__pow__, reads_values=True)

@@ -14,15 +14,15 @@ def are_complex_alike(first: Tensor, *others: Tensor | None) -> bool:
     for x in others:
         if x is not None and (x.numel() == 0 or (x.dtype != first.dtype and nominal_dtype(x) != nominal_dtype(first))):
             return False
-    return first.is_complex() and first.numel() > 0
+    return bool(first.is_complex() and first.numel() > 0)
 
 
 def is_16_bit_complex(x: Tensor) -> bool:
-    return x.is_complex() and x.element_size() == 4
+    return bool(x.is_complex() and x.element_size() == 4)
 
 
 def needs_gradient(x: Tensor) -> bool:
-    return x.requires_grad and torch.is_grad_enabled()
+    return bool(x.requires_grad and torch.is_grad_enabled())
 
 
 def safe_to_overwrite(*operands: Tensor) -> list[Tensor]:

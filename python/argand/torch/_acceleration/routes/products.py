@@ -50,8 +50,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, accurac
 def _are_saved_as_they_are(input: Tensor, other: Tensor) -> bool:
     """Whether PyTorch's `matmul` needs no copy to join the batch dimensions."""
     if input.shape[:-2] == other.shape[:-2]:
-        return input.dim() <= 3 or (input.is_contiguous() and other.is_contiguous())
-    return other.dim() <= 2 and input.is_contiguous()
+        return bool(input.dim() <= 3 or (input.is_contiguous() and other.is_contiguous()))
+    return bool(other.dim() <= 2 and input.is_contiguous())
 
 
 @route("matmul", torch.matmul, torch.linalg.matmul, Tensor.matmul, Tensor.__matmul__)
