@@ -1,5 +1,6 @@
 """`SpectralConv`, the layer of the Fourier neural operator."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,14 +29,20 @@ def _used_part(layer: Any, kept: list[int]) -> tuple[slice, ...]:
     return (*channels, *[slice(first, first + count) for first, count in zip(firsts, kept, strict=True)])
 
 
-def _dense_weight(layer: Any, kept: list[int]) -> Tensor | None:
-    """The weight for the kept modes, unless the layer keeps it in factors to save that memory."""
-    if layer.weight.name != "Dense" and layer.implementation != "reconstructed":
+def _dense_weight(layer: Any, kept: list[int], x: Tensor) -> Any:
+    """The weight for the kept modes, or None where it is better left in its factors."""
+    stored, part = layer.weight, _used_part(layer, kept)
+    if stored.name == "Dense":
+        return stored.tensor if kept == list(layer.max_n_modes) else stored.tensor[part]
+    if layer.implementation == "reconstructed":
+        return stored[part].to_tensor()
+    # Factors are there to save memory, so the whole weight is made only if it is small beside the input.
+    if stored.name != "Tucker" or layer.out_channels * math.prod(kept) > math.prod(x.shape[2:]) * x.shape[0]:
         return None
-    if layer.weight.name != "Dense":
-        return layer.weight[_used_part(layer, kept)].to_tensor()  # type: ignore[no-any-return]
-    weight: Tensor = layer.weight.to_tensor()
-    return weight if kept == list(layer.max_n_modes) else weight[_used_part(layer, kept)]
+    weight = stored.core
+    for index, rows in enumerate(part):
+        weight = torch.tensordot(weight, stored.factors[index][rows], ([0], [1]))
+    return weight
 
 
 def _output_sizes(layer: Any, grid: list[int], output_shape: Sequence[int] | None) -> list[int]:
@@ -79,7 +86,7 @@ def spectral_conv(layer: Any, x: Tensor, output_shape: Sequence[int] | None = No
     is_stored = all(0 < count <= stored for count, stored in zip(kept, layer.max_n_modes, strict=True))
     if not is_stored or len(sizes) != len(grid) or min(sizes) < 1:
         return NotImplemented
-    weight = _dense_weight(layer, kept)
+    weight = _dense_weight(layer, kept, x)
 
     is_plain_filter = not layer.complex_data and sizes == grid and all(size % 2 == 0 for size in grid[:-1])
     if is_plain_filter and weight is not None and not layer.separable and layer.order <= 3:
