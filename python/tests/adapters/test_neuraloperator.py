@@ -62,6 +62,7 @@ def test_spectral_conv(modes, grid, output_shape, complex_data):
 def test_spectral_conv_options_and_fewer_modes(options):
     layer = SpectralConv(3, 3, (6, 6), **options)
     assert_same_layer(layer, fields(8, 8))
+    assert_same_layer(layer, fields(4, 4)[:1])
     layer.n_modes = (3, 2)
     assert_same_layer(layer, fields(8, 8))
 

@@ -37,5 +37,5 @@ def test_what_is_no_pair_is_declined():
     normed = nn.utils.parametrizations.spectral_norm(nn.Conv1d(2, 2, 3))
     for g in (nn.ConvTranspose1d(2, 2, 3), nn.Conv1d(2, 2, 3, padding=1), nn.Conv1d(2, 2, 3, bias=False), normed):
         assert run_pair(f, g, x) is NotImplemented
-    for other in (x.real, x.cdouble(), x[:, :1], x[0, 0], x[:0]):
+    for other in (x.real, x.cdouble(), x[:, :1], x[..., :2], x[0, 0], x[:0]):
         assert run_pair(f, f, other) is NotImplemented

@@ -52,12 +52,23 @@ def is_pair(real: Any, imaginary: Any) -> bool:
 
 
 def _fits(layer: Any, weight: Tensor, input: Tensor) -> bool:
-    """Whether the input has the rank and the channels that the layer expects."""
+    """Whether the input has the rank, the channels and the size that the layer needs."""
     if type(layer) is nn.Linear:
         return input.dim() > 0 and input.shape[-1] == weight.shape[1]
     axes = weight.dim() - 2
     channels = weight.shape[0] if layer.transposed else weight.shape[1] * layer.groups
-    return input.dim() in (axes + 1, axes + 2) and input.shape[-axes - 1] == channels
+    if input.dim() not in (axes + 1, axes + 2) or input.shape[-axes - 1] != channels:
+        return False
+    if layer.padding == "same":
+        return True
+    for axis, size in enumerate(input.shape[-axes:]):
+        reach = layer.dilation[axis] * (layer.kernel_size[axis] - 1)
+        padding = 0 if layer.padding == "valid" else 2 * layer.padding[axis]
+        if layer.transposed and (size - 1) * layer.stride[axis] + reach + layer.output_padding[axis] < padding:
+            return False
+        if not layer.transposed and size + padding <= reach:
+            return False
+    return True
 
 
 def run_pair(real: Any, imaginary: Any, input: Tensor) -> Any:
