@@ -90,6 +90,12 @@ def test_pointwise_layer(name):
     assert_same_layer(POINTWISE[name](), fields(1))
 
 
+def test_wide_pointwise_layers():
+    x = with_zeros(2, 32, 16, 32).real.contiguous()
+    assert_same_layer(ChannelMLP(32, 33), x)
+    assert_same_layer(skips.Flattened1dConv(32, 33, 1), x)
+
+
 @pytest.mark.parametrize(
     "make", [*POINTWISE.values(), partial(skips.SoftGating, 3, bias=True), partial(nn.Conv2d, 3, 2, 3)]
 )

@@ -6,9 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ... import functional
 from .._real_layers import is_real_for, real_noise_for
 from .._registry import register
 from .activations import activate
+
+# From these sizes on, Argand's product was measured to be faster than PyTorch's.
+_LEAST_CHANNELS, _LEAST_POINTS = 32, 512
 
 
 def is_pointwise(conv: Any) -> bool:
@@ -23,16 +27,21 @@ def _fits(conv: Any, x: Tensor) -> bool:
 
 def _mix(conv: Any, x: Tensor) -> Any:
     """Computes `conv(x)` for [N, C, points]."""
+    narrowest = min(conv.in_channels, conv.out_channels) if _fits(conv, x) else 0
     # The product's gradient has a matrix for each sample, which must not outgrow the fields.
-    if not _fits(conv, x) or (x.shape[0] > 1 and x.shape[2] < min(conv.in_channels, conv.out_channels)):
+    if not narrowest or (x.shape[0] > 1 and x.shape[2] < narrowest):
         return conv(x)
     matrices = conv.weight.squeeze(2).expand(x.shape[0], -1, -1)
-    return torch.bmm(matrices, x) if conv.bias is None else torch.baddbmm(conv.bias.unsqueeze(1), matrices, x)
+    if narrowest < _LEAST_CHANNELS or x.shape[2] < _LEAST_POINTS:
+        return torch.bmm(matrices, x) if conv.bias is None else torch.baddbmm(conv.bias.unsqueeze(1), matrices, x)
+    # The fastest of Argand's real products takes no broadcast factor.
+    y = functional.matmul(matrices.contiguous(), x)
+    return y if conv.bias is None else y.add_(conv.bias.unsqueeze(1))
 
 
 def _samples(layer: nn.Module, channels: int) -> list[Tensor]:
-    """They have enough points for `_mix`."""
-    return [real_noise_for(layer, 2, channels, 2, channels + 1), real_noise_for(layer, 2, channels, 2 * channels)]
+    """The first has enough points for `_mix`."""
+    return [real_noise_for(layer, 2, channels, 2, channels + 1), real_noise_for(layer, 2, channels, 3)]
 
 
 @register("neuralop.layers.ChannelMLP", samples=lambda layer: _samples(layer, layer.in_channels))

@@ -37,7 +37,7 @@ def _dense_weight(layer: Any, kept: list[int], x: Tensor) -> Any:
     if layer.implementation == "reconstructed":
         return stored[part].to_tensor()
     # Factors are there to save memory, so the whole weight is made only if it is small beside the input.
-    if stored.name != "Tucker" or layer.out_channels * math.prod(kept) > math.prod(x.shape[2:]) * x.shape[0]:
+    if stored.name != "Tucker" or layer.in_channels * layer.out_channels * math.prod(kept) > x.numel():
         return None
     weight = stored.core
     for index, rows in enumerate(part):
