@@ -62,17 +62,18 @@ def _worst(ours: Mapping[str, Tensor], theirs: Mapping[str, Tensor], noise: floa
     return max(quotients.tolist(), default=0.0)
 
 
-def _one_pass(model: nn.Module, x: Tensor) -> list[dict[str, Tensor]]:
+def _one_pass(model: nn.Module, x: Tensor, of_input: bool) -> list[dict[str, Tensor]]:
     """The output, the gradients for a random cotangent, and the buffers afterwards. Dropout gets the same seed."""
     torch.manual_seed(1)
-    leaves = {"input": x.clone().requires_grad_()} | {n: p for n, p in model.named_parameters() if p.requires_grad}
-    y = model(leaves["input"])
+    x = x.clone().requires_grad_(of_input)
+    leaves = {name: leaf for name, leaf in [("input", x), *model.named_parameters()] if leaf.requires_grad}
+    y = model(x)
     gradients = torch.autograd.grad(y, list(leaves.values()), noise_like(y), allow_unused=True)
     used = {name: gradient for name, gradient in zip(leaves, gradients, strict=True) if gradient is not None}
     return [{"output": y.detach()}, used, {name: buffer.detach() for name, buffer in model.named_buffers()}]
 
 
-def differences(plain: nn.Module, accelerated: nn.Module, x: Tensor) -> Differences:
-    """After one forward and backward pass of each, in the mode that they are in."""
-    outputs, gradients, buffers = zip(_one_pass(accelerated, x), _one_pass(plain, x), strict=True)
+def differences(plain: nn.Module, accelerated: nn.Module, x: Tensor, of_input: bool = True) -> Differences:
+    """After one forward and backward pass of each, in the mode that they are in. `of_input` adds its gradient."""
+    outputs, gradients, buffers = zip(_one_pass(accelerated, x, of_input), _one_pass(plain, x, of_input), strict=True)
     return Differences(_worst(*outputs), _worst(gradients[0], gradients[1], NOISE), _worst(*buffers))

@@ -47,8 +47,8 @@ def step_times(plain: nn.Module, accelerated: nn.Module, x: Tensor, bench: Bench
     return times["PyTorch"], times["Argand"]
 
 
-def compared(plain: nn.Module, accelerated: nn.Module, x: Tensor, bench: Bench) -> Record:
-    found = differences(plain, accelerated, x)
+def compared(plain: nn.Module, accelerated: nn.Module, x: Tensor, bench: Bench, of_input: bool = True) -> Record:
+    found = differences(plain, accelerated, x, of_input)
     before, after = step_times(plain, accelerated, x, bench)
     return {"pytorch": before, "ours": after, "ratio": before / after, **found._asdict()}
 
@@ -78,7 +78,8 @@ def compiled(row: Row, bench: Bench) -> Record:
     if reason := why_not_compiled(accelerated, x):
         return unmeasured | {"remark": f"Only the plain model compiles {MISSED}: {reason}"}
     before, after = (torch.compile(model, fullgraph=True) for model in (plain, accelerated))
-    return compared(before, after, x, bench) | {"remark": ""}
+    # The input's gradient would take a second compilation of each.
+    return compared(before, after, x, bench, of_input=False) | {"remark": ""}
 
 
 def real_network() -> Subject:
