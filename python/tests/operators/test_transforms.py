@@ -56,6 +56,20 @@ def test_a_compiled_network_trains_and_a_third_size_compiles_nothing(backend):
     assert counter.frame_count == 2
 
 
+LAYERS = {
+    "LRU": lambda: nn.LRU(4, 3),
+    "S4D": lambda: nn.S4D(4, 3),
+    "TransformerEncoderLayer": lambda: nn.TransformerEncoderLayer(4, 2, 8, dtype=torch.cfloat).eval(),
+    "divisor_override": lambda: nn.AvgPool2d(2, divisor_override=3),
+}
+
+
+@pytest.mark.parametrize("make", LAYERS.values(), ids=LAYERS)
+def test_layers_with_much_python_break_no_graph(make):
+    layer, x = make(), randn(2, 6, 4, dtype=torch.cfloat)
+    assert_close(torch.compile(layer, backend="eager", fullgraph=True)(x), layer(x))
+
+
 def test_compiled_code_with_fixed_sizes_saves_residuals_and_no_unread_operand():
     graphs = []
 

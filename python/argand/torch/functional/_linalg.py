@@ -90,7 +90,10 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
 def _residuals(A: Tensor, B: Tensor, solution: Tensor) -> Tensor:
     """The squared norm of each column of A X - B, in 32 bits or more."""
     wide = torch.promote_types(solution.real.dtype, torch.float32)
-    a, b, x = (value.to(wide.to_complex() if solution.is_complex() else wide) for value in (A, B, solution))
+    a, b, x = (
+        value.to(torch.promote_types(wide, torch.complex64) if solution.is_complex() else wide)
+        for value in (A, B, solution)
+    )
     if B.dim() == 1 or B.shape == A.shape[:-1]:
         b, x = b.unsqueeze(-1), x.unsqueeze(-1)
     with torch.autocast(A.device.type, enabled=False):

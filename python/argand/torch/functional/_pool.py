@@ -58,7 +58,7 @@ def _with_divisor(
         raise TypeError(f"{op}: a floating dtype is needed, not {input.dtype}")
     wide = torch.float64 if input.dtype in (torch.float64, torch.complex128) else torch.float32
     sizes = torch.ones(1, dtype=wide, device=input.device)
-    is_narrow = input.dtype not in (wide, wide.to_complex())
+    is_narrow = input.dtype not in (wide, torch.promote_types(wide, torch.complex64))
     means = run(operation, mul(input, sizes) if is_narrow else input)
     geometry = {"kernel_size": kernel_size, "stride": stride or kernel_size, "padding": padding}
     kernels, strides, paddings = (per_axis(op, name, value, axes) for name, value in geometry.items())

@@ -8,14 +8,19 @@ from torch.types import Device
 
 from .. import functional
 from .._acceleration.fallback import is_foreign
-from .._autocast import complex_precision
+from .._autocast import COMPLEX_DTYPES, complex_precision
 from ._casting import KeepsDtypes, widened
 
 __all__ = ["LRU", "S4D"]
 
 
+# Dynamo cannot trace a dtype's own `to_complex` and `to_real`.
+_COMPLEX = {real: real.to_complex() for real in (torch.bfloat16, torch.float32, torch.float64)} | COMPLEX_DTYPES
+
+
 def _in_precision_of(model: Tensor, x: Tensor) -> Tensor:
-    return x.to(model.dtype.to_complex() if x.is_complex() else model.dtype.to_real())
+    precision = model.real.dtype
+    return x.to(_COMPLEX[precision] if x.is_complex() else precision)
 
 
 def _read_out(states: Tensor, weights: Tensor, is_real: bool) -> Tensor:
@@ -91,14 +96,15 @@ class _StateSpace(KeepsDtypes):
                 f"the state must be {list(shape)} for the input {list(input.shape)}, but is {list(state.shape)}"
             )
 
-        precision = torch.promote_types(input.dtype.to_real(), self.D.dtype.to_real())
-        state_dtype = widened(precision).to_complex()
+        precision = torch.promote_types(input.real.dtype, self.D.real.dtype)
+        arithmetic = widened(precision)
+        state_dtype = _COMPLEX[arithmetic]
         # PyTorch's autocast leaves complex values alone, and ours has a complex dtype that trains only for float16.
         is_real = not (input.is_complex() or self.D.is_complex())
         may_round = is_real or complex_precision(input.device.type) == torch.float16
         if may_round and torch.is_autocast_enabled(input.device.type) and precision != torch.float64:
             precision = torch.get_autocast_dtype(input.device.type)
-        x = x.to(state_dtype if x.is_complex() else state_dtype.to_real())
+        x = x.to(state_dtype if x.is_complex() else arithmetic)
         output = x * _in_precision_of(x, self.D)
         start = None if state is None else state.to(state_dtype).reshape(x.size(0), *self._state_shape)
         if x.numel() == 0:
@@ -107,7 +113,7 @@ class _StateSpace(KeepsDtypes):
             with torch.autocast(input.device.type, enabled=False):
                 response, last = self._respond(x, start, is_real)
             output = output + response
-        output = output.to(precision.to_complex() if output.is_complex() else precision)
+        output = output.to(_COMPLEX[precision] if output.is_complex() else precision)
         output = (output if self.batch_first else output.transpose(0, 1)) if is_batched else output.squeeze(0)
         return output, last.reshape(shape)
 
