@@ -19,7 +19,7 @@ _COMPLEX_OF = {torch.float32: torch.complex64, torch.float64: torch.complex128}
 
 def is_complex_for(weight: Tensor, input: Tensor) -> bool:
     """Whether the input is complex, and its parts have the dtype of a real weight."""
-    return nominal_dtype(input) == _COMPLEX_OF.get(weight.dtype)
+    return bool(nominal_dtype(input) == _COMPLEX_OF.get(weight.dtype))
 
 
 def pair_bias(real: Tensor | None, imaginary: Any) -> Tensor | None:
@@ -54,7 +54,7 @@ def is_pair(real: Any, imaginary: Any) -> bool:
 def _fits(layer: Any, weight: Tensor, input: Tensor) -> bool:
     """Whether the input has the rank, the channels and the size that the layer needs."""
     if type(layer) is nn.Linear:
-        return input.dim() > 0 and input.shape[-1] == weight.shape[1]
+        return bool(input.dim() > 0 and input.shape[-1] == weight.shape[1])
     axes = weight.dim() - 2
     channels = weight.shape[0] if layer.transposed else weight.shape[1] * layer.groups
     if input.dim() not in (axes + 1, axes + 2) or input.shape[-axes - 1] != channels:
