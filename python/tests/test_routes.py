@@ -35,6 +35,10 @@ def image():
     return c(4, 4, 64, 64)
 
 
+def large_image():
+    return c(8, 4, 64, 64)
+
+
 def matrices():
     return c(4, 256, 4, 4) + 12 * torch.eye(4)
 
@@ -91,27 +95,27 @@ TAKEN = {
     "angle of a view": (lambda x: x.conj().mT[::2].angle(), lambda: [with_value(image(), complex(-0.0, -0.0))]),
     "sgn expanded": (lambda x: x.mT.expand(4, 4, 64, 64).sgn(), lambda: [with_value(c(4, 64, 64), 0)]),
     "abs in double precision": (torch.abs, lambda: [image().cdouble()]),
-    "/": (lambda a, b: a / b, lambda: [last(image()), image() + 5]),
-    "/ by reals": (lambda a, b: a / b, lambda: [last(image()), r(4, 1, 64, 64) + 6]),
+    "/": (lambda a, b: a / b, lambda: [last(large_image()), large_image() + 6]),
+    "/ by reals": (lambda a, b: a / b, lambda: [last(large_image()), r(8, 1, 64, 64) + 6]),
     "**": (lambda x: x**0.3, lambda: [c(128, 64) + 5]),
     "pow": (lambda x, p: x.pow(p), lambda: [c(64, 1), torch.rand(64, 128)]),
-    "polar": (torch.polar, lambda: [with_value(torch.rand(16, 4096), 0), r(16, 4096)]),
+    "polar": (torch.polar, lambda: [with_value(torch.rand(64, 4096), 0), r(64, 4096)]),
 }
 LEFT = {
     "small": (torch.exp, lambda: [c(8)]),
     "real": (lambda x: torch.tanh(x @ x) / x, lambda: [r(256, 256)]),
-    "a constant divisor": (lambda x: x / (x.detach().real + 9), lambda: [image()]),
+    "a constant divisor": (lambda x: x / (x.detach().real + 9), lambda: [large_image()]),
     "a square": (lambda x: x**2, lambda: [image()]),
     "a large prime": (torch.fft.fft, lambda: [c(256, 257)]),
-    "two precisions": (torch.div, lambda: [image(), r(64).double()]),
+    "two precisions": (torch.div, lambda: [large_image(), r(8, 4, 64, 64).double() + 6]),
     "NumPy's keyword": (lambda x: torch.abs(x=x), lambda: [image()]),
     "an infinity": (torch.exp, lambda: [with_value(image(), complex(INF, INF))]),
     "NaN": (torch.tanh, lambda: [with_value(image(), complex(0, NAN))]),
-    "a pole": (lambda a, b: torch.where(b != 0, a / b, 0), lambda: [image(), with_value(image(), 0)]),
+    "a pole": (lambda a, b: torch.where(b != 0, a / b, 0), lambda: [large_image(), with_value(large_image(), 0)]),
     "the logarithm of 0": (torch.log, lambda: [with_value(image(), 0)]),
     "the root of 0": (lambda x: x.sqrt() * 0, lambda: [with_value(image(), 0)]),
     "a power of 0": (lambda x: x**0.3 * 0, lambda: [with_value(image(), 0)]),
-    "a negative modulus": (torch.polar, lambda: [r(16, 4096), r(16, 4096)]),
+    "a negative modulus": (torch.polar, lambda: [r(64, 4096), r(64, 4096)]),
     "a bias that broadcasts": (F.linear, lambda: [c(512, 128), c(128, 128), c(1, 128)]),
 }
 INVALID = {
@@ -134,7 +138,7 @@ INVALID = {
     "gaps between windows": lambda: torch.istft(spectra(), 64, 64, window=WINDOW),
     "singular": lambda: torch.linalg.inv(0 * matrices()),
     "rounding": lambda: torch.div(image(), image(), rounding_mode="floor"),
-    "shapes": lambda: image() / c(3),
+    "shapes": lambda: large_image() / c(2**17).requires_grad_(),
 }
 
 

@@ -20,8 +20,8 @@ _SINGLE, _DOUBLE = (torch.float32, torch.complex64), (torch.float64, torch.compl
 # The number of elements from which each function is faster, forward and backward.
 _LEAST_SIZES = (
     dict.fromkeys(("sin", "cos", "log", "log10", "log1p", "tanh", "sqrt", "pow"), 2**13)
-    | dict.fromkeys(("exp", "sigmoid", "abs", "angle", "sgn"), 2**14)
-    | dict.fromkeys(("div", "polar"), 2**16)
+    | dict.fromkeys(("abs", "angle", "sgn"), 2**14)
+    | {"exp": 2**15, "sigmoid": 2**15, "div": 2**17, "polar": 2**18}
 )
 # In double precision, these are no faster.
 _SINGLE_ONLY = ("exp", "sigmoid", "tanh", "sqrt", "pow", "div")
