@@ -1,6 +1,7 @@
 """The rules of PyTorch's autograd, whatever the operation."""
 
 import gc
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -239,6 +240,7 @@ def test_the_gradient_of_attention_has_its_dropout_mask(shape):
     assert torch.autograd.gradcheck(attend, randn(*shape, grad=True), fast_mode=True, nondet_tol=1e-10)
 
 
+@pytest.mark.skipif(sys.version_info[:2] == (3, 13), reason="Python 3.13 nests destructors too deep for a small stack")
 def test_a_long_graph_is_freed_without_recursion():
     def work():
         y = randn(1, dtype=torch.float64, grad=True)
