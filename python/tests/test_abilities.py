@@ -82,6 +82,7 @@ def jit_trace(model, z):
 @ability
 def jit_script(model, z):
     require_torchscript()
+    model = pickle.loads(pickle.dumps(model))
     modules = list(model.modules())
     scripted = [torch.jit.script(part) for part in (model, model.tail, model.conv)]
     assert list(model.modules()) == modules
@@ -330,6 +331,21 @@ def test_torch_compile_gets_one_graph_of_our_operators(dynamic):
     torch.compiler.reset()
 
 
+def test_graph_breaks_leave_the_modules_around_them_compiled():
+    class Broken(nn.Module):
+        def forward(self, z):
+            torch._dynamo.graph_break()
+            return z.flip(0)
+
+    graphs, z = [], batch()
+    plain = nn.Sequential(nn.Conv2d(2, 2, 1, dtype=torch.cfloat), nn.Tanh(), nn.Identity(), Broken(), Pair(2))
+    compiled = torch.compile(accelerate(copy.deepcopy(plain)), backend=lambda graph, _: graphs.append(graph) or graph)
+    with torch._dynamo.config.patch(recompile_limit=2, fail_on_recompile_limit_hit=True):
+        assert_same(compiled(z), plain(z))
+    assert any("flip" in operators(graph) for graph in graphs)
+    torch.compiler.reset()
+
+
 def test_copies_are_accelerated_and_independent():
     model, z, file = accelerate(Network()), batch(), io.BytesIO()
     torch.save(model, file)
@@ -338,7 +354,6 @@ def test_copies_are_accelerated_and_independent():
         assert list(map(type, replica.modules())) == list(map(type, model.modules()))
         assert torch.equal(replica(z), model(z))
         assert has_our_gradient(replica.tail[0](z.repeat(1, 2, 1, 1)))
-        assert replica.__prepare_scriptable__().conv.weight is replica.conv.weight
 
 
 def test_another_process_probes_a_saved_model_again(tmp_path):

@@ -1,6 +1,6 @@
 """The order in which a tensor's dimensions lie in memory."""
 
-from typing import Any, TypeAlias, overload
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -24,7 +24,7 @@ def is_channels_last(tensor: Tensor) -> bool:
     """Whether it is such a batch of images or volumes. The strides tell also where there is only one channel."""
     if tensor.dim() not in (4, 5):
         return False
-    strides = tensor.stride()
+    strides: tuple[int, ...] = tensor.stride()
     return 0 < strides[1] <= strides[-1] <= strides[-2] <= strides[2] and strides[1] < strides[2]
 
 
@@ -48,11 +48,7 @@ def order_of(tensor: Tensor) -> Order:
     return tuple(rising[::-1])
 
 
-@overload
-def in_order(tensor: Tensor, order: Order | None) -> Tensor: ...
-@overload
-def in_order(tensor: object, order: None) -> Any: ...
-def in_order(tensor: Any, order: Order | None) -> Any:
+def in_order(tensor: Tensor, order: Order | None) -> Tensor:
     """The tensor, copied unless it is dense in that order. With None for the order, anything passes as it is."""
     if order is None:
         return tensor

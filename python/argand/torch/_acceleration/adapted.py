@@ -155,9 +155,9 @@ def adapt(layer: nn.Module, adapter: Adapter, verdict: Verdict) -> None:
         override(layer, "_argand_reason", verdict.reason)
 
 
-def _reduce(layer: nn.Module, protocol: int) -> Any:
+def _reduce(layer: Any, protocol: int) -> Any:
     """Leaves the adapter out, since the process that loads the layer has its own."""
-    function, arguments, *rest = Swapped.__reduce_ex__(layer, protocol)  # type: ignore[arg-type]
+    function, arguments, *rest = Swapped.__reduce_ex__(layer, protocol)
     is_made_again = len(arguments) > 1 and isinstance(arguments[1], Adapting)
     return (_new, (arguments[0], *arguments[2:]), *rest) if is_made_again else (function, arguments, *rest)
 

@@ -12,6 +12,7 @@ from .._strides import Order, in_order
 from ..nn._order import forward_in_any_order, takes_any_order
 from .linking import IN_ORDER, STEP, Linker
 from .mode import without_routing
+from .names import is_user_written
 from .recompiling import recompiled
 from .swapping import original_class
 
@@ -38,7 +39,7 @@ def _sequence(self: nn.Sequential, order: Order | None, input: Any) -> tuple[Any
 def _linked(forward: Any) -> _Linked | None:
     if forward is nn.Sequential.forward:
         return _Linked(lambda self, input: in_order(*_sequence(self, None, input)), _sequence, True)
-    if not isinstance(forward, FunctionType) or forward.__module__.partition(".")[0] in ("torch", "argand"):
+    if not isinstance(forward, FunctionType) or not is_user_written(forward):
         return None
     code = forward.__code__
     # fx rewrites the code of a `forward` with keyword-only or variable arguments, which a wrapper would not survive.
@@ -80,9 +81,9 @@ def chaining(original: Any) -> dict[str, Any]:
 
 def gains_from_chaining(module: nn.Module, *, is_alone: bool) -> bool:
     """Its layers must have been swapped already. `is_alone` says that it will be no link in a longer chain."""
-    if "forward" in vars(module) or isinstance(module, nn.modules.lazy.LazyModuleMixin):
+    if "forward" in vars(module) or isinstance(module, (nn.modules.lazy.LazyModuleMixin, torch.fx.GraphModule)):
         return False
     if not any(takes_any_order(type(layer)) for layer in module.modules() if layer is not module):
         return False
-    linked = _linked(original_class(module).forward)
+    linked = _linked(getattr(original_class(module), "forward", None))
     return linked is not None and (linked.has_links or not is_alone)

@@ -1,5 +1,6 @@
 """Tells a change of formula from a change in rounding."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -25,17 +26,17 @@ def _largest(x: Tensor) -> float:
 def _distance(found: Any, wanted: Any) -> float:
     """Infinite if they differ in kind. Where the layer's own result is not finite, any value will do."""
     if not isinstance(found, Tensor) or not isinstance(wanted, Tensor):
-        return 0.0 if type(found) is type(wanted) and (found is wanted or found == wanted) else torch.inf
+        return 0.0 if type(found) is type(wanted) and (found is wanted or found == wanted) else math.inf
     if found.shape != wanted.shape or found.dtype != wanted.dtype or found.layout != wanted.layout:
-        return torch.inf
+        return math.inf
     found, wanted = found.detach().to_dense(), wanted.detach().to_dense()
     if torch.equal(found, wanted):
         return 0.0
     if not is_inexact(wanted):
-        return torch.inf
+        return math.inf
     difference = found - wanted
     if not difference.sum().isfinite() and (wanted.isfinite() & ~found.isfinite()).any():
-        return torch.inf
+        return math.inf
     return _largest(difference)
 
 
@@ -44,13 +45,14 @@ def difference(ours: Outcome, theirs: Outcome, jittered: Callable[[], list[Outco
 
     `jittered()` repeats the layer's own call with errors in the last digits, which shows how far rounding moves it.
     """
+    wanted: dict[str, Any]
     found, wanted = ours.values | ours.gradients, theirs.values | theirs.gradients
     repeats: list[Outcome] | None = None
     for name in wanted | found:
         distance = _distance(found.get(name), wanted.get(name))
         if distance == 0:
             continue
-        if distance == torch.inf:
+        if distance == math.inf:
             return name
         allowed = _TOLERANCE * _largest(wanted[name].detach())
         if distance > allowed and name in theirs.gradients:
@@ -59,6 +61,6 @@ def difference(ours: Outcome, theirs: Outcome, jittered: Callable[[], list[Outco
             continue
         repeats = jittered() if repeats is None else repeats
         moves = (_distance((repeat.values | repeat.gradients).get(name), wanted[name]) for repeat in repeats)
-        if distance > allowed + _NOISE_FACTOR * max((move for move in moves if move < torch.inf), default=0):
+        if distance > allowed + _NOISE_FACTOR * max((move for move in moves if move < math.inf), default=0):
             return name
     return None

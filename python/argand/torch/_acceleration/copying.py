@@ -15,7 +15,7 @@ _HOOKS = frozenset(name for name, value in vars(nn.Module()).items() if "hooks" 
 _TABLES = ("_parameters", "_buffers", "_modules")
 
 
-def shallow_twin(module: nn.Module, twins: dict[int, Any]) -> nn.Module:
+def shallow_twin(module: Any, twins: dict[int, nn.Module]) -> nn.Module:
     """New modules of the original classes, with the same tensors and hooks. `twins` collects them by identity."""
     if id(module) not in twins:
         twin = twins[id(module)] = object.__new__(type(module))
@@ -23,7 +23,7 @@ def shallow_twin(module: nn.Module, twins: dict[int, Any]) -> nn.Module:
         revert(twin)
         for name, child in twin._modules.items():
             twin._modules[name] = None if child is None else shallow_twin(child, twins)
-    return twins[id(module)]  # type: ignore[no-any-return]
+    return twins[id(module)]
 
 
 def isolated_twin(module: nn.Module, convert: Callable[[Tensor], Tensor]) -> nn.Module:
@@ -56,12 +56,13 @@ class Scriptable:
     The containers need it too, since TorchScript puts what it gets into the parent, which must then be a twin itself.
     """
 
-    def __init__(self, module: nn.Module) -> None:
-        self._module = weakref.ref(module)  # A cycle would keep the weights until the next garbage collection.
+    def __init__(self, module: nn.Module | None) -> None:
+        # A cycle would keep the weights until the next garbage collection. A shallow copy may outlive the module.
+        self._module = (lambda: None) if module is None else weakref.ref(module)
 
     def __reduce__(self) -> Any:
         return Scriptable, (self._module(),)
 
     def __call__(self) -> Any:
-        twin = shallow_twin(self._module(), {})  # type: ignore[arg-type]
+        twin = shallow_twin(self._module(), {})
         return getattr(twin, "__prepare_scriptable__", lambda: twin)()

@@ -32,12 +32,12 @@ _HARMLESS_MODES = ("torch.utils._device", "argand.")
 
 
 def _is_exporting() -> bool:
-    return torch.compiler.is_exporting()
+    return bool(torch.compiler.is_exporting())
 
 
 # Some releases of Dynamo take `is_exporting` for true in every compilation, unless they are told to call it. This is
 # what `torch.compiler.assume_constant_result` does, which would load the compiler for everyone.
-_is_exporting._dynamo_marked_constant = True  # type: ignore[attr-defined]
+_is_exporting._dynamo_marked_constant = True  # type: ignore[attr-defined,unused-ignore]
 
 
 def _is_transformed() -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ..adapters._registry import Adapter
 from .comparison import difference
@@ -115,7 +115,7 @@ def _terms(adapter: Adapter, layers: dict[int, nn.Module], samples: list[Argumen
     for sample in samples:
         if pair := _compare(adapter, layer, sample):
             ours, theirs = pair
-            copies_input |= ours.saves_input and not theirs.saves_input
+            copies_input |= ours.saves_input and not (theirs.saves_input or theirs.writes_input)
             copies_output |= ours.saves_output and not theirs.saves_output
             if any(y.isfinite().any() for y in theirs.outputs):
                 served.append((sample, theirs))
@@ -172,8 +172,6 @@ def probe(layer: nn.Module, adapter: Adapter) -> Verdict:
 
 
 def _described(value: Any) -> Any:
-    if isinstance(value, Tensor):
-        return type(value), None if nn.parameter.is_lazy(value) else value.shape, value.dtype
     if isinstance(value, (tuple, list)):
         return tuple(map(_described, value))
     if isinstance(value, dict):
@@ -183,9 +181,18 @@ def _described(value: Any) -> Any:
     return (type(value), value) if isinstance(value, (int, float, complex, str)) else id(value)
 
 
+def _settings(module: nn.Module) -> Any:
+    """The probe disturbs the state dict, so its values do not count. Those of any other tensor do."""
+    tensors = module._parameters | module._buffers
+    shapes = {
+        name: (tuple(x.shape), x.dtype)
+        for name, x in tensors.items()
+        if x is not None and not nn.parameter.is_lazy(x) and name not in module._non_persistent_buffers_set
+    }
+    others = {name: x for name, x in vars(module).items() if name not in ("_parameters", "_buffers", "_modules")}
+    return _described(others | tensors | shapes)
+
+
 def configuration(layer: nn.Module) -> Any:
-    """Equal for layers that differ only in the values of their tensors, and so need only one probe."""
-    return tuple(
-        (name, type(module), _described({k: v for k, v in vars(module).items() if k != "_modules"}))
-        for name, module in layer.named_modules(remove_duplicate=False)
-    )
+    """Equal for layers that differ only in the values of their state dicts, and so need only one probe."""
+    return tuple((name, type(x), _settings(x)) for name, x in layer.named_modules(remove_duplicate=False))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
+from ..adapters._registry import adapter_for
 from . import interception, layers
 from .adapted import is_adapted, is_intact
 from .swapping import original_class
@@ -74,6 +75,8 @@ def _status(module: nn.Module, calls: tuple[str, ...], is_in_adapter: bool) -> t
         return True, f"has its calls routed: {', '.join(calls)}"
     if is_in_adapter and not layers.is_ours(module):
         return False, "is part of a layer that has an adapter"
+    if adapter_for(original_class(module)):
+        return False, "has not been accelerated"
     if base := layers.base_of(module):
         return _layer_status(module, base)
     if original_class(module).__module__.startswith("argand."):

@@ -78,7 +78,8 @@ def _inputs_of_rank(samples: list[Arguments], rank: int) -> Iterator[Arguments]:
 def _observed(layer: nn.Module, sample: Arguments, given: Order) -> tuple[Order, ...] | None:
     """None if the layer refuses the input, as one that calls `view` on it does for most orders."""
     try:
-        result = type(layer).forward(layer, *reordered(scaled(sample, 1), given))
+        with torch.no_grad():
+            result = type(layer).forward(layer, *reordered(scaled(sample, 1), given))
     except Exception:
         return None
     outputs = [y for y in tree_leaves(result) if isinstance(y, Tensor)]
@@ -99,7 +100,6 @@ def _observations(
                 break
 
 
-@torch.no_grad()
 def learn_orders(layer: nn.Module, samples: list[Arguments]) -> ResultOrders:
     has_filters = any(x.dim() in (4, 5) for x in layer.parameters())
     seen = {(given, False): orders for given, orders in _observations(layer, samples, False)}

@@ -39,11 +39,10 @@ def _persistent_buffers(layer: nn.Module) -> dict[str, Tensor]:
 
 
 def _disturb(x: Tensor, sign: int) -> None:
-    size = float(torch.linalg.vector_norm(x)) / max(x.numel(), 1) ** 0.5
-    x.add_(torch.randn(x.shape, dtype=x.dtype), alpha=sign * 0.3 * (size if 1e-6 < size < torch.inf else 1))
+    size = float(torch.linalg.vector_norm(x.detach())) / max(x.numel(), 1) ** 0.5
+    x.detach().add_(torch.randn(x.shape, dtype=x.dtype), alpha=sign * 0.3 * (size if 1e-6 < size < torch.inf else 1))
 
 
-@torch.no_grad()
 def disturbed(subject: nn.Module, samples: list[Arguments], sign: int, seed: int) -> nn.Module:
     """A copy whose parameters and buffers have no special values, as a zero bias would hide a changed formula.
 
@@ -56,7 +55,7 @@ def disturbed(subject: nn.Module, samples: list[Arguments], sign: int, seed: int
     # Statistics must stay consistent, a covariance symmetric for example, so the layer moves them itself.
     before = {name: x.clone() for name, x in _persistent_buffers(layer).items()}
     for sample in samples if before else ():
-        with suppress(Exception):
+        with suppress(Exception), torch.no_grad():
             type(layer).forward(layer, *scaled(sample, 1.5))
             break
     for name, x in _persistent_buffers(layer).items():
@@ -67,21 +66,19 @@ def disturbed(subject: nn.Module, samples: list[Arguments], sign: int, seed: int
 
 def scaled(arguments: Arguments, factor: float) -> Arguments:
     """New tensors, in the same memory order."""
-    return tree_map(lambda x: x.detach() * factor if is_inexact(x) else x, arguments)  # type: ignore[no-any-return]
+    return tuple(tree_map(lambda x: x.detach() * factor if is_inexact(x) else x, arguments))
 
 
-@torch.no_grad()
 def with_scaled_buffers(layer: nn.Module, factor: float) -> nn.Module:
     layer = working_copy(layer)
     for x in _persistent_buffers(layer).values():
-        x.mul_(factor)
+        x.detach().mul_(factor)
     return layer
 
 
-@torch.no_grad()
 def jittered(layer: nn.Module, arguments: Arguments, error: float) -> tuple[nn.Module, Arguments]:
     """With small relative errors. The inputs get a common factor, which keeps their ties and zeros."""
     layer = with_scaled_buffers(layer, 1 - error)
     for parameter in filter(is_inexact, layer.parameters()):
-        parameter.mul_(1 + error * torch.randn(parameter.shape, dtype=parameter.dtype.to_real()))
+        parameter.detach().mul_(1 + error * torch.randn(parameter.shape, dtype=parameter.dtype.to_real()))
     return layer, scaled(arguments, 1 + error)

@@ -31,7 +31,7 @@ class Swapped(nn.Module):
         """Pickle finds classes by name, and the name is the original's. So the class is made again on loading."""
         reduced = super().__reduce_ex__(2)
         function, arguments, *rest = reduced
-        if function is copyreg.__newobj__:  # type: ignore[attr-defined]
+        if function is copyreg.__newobj__:  # type: ignore[attr-defined,unused-ignore]
             return _new, (*self._argand_origin, *arguments[1:]), *rest
         # A class that pickles itself in its own way comes back as it was before the swap.
         function, *arguments = (self._argand_origin[0] if x is type(self) else x for x in (function, *arguments))
@@ -52,10 +52,9 @@ def _disguised(method: Any, original: Any) -> Any:
     return update_wrapper(method, original, updated=())
 
 
-@cache
-def made_class(original: type[nn.Module], factory: Factory) -> type[nn.Module]:
+def _make_class(original: Any, factory: Any) -> type[nn.Module]:
     is_layer = isinstance(factory, type)
-    methods: dict[str, Any] = {} if is_layer else factory(original)  # type: ignore[assignment]
+    methods = {} if is_layer else factory(original)
     namespace = {name: _disguised(method, getattr(original, name, None)) for name, method in methods.items()}
     namespace |= {name: getattr(original, name) for name in ("__module__", "__qualname__", "__doc__")}
     namespace["_argand_origin"] = original, factory
@@ -63,9 +62,13 @@ def made_class(original: type[nn.Module], factory: Factory) -> type[nn.Module]:
     return new_class(original.__name__, bases, exec_body=lambda body: body.update(namespace))
 
 
+made_class: Callable[[Any, Any], type[nn.Module]] = cache(_make_class)
+
+
 def class_of(module: nn.Module) -> type[nn.Module]:
     """The module's class, but for its parametrizations."""
-    return parametrize.type_before_parametrizations(module)
+    kind: type[nn.Module] = parametrize.type_before_parametrizations(module)
+    return kind
 
 
 def set_class(module: nn.Module, kind: type[nn.Module]) -> None:

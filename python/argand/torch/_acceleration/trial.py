@@ -21,6 +21,7 @@ class Outcome:
     gradients: dict[str, Tensor | None]
     outputs: list[Tensor]
     draws_random_numbers: bool
+    writes_input: bool
     # Whether the gradient needs these to stay as they are.
     saves_input: bool
     saves_output: bool
@@ -115,6 +116,7 @@ def attempt(
         {f"the gradient of {name}": gradient for name, gradient in gradients.items()},
         outputs,
         draws_random_numbers=not torch.equal(generator, seeded),
+        writes_input=any(x._version > 0 for x in inputs),
         saves_input=any(_address(x) in addresses for x in inputs),
         saves_output=any(_address(y) in addresses for y in outputs),
     )

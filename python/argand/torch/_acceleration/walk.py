@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import torch
 from torch import nn
 
 from ..adapters._registry import adapter_for
@@ -28,7 +29,7 @@ def require_module(function: str, model: object) -> None:
 def _adapt_layers(model: nn.Module) -> list[Complaint]:
     """Returns the layers that are not what their adapter expects. Nothing at all is done to those."""
     verdicts: dict[Any, Verdict] = {}
-    complaints = []
+    complaints: list[Complaint] = []
     for name, module in model.named_modules():
         adapter = adapter_for(original_class(module))
         if adapter is None:
@@ -46,7 +47,7 @@ def _adapt_layers(model: nn.Module) -> list[Complaint]:
 
 def _adopt_where(model: nn.Module, chosen: Callable[[nn.Module], bool]) -> list[Complaint]:
     """Swaps the layers of torch.nn for which `chosen` is true."""
-    complaints = []
+    complaints: list[Complaint] = []
     for name, module in model.named_modules():
         base = layers.base_of(module)
         if base is None or isinstance(module, Swapped) or layers.is_ours(module) or not chosen(module):
@@ -124,7 +125,8 @@ def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
             swap(module, chaining)
     for _, module, _ in suspects:
         unswap(module)
-    _keep_scriptable(model, {})
+    if hasattr(torch.jit, "script"):  # PyTorch is removing it.
+        _keep_scriptable(model, {})
 
     routed = interception.summary(model)
     for name, module, reason in suspects + [obstacle for obstacle in obstacles if obstacle[0] not in routed]:

@@ -70,10 +70,12 @@ def _named(kind: type) -> Adapter | None:
 
 def adapter_for(kind: type[nn.Module]) -> Adapter | None:
     """That of the class, or else of its nearest base with the same `forward`."""
-    alike = (base for base in kind.__mro__ if getattr(base, "forward", None) is kind.forward)
-    return next(filter(None, map(_named, (kind, *alike))), None)
+    forward = getattr(kind, "forward", None)  # The class of a scripted module has none.
+    alike = (base for base in kind.__mro__ if getattr(base, "forward", None) is forward)
+    return next(filter(None, map(_named, alike)), None)
 
 
 def accuracy_of(layer: nn.Module) -> Accuracy:
     """What `accelerate` was asked for, in an adapted layer or any module inside one."""
-    return layer.__dict__.get("_argand_accuracy")
+    accuracy: Accuracy = layer.__dict__.get("_argand_accuracy")
+    return accuracy

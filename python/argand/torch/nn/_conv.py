@@ -73,7 +73,7 @@ class _Conv(AnyOrder):
     ) -> tuple[Tensor, Order | None]:
         is_handed_back = is_foreign(input, weight, bias) and has_one_dtype(input, weight, bias)
         if is_handed_back and not _is_our_padding(self.padding, self.stride):
-            return super()._conv_forward(in_order(input, order), weight, bias), None  # type: ignore[misc]
+            return super()._conv_forward(in_order(input, order), weight, bias), None  # type: ignore[misc,unused-ignore]
         geometry = self.stride, self.padding, self.dilation, self.groups
         output = self._convolve(input, weight, bias, *geometry, padding_mode=self.padding_mode, accuracy=self.accuracy)
         return output, batch_order(output, input, order, weight)

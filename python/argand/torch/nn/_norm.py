@@ -121,7 +121,8 @@ class _BatchNorm(_Tracking, batchnorm._BatchNorm):
     _ordering_forward = forward
 
     def extra_repr(self) -> str:
-        return super().extra_repr() + (f", whiten={self.whiten}" if "whiten" in vars(self) else "")
+        options: str = super().extra_repr()
+        return f"{options}, whiten={self.whiten}" if "whiten" in vars(self) else options
 
 
 class BatchNorm1d(_BatchNorm, nn.BatchNorm1d):

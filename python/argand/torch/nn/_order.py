@@ -8,6 +8,13 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 from torch import Tensor, nn
+from torch._C._dynamo.eval_frame import (
+    _FrameAction,
+    _FrameExecStrategy,
+    get_eval_frame_callback,
+    set_code_exec_strategy,
+)
+from torch.compiler import is_dynamo_compiling
 from torch.nn.modules import module as _module
 
 from .._acceleration.fallback import is_foreign
@@ -60,7 +67,8 @@ def is_observed(module: nn.Module) -> bool:
 
 
 def takes_any_order(kind: type[nn.Module]) -> bool:
-    return kind.forward is getattr(kind, "_ordering_forward", None) and kind.__call__ is nn.Module.__call__
+    forward = getattr(kind, "_ordering_forward", None)
+    return forward is not None and kind.forward is forward and kind.__call__ is nn.Module.__call__
 
 
 def is_elementwise(module: Any) -> bool:
@@ -77,14 +85,20 @@ def _step(module: Any, order: Order | None, *args: Any) -> tuple[Any, Order | No
 
 def forward_in_any_order(module: Any, input: Any, order: Order | None, *args: Any) -> tuple[Any, Order | None]:
     """Calls a module, or any function, on an input that stands for one in `order`. Returns the same of the result."""
-    if isinstance(module, nn.Module):
+    # After a graph break, torch.compile compiles each function that is called, which had best be the module's own.
+    is_after_break = not is_dynamo_compiling() and get_eval_frame_callback()
+    if isinstance(module, nn.Module) and not is_after_break:
         if takes_any_order(type(module)):
             # A tracer must see each layer's call. An input that comes with an order has passed that test before.
             if not is_observed(module) and (order is not None or (type(input) is Tensor and not is_foreign())):
                 return _step(module, order, input, *args)
         elif order is not None and is_elementwise(module) and not is_observed(module):
             return module.forward(input, *args), order
-    return module(in_order(input, order), *args), None
+    return module(input if order is None else in_order(input, order), *args), None
+
+
+# Dynamo may inline it, but would soon run out of compilations for it as a function by itself.
+set_code_exec_strategy(forward_in_any_order.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.DEFAULT))
 
 
 def call_in_any_order(module: Callable[..., Any], input: Any, *args: Any) -> Any:
