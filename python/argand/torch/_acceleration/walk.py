@@ -14,6 +14,7 @@ from .adapted import adapt, is_adapted
 from .chain import chaining, gains_from_chaining
 from .copying import Scriptable
 from .probe import Verdict, configuration, probe
+from .routed import unrouted_methods
 from .swapping import Swapped, original_class, override, revert, swap, swapped_by, unswap
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -120,7 +121,7 @@ def accelerate(model: Model, *, accuracy: Accuracy = None) -> Model:
     _set_options(model, accuracy)
     interception.install(model, accuracy)
     for module in model.modules() if gains else ():
-        is_free = swapped_by(module) in (None, interception.unrouted_methods)
+        is_free = swapped_by(module) in (None, unrouted_methods)
         if is_free and gains_from_chaining(module, is_alone=module is model):
             swap(module, chaining)
     for _, module, _ in suspects:
