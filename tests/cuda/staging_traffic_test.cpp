@@ -47,14 +47,11 @@ TEST(StagingTraffic, AProductTakesOneLaunchOnEitherSideOfCublas) {
 
 /// The share of the bytes in the sectors that are read, and in those that are written, that is used.
 std::array<double, 2> sector_use(const kernels::BlockCopy& copy) {
-  const simulator::Work before = simulator::finished_work();
-  kernels::cuda::copy_blocks(copy);
-  const simulator::Work after = simulator::finished_work();
+  const simulator::Work work = simulator::work_of([&] { kernels::cuda::copy_blocks(copy); });
   const auto share = [](int64_t bytes, int64_t sectors) {
     return static_cast<double>(bytes) / (32.0 * static_cast<double>(sectors));
   };
-  return {share(after.bytes_read - before.bytes_read, after.sectors_read - before.sectors_read),
-          share(after.bytes_written - before.bytes_written, after.sectors_written - before.sectors_written)};
+  return {share(work.bytes_read, work.sectors_read), share(work.bytes_written, work.sectors_written)};
 }
 
 TEST(StagingTraffic, DoublingAndFoldingUseMostOfEachSector) {

@@ -62,7 +62,7 @@ target_link_libraries(argand_simulator PUBLIC fmt::fmt PkgConfig::ARGAND_FATBIN_
 target_compile_options(argand_simulator PRIVATE -O2 $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 
 # An instruction is a loop over the 32 lanes of a warp, so vector instructions make it several times as fast.
-set(lane_options -ftree-vectorize -fno-math-errno -fno-trapping-math)
+set(lane_options -ftree-vectorize -funroll-loops -fopenmp-simd -fno-math-errno -fno-trapping-math)
 include(CheckCXXSourceRuns)
 check_cxx_source_runs([[int main() { return !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                                               __builtin_cpu_supports("bmi2")); }]] ARGAND_HOST_HAS_AVX2)

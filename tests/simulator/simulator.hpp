@@ -38,7 +38,7 @@ Counts counts();
 struct Work {
   /// An instruction counts once for each warp, and again for each path that its lanes take to it.
   std::int64_t instructions = 0;
-  /// Of global memory, by kernels. An atomic operation both reads and writes.
+  /// Of global memory, by kernels, and only within `work_of`. An atomic operation both reads and writes.
   std::int64_t bytes_read = 0;
   std::int64_t bytes_written = 0;
   /// The aligned pieces of 32 bytes that those accesses touch, counted anew for each instruction of a warp.

@@ -2,6 +2,7 @@
 
 #include <argand/tests/simulator/device/allocations.hpp>
 #include <argand/tests/simulator/device/state.hpp>
+#include <argand/tests/simulator/device/work.hpp>
 #include <argand/tests/simulator/ptx/errors.hpp>
 
 #include <algorithm>
@@ -86,48 +87,72 @@ void KernelMemory::begin_block() {
 void KernelMemory::pass_barrier() { epoch_.phase = next_phase(); }
 
 Places KernelMemory::locate(const Request& request, ptx::Warp& warp) {
-  const auto& addresses = request.addresses;
-  const auto lanes_with = [&](auto holds) {
-    return request.lanes & ptx::lanes_where([&](int lane) { return holds(addresses[lane]); });
-  };
-  const std::uint64_t leading = addresses[std::countr_zero(request.lanes)];
-  const bool is_uniform = lanes_with([&](std::uint64_t address) { return address != leading; }) == 0;
-  Places places;
-  places.are_equal = is_uniform && request.access == Access::read && window_of(leading) != ptx::local_window;
-
-  // The lanes may point into several buffers, which are taken one at a time.
-  for (LaneMask rest = request.lanes; rest != 0;) {
-    const int first = std::countr_zero(rest);
-    const std::optional<Buffer> buffer = buffer_at(addresses[first], request.space, warp);
-    const auto is_allowed = [&](std::uint64_t address) {
-      return address - buffer->address <= buffer->bytes - request.bytes && (address & (request.bytes - 1)) == 0;
-    };
-    if (!buffer || buffer->bytes < request.bytes || !is_allowed(addresses[first])) {
-      const bool is_aligned = addresses[first] % request.bytes == 0;
-      throw ptx::Fault{first, describe(request, first) +
-                                  (is_aligned ? "" : fmt::format(", which is not a multiple of {}", request.bytes))};
-    }
-    if (request.access != Access::read && !buffer->is_writable) {
-      throw ptx::Fault{first, describe(request, first) + ", which are read-only"};
-    }
-    const LaneMask lanes = is_uniform ? rest : rest & lanes_with(is_allowed);
-    locate_in(*buffer, request, lanes, warp, places);
-    rest &= ~lanes;
+  const int first = std::countr_zero(request.lanes);
+  const Buffer buffer = buffer_for(request, first, warp);
+  const std::uint64_t leading = request.addresses[first];
+  const std::uint64_t last = buffer.address + buffer.bytes - request.bytes;
+  // The highest bit of `distances` is set if a lane lies before or behind the buffer.
+  std::uint64_t differences = 0;
+  std::uint64_t distances = 0;
+  for (const std::uint64_t address : request.addresses) {
+    differences |= address ^ leading;
+    distances |= (address - buffer.address) | (last - address);
   }
+
+  Places places;
+  places.are_equal = differences == 0 && request.access == Access::read && buffer.lane_stride == 0;
+  if (distances >> 63 != 0 || (differences & (request.bytes - 1)) != 0) {
+    locate_singly(request, warp, places);
+    return places;
+  }
+  if (places.are_equal) {
+    places.of[0] = buffer.place_of(leading);
+  } else {
+    for (int lane = 0; lane < ptx::warp_size; ++lane) places.of[lane] = buffer.place_of(request.addresses[lane]);
+    if (buffer.lane_stride != 0) {
+      for (int lane = 0; lane < ptx::warp_size; ++lane) places.of[lane] += lane * buffer.lane_stride;
+    }
+  }
+  if (buffer.history == nullptr) return places;
+  if (window_of(leading) == 0 && is_traffic_counted()) count_traffic(request, request.lanes);
+  // Two readers of the same bytes tell the history as much as all of them would.
+  record(buffer, request, places.are_equal ? 1U << first | std::bit_floor(request.lanes) : request.lanes, warp);
   return places;
 }
 
-void KernelMemory::locate_in(const Buffer& buffer, const Request& request, LaneMask lanes, const ptx::Warp& warp,
-                             Places& places) {
-  if (window_of(buffer.address) == 0) count_traffic(request, lanes);
-  // Two readers of the same bytes tell the history as much as all of them would.
-  if (places.are_equal) lanes = (lanes & -lanes) | std::bit_floor(lanes);
-  ptx::Row<std::uint64_t> offsets;
-  ptx::for_each_lane(lanes, [&](int lane) {
-    offsets[lane] = request.addresses[lane] - buffer.address;
-    places.of[lane] = const_cast<std::byte*>(buffer.contents) + lane * buffer.lane_stride + offsets[lane];
+/// Where the lanes point into several buffers, or one of them is at fault.
+void KernelMemory::locate_singly(const Request& request, ptx::Warp& warp, Places& places) {
+  LaneMask global = 0;
+  ptx::for_each_lane(request.lanes, [&](int lane) {
+    const Buffer buffer = buffer_for(request, lane, warp);
+    places.of[lane] = buffer.place_of(request.addresses[lane]) + lane * buffer.lane_stride;
+    if (window_of(buffer.address) == 0) global |= 1U << lane;
+    if (buffer.history != nullptr) record(buffer, request, 1U << lane, warp);
   });
-  if (buffer.history == nullptr) return;
+  ptx::for_each_lane(~request.lanes, [&](int lane) { places.of[lane] = places.of[std::countr_zero(request.lanes)]; });
+  if (is_traffic_counted()) count_traffic(request, global);
+}
+
+/// Throws unless the lane may make its access.
+[[gnu::always_inline]] inline KernelMemory::Buffer KernelMemory::buffer_for(const Request& request, int lane,
+                                                                            ptx::Warp& warp) {
+  const std::uint64_t address = request.addresses[lane];
+  if ((address & (request.bytes - 1)) != 0) {
+    throw ptx::Fault{lane, fmt::format("{}, which is not a multiple of {}", describe(request, lane), request.bytes)};
+  }
+  const std::optional<Buffer> buffer = buffer_at(address, request.space, warp);
+  if (!buffer || buffer->bytes < request.bytes || address - buffer->address > buffer->bytes - request.bytes) {
+    throw ptx::Fault{lane, describe(request, lane)};
+  }
+  if (request.access != Access::read && !buffer->is_writable) {
+    throw ptx::Fault{lane, describe(request, lane) + ", which are read-only"};
+  }
+  return *buffer;
+}
+
+void KernelMemory::record(const Buffer& buffer, const Request& request, LaneMask lanes, const ptx::Warp& warp) {
+  ptx::Row<std::uint64_t> offsets;
+  for (int lane = 0; lane < ptx::warp_size; ++lane) offsets[lane] = request.addresses[lane] - buffer.address;
   const Access access = request.is_relaxed ? Access::atomic : request.access;
   // Each block has shared memory of its own.
   const Epoch epoch = {buffer.history == &shared_history_ ? epoch_.block : epoch_.use, epoch_.block, epoch_.phase};
@@ -137,7 +162,9 @@ void KernelMemory::locate_in(const Buffer& buffer, const Request& request, LaneM
   }
 }
 
-std::optional<KernelMemory::Buffer> KernelMemory::buffer_at(std::uint64_t address, Space space, ptx::Warp& warp) {
+[[gnu::always_inline]] inline std::optional<KernelMemory::Buffer> KernelMemory::buffer_at(std::uint64_t address,
+                                                                                          Space space,
+                                                                                          ptx::Warp& warp) {
   const std::uint64_t window = window_of(address);
   if (!belongs_to(space, window)) return std::nullopt;
   const std::vector<std::byte>& constants = program_.module->constants;

@@ -17,17 +17,19 @@ struct Request {
   /// For each lane.
   std::size_t bytes;
   ptx::LaneMask lanes;
+  /// The other lanes repeat the first active one's, so that loops can take all lanes and vectorise.
   ptx::Row<std::uint64_t> addresses;
 };
 
 /// Where the host keeps the bytes that each lane has asked for.
 struct Places {
+  /// Those of inactive lanes may be read too.
   ptx::Row<std::byte*> of;
-  /// All lanes read the same bytes, and only the first has its place filled in.
+  /// All lanes read the same bytes, and only lane 0 has its place filled in.
   bool are_equal;
 };
 
-/// The memory as one launch sees it. Every access is checked for alignment, bounds and races, and is counted.
+/// The memory as one launch sees it. Every access is checked for alignment, bounds and races.
 class KernelMemory {
  public:
   KernelMemory(const ptx::Program& program, std::span<const std::byte> parameters, std::size_t shared_bytes, int device,
@@ -53,12 +55,15 @@ class KernelMemory {
     bool is_writable = false;
     /// Null where threads cannot race.
     AccessHistory* history = nullptr;
+
+    std::byte* place_of(std::uint64_t at) const { return const_cast<std::byte*>(contents) + (at - address); }
   };
 
   std::optional<Buffer> buffer_at(std::uint64_t address, ptx::Space space, ptx::Warp& warp);
   std::optional<Buffer> global_buffer_at(std::uint64_t address);
-  void locate_in(const Buffer& buffer, const Request& request, ptx::LaneMask lanes, const ptx::Warp& warp,
-                 Places& places);
+  Buffer buffer_for(const Request& request, int lane, ptx::Warp& warp);
+  void locate_singly(const Request& request, ptx::Warp& warp, Places& places);
+  void record(const Buffer& buffer, const Request& request, ptx::LaneMask lanes, const ptx::Warp& warp);
   std::string describe(const Request& request, int lane) const;
 
   const ptx::Program& program_;

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <bit>
 #include <new>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,6 +14,9 @@ namespace {
 
 /// Tables of up to this many stamps all have this size, and are reused. Pages that nothing touches cost nothing.
 constexpr std::size_t pooled_stamps = std::size_t{1} << 22;
+
+/// This bounds the memory that a list of unstamped reads takes.
+constexpr std::size_t most_unstamped_reads = std::size_t{1} << 18;
 
 /// Takes the place of a thread's number when several threads of one phase have made the access.
 constexpr Stamp several_threads = Epoch::stamps_per_phase - 1;
@@ -57,12 +59,30 @@ template <bool Checks, bool Marks>
   for (; lanes != 0; lanes &= lanes - 1) {
     const int lane = std::countr_zero(lanes);
     const Stamp now = cells.first + lane;
-    for (Stamp& stamp : std::span(stamps + (cells.offsets[lane] >> cells.bits), cells.count)) {
-      if (Checks && is_concurrent(stamp, now, epoch)) return Rival{lane, stamp};
-      if (Marks) stamp = merge(stamp, now, epoch);
-    }
+    Stamp* stamp = stamps + (cells.offsets[lane] >> cells.bits);
+    const Stamp* const end = stamp + cells.count;
+    do {
+      if (Checks && is_concurrent(*stamp, now, epoch)) return Rival{lane, *stamp};
+      if (Marks) *stamp = Checks ? now : merge(*stamp, now, epoch);
+    } while (++stamp != end);
   }
   return std::nullopt;
+}
+
+std::pair<std::uint64_t, std::uint64_t> extremes_of(const ptx::Row<std::uint64_t>& offsets, ptx::LaneMask lanes) {
+  // Vectors compare only signed numbers quickly.
+  std::int64_t lowest = INT64_MAX;
+  std::int64_t highest = 0;
+  const auto include = [&](int lane) {
+    lowest = std::min<std::int64_t>(lowest, offsets[lane]);
+    highest = std::max<std::int64_t>(highest, offsets[lane]);
+  };
+  if (lanes == ptx::all_lanes) {
+    for (int lane = 0; lane < ptx::warp_size; ++lane) include(lane);
+  } else {
+    ptx::for_each_lane(lanes, include);
+  }
+  return {lowest, highest};
 }
 
 std::string describe_rival(Access access, Stamp stamp, Epoch epoch) {
@@ -82,6 +102,16 @@ void AccessHistory::Recycle::operator()(Stamp* stamps) const {
   } else {
     munmap(stamps, count * sizeof(Stamp));
   }
+}
+
+std::vector<std::vector<AccessHistory::Read>*>& AccessHistory::spare_lists() {
+  static auto& instance = *new std::vector<std::vector<Read>*>;
+  return instance;
+}
+
+void AccessHistory::RecycleReads::operator()(std::vector<Read>* reads) const {
+  reads->clear();
+  spare_lists().push_back(reads);
 }
 
 AccessHistory::Stamps AccessHistory::new_stamps() const {
@@ -113,27 +143,68 @@ void AccessHistory::refine(int cell_bits) {
 
 std::optional<Race> AccessHistory::record(Access access, const ptx::Row<std::uint64_t>& offsets, std::size_t bytes,
                                           ptx::LaneMask lanes, int first_thread, Epoch epoch) {
+  // Where no other block can come, a barrier settles all earlier reads.
+  if (unstamped_reads_ != nullptr && epoch.use == epoch.block && unstamped_reads_->back().epoch.phase < epoch.phase) {
+    unstamped_reads_.reset();
+  }
+  if (access == Access::read && put_off_read(offsets, bytes, lanes, first_thread, epoch)) return std::nullopt;
+  if (unstamped_reads_ != nullptr) catch_up();
+  return stamp(access, offsets, bytes, lanes, first_thread, epoch);
+}
+
+bool AccessHistory::may_race_with(Access earlier, Epoch epoch) const {
+  const Stamp latest = latest_phases_[static_cast<int>(earlier)];
+  return latest == epoch.phase || (latest != 0 && epoch.use < epoch.block);
+}
+
+bool AccessHistory::put_off_read(const ptx::Row<std::uint64_t>& offsets, std::size_t bytes, ptx::LaneMask lanes,
+                                 int first_thread, Epoch epoch) {
+  if (may_race_with(Access::write, epoch) || may_race_with(Access::atomic, epoch)) return false;
+  if (buffer_bytes_ > UINT32_MAX) return false;
+  if (unstamped_reads_ == nullptr) {
+    if (spare_lists().empty()) spare_lists().push_back(new std::vector<Read>);
+    unstamped_reads_.reset(spare_lists().back());
+    spare_lists().pop_back();
+  }
+  if (unstamped_reads_->size() == most_unstamped_reads) return false;
+  Read read;
+  for (int lane = 0; lane < ptx::warp_size; ++lane) read.offsets[lane] = offsets[lane];
+  read.bytes = bytes;
+  read.lanes = lanes;
+  read.first_thread = first_thread;
+  read.epoch = epoch;
+  unstamped_reads_->push_back(read);
+  return true;
+}
+
+void AccessHistory::catch_up() {
+  for (const Read& read : *unstamped_reads_) {
+    ptx::Row<std::uint64_t> offsets;
+    std::ranges::copy(read.offsets, offsets.begin());
+    stamp(Access::read, offsets, read.bytes, read.lanes, read.first_thread, read.epoch);
+  }
+  unstamped_reads_.reset();
+}
+
+std::optional<Race> AccessHistory::stamp(Access access, const ptx::Row<std::uint64_t>& offsets, std::size_t bytes,
+                                         ptx::LaneMask lanes, int first_thread, Epoch epoch) {
   if (std::countr_zero(bytes) < cell_bits_) refine(std::countr_zero(bytes));
   Stamps& own = stamps_[static_cast<int>(access)];
   if (own == nullptr) own = new_stamps();
   const Cells cells{offsets, cell_bits_, bytes >> cell_bits_, epoch.phase + first_thread};
 
   for (const Access other : {Access::write, Access::atomic, Access::read}) {
+    if (other == access || !may_race_with(other, epoch)) continue;
     Stamp* const earlier = stamps_[static_cast<int>(other)].get();
-    if (earlier == nullptr || other == access) continue;
     if (const auto rival = visit_cells<true, false>(earlier, cells, lanes, epoch)) {
       return Race{rival->lane, describe_rival(other, rival->stamp, epoch)};
     }
   }
 
-  std::uint64_t lowest = lowest_;
-  std::uint64_t highest = 0;
-  ptx::for_each_lane(lanes, [&](int lane) {
-    lowest = std::min(lowest, offsets[lane]);
-    highest = std::max(highest, offsets[lane]);
-  });
-  lowest_ = lowest;
+  const auto [lowest, highest] = extremes_of(offsets, lanes);
+  lowest_ = std::min(lowest_, lowest);
   end_ = std::max(end_, highest + bytes);
+  latest_phases_[static_cast<int>(access)] = epoch.phase;
 
   // Only writes race with their own kind.
   if (const auto rival = (access == Access::write ? visit_cells<true, true>

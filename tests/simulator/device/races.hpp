@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 // Two accesses race if they touch the same byte from different threads of a launch, one of them changes it, they are
 // not both atomic, and no barrier lies between them. That does not depend on the order in which the threads happened to
@@ -51,6 +52,25 @@ class AccessHistory {
   };
   using Stamps = std::unique_ptr<Stamp[], Recycle>;
 
+  /// The arguments of a call of `record` that is put off.
+  struct Read {
+    std::array<std::uint32_t, ptx::warp_size> offsets;
+    std::size_t bytes;
+    ptx::LaneMask lanes;
+    int first_thread;
+    Epoch epoch;
+  };
+  struct RecycleReads {
+    void operator()(std::vector<Read>* reads) const;
+  };
+  static std::vector<std::vector<Read>*>& spare_lists();
+
+  bool may_race_with(Access earlier, Epoch epoch) const;
+  bool put_off_read(const ptx::Row<std::uint64_t>& offsets, std::size_t bytes, ptx::LaneMask lanes, int first_thread,
+                    Epoch epoch);
+  void catch_up();
+  std::optional<Race> stamp(Access access, const ptx::Row<std::uint64_t>& offsets, std::size_t bytes,
+                            ptx::LaneMask lanes, int first_thread, Epoch epoch);
   Stamps new_stamps() const;
   void refine(int cell_bits);
 
@@ -62,6 +82,11 @@ class AccessHistory {
   std::uint64_t end_ = 0;
   /// A stamp for each cell, for each kind of access that has occurred.
   Stamps stamps_[3];
+  /// The latest phase with a stamp of each kind, or 0.
+  Stamp latest_phases_[3] = {};
+  /// Reads cannot race with each other, and most are never followed by a write. So they are only listed until one
+  /// comes.
+  std::unique_ptr<std::vector<Read>, RecycleReads> unstamped_reads_;
 };
 
 }  // namespace argand::simulator

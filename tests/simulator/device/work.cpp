@@ -3,6 +3,7 @@
 #include <argand/tests/simulator/device/state.hpp>
 
 #include <array>
+#include <atomic>
 #include <cmath>
 
 namespace argand::simulator {
@@ -14,6 +15,12 @@ constexpr std::array fields = {
 static_assert(sizeof(Work) == fields.size() * sizeof(std::int64_t));
 
 std::optional<int> most_blocks;
+std::atomic<int> traffic_counters = 0;
+
+struct CountingTraffic {
+  CountingTraffic() { ++traffic_counters; }
+  ~CountingTraffic() { --traffic_counters; }
+};
 
 /// Work that was queued earlier keeps the setting under which it was queued.
 void plan(std::optional<int> blocks) {
@@ -26,6 +33,7 @@ void plan(std::optional<int> blocks) {
 
 Work work_of(const std::function<void()>& action) {
   const Work before = finished_work();
+  const CountingTraffic counting;
   action();
   Work work = finished_work();
   for (const auto field : fields) work.*field -= before.*field;
@@ -34,6 +42,8 @@ Work work_of(const std::function<void()>& action) {
 
 Planning::Planning(int blocks) { plan(blocks); }
 Planning::~Planning() { plan(std::nullopt); }
+
+bool is_traffic_counted() { return traffic_counters > 0; }
 
 std::optional<int> planned_blocks() { return most_blocks; }
 

@@ -9,6 +9,9 @@ namespace argand::simulator {
 /// The blocks that a launch may run, while a Planning lives.
 std::optional<int> planned_blocks();
 
+/// Counting the bytes and sectors of each access is slow, so it happens only within `work_of`.
+bool is_traffic_counted();
+
 /// Multiplies by `factor` what the tally has gained since it was `before`.
 void extrapolate_work(const Work& before, double factor);
 

@@ -6,12 +6,13 @@ namespace {
 
 constexpr U16 nan_in_16_bits = 0x7FFF;
 
-float from_f16(U16 bits) {
-  const U32 magnitude = U32{bits} << 13 & 0x0FFF'E000;
-  const float finite = (bits & 0x7C00) == 0 ? static_cast<float>(bits & 0x3FF) * 0x1p-24F
+/// Of the lower 16 bits.
+float from_f16(U32 bits) {
+  const U32 magnitude = bits << 13 & 0x0FFF'E000;
+  const float finite = (bits & 0x7C00) == 0 ? static_cast<float>(S32(bits & 0x3FF)) * 0x1p-24F
                                             : from_bits<float>(magnitude + ((127 - 15) << 23));
   const float value = (bits & 0x7C00) == 0x7C00 ? from_bits<float>(magnitude | 0x7F80'0000) : finite;
-  return canonical((bits & 0x8000) != 0 ? -value : value);
+  return canonical(from_bits<float>(to_bits(value) | (bits & 0x8000) << 16));
 }
 
 /// Drops the lowest bits, rounding to nearest and ties to even.
@@ -83,7 +84,7 @@ void define_conversions(InstructionSet& set) {
   add_rounded(set, "cvt", ".f32.f64", [](double x) { return canonical(static_cast<float>(x)); });
   set.add("cvt.sat.f32.f32", lanewise([](float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }));
 
-  set.add("cvt.f32.f16", lanewise([](U16 bits) { return from_f16(bits); }));
+  set.add("cvt.f32.f16", lanewise([](U32 bits) { return from_f16(bits); }));
   set.add("cvt.f32.bf16", lanewise([](U16 bits) { return U32{bits} << 16; }));
   set.add("cvt.rn.f16.f32", lanewise([](float x) { return to_f16(x); }));
   set.add("cvt.rn.bf16.f32", lanewise([](float x) { return to_bf16(x); }));

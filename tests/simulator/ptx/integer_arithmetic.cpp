@@ -56,8 +56,8 @@ void define_on_integer(InstructionSet& set) {
   if constexpr (std::is_signed_v<T>) set.add("abs" + type, lanewise([](T a) { return a < 0 ? -Bits(a) : Bits(a); }));
   if constexpr (sizeof(T) < 8) {
     using Wide = BitsOf<Doubled<T>>;
-    set.add("mul.wide" + type, lanewise([](T a, T b) { return Wide(a) * Wide(b); }));
-    set.add("mad.wide" + type, lanewise([](T a, T b, Wide c) { return Wide(a) * Wide(b) + c; }));
+    set.add("mul.wide" + type, lanewise([](T a, T b) { return Wide(Doubled<T>{a} * b); }));
+    set.add("mad.wide" + type, lanewise([](T a, T b, Wide c) { return Wide(Doubled<T>{a} * b) + c; }));
   }
 }
 

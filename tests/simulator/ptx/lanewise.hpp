@@ -83,6 +83,8 @@ void visit_lanes(const Warp& warp, Visit visit) {
   if constexpr (cost == Cost::costly) {
     for_each_lane(warp.active(), visit);
   } else {
+    // A result may be one of the sources, but no lane touches another's.
+#pragma omp simd
     for (int lane = 0; lane < warp_size; ++lane) visit(lane);
   }
 }
@@ -99,11 +101,12 @@ struct Lanewise<Function, cost, Result (Function::*)(Sources...) const> {
   }
 
   static void apply(Operand result, Warp& warp, const Row<BitsOf<Sources>>&... sources) {
-    Row<BitsOf<Result>> values;
+    Row<BitsOf<Result>> apart;
+    const bool is_in_place = cost == Cost::costly || warp.is_converged();
+    Row<BitsOf<Result>>& values = is_in_place ? warp.registers<BitsOf<Result>>(result) : apart;
     visit_lanes<cost>(warp,
                       [&](int lane) { values[lane] = to_bits(Function()(from_bits<Sources>(sources[lane])...)); });
-    if (warp.active() != all_lanes) return warp.write(result, values);
-    warp.registers<BitsOf<Result>>(result) = values;
+    if (!is_in_place) warp.write(result, apart);
   }
 
   static Definition definition() { return {handle, {slot_of<Result>, slot_of<Sources>...}, 1}; }

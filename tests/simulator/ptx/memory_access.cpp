@@ -25,6 +25,13 @@ Request request_of(const Instruction& instruction, Warp& warp, Access access, st
     for (int lane = 0; lane < warp_size; ++lane)
       request.addresses[lane] = window + U32(bases[lane] + instruction.offset);
   }
+  if (request.lanes != all_lanes) {
+    const U64 leading = request.addresses[std::countr_zero(request.lanes)];
+    for (int lane = 0; lane < warp_size; ++lane) {
+      const U64 idle = -static_cast<U64>((request.lanes & lane_bits<U64>[lane]) == 0);
+      request.addresses[lane] = (leading & idle) | (request.addresses[lane] & ~idle);
+    }
+  }
   return request;
 }
 
@@ -43,14 +50,16 @@ void write(std::byte* place, T value) {
 /// A register that is larger than T gets the value with its sign, or with zeros.
 template <class T, class Bits>
 void load_into(Operand target, Warp& warp, const Places& places, std::size_t offset) {
+  Row<Bits> apart;
+  Row<Bits>& values = warp.is_converged() ? warp.registers<Bits>(target) : apart;
   if (places.are_equal) {
-    Row<Bits> values;
-    values.fill(read<T>(places.of[std::countr_zero(warp.active())] + offset));
-    return warp.write(target, values);
+    values.fill(read<T>(places.of[0] + offset));
+  } else {
+#pragma GCC unroll 8
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): these bytes are numbers.
+    for (int lane = 0; lane < warp_size; ++lane) values[lane] = read<T>(places.of[lane] + offset);
   }
-  Row<Bits>& values = warp.registers<Bits>(target);
-  // NOLINTNEXTLINE(bugprone-signed-char-misuse): these bytes are numbers.
-  for_each_lane(warp.active(), [&](int lane) { values[lane] = read<T>(places.of[lane] + offset); });
+  if (!warp.is_converged()) warp.write(target, apart);
 }
 
 template <class T, int count, bool is_relaxed = false>

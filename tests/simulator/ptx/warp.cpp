@@ -11,9 +11,9 @@ namespace {
 
 template <class Bits>
 void blend(Row<Bits>& __restrict target, const Row<Bits>& __restrict values, Bits lanes) {
-  for (Bits lane = 0; lane < warp_size; ++lane) {
-    const Bits taken = -(lanes >> lane & 1);
-    target[lane] = (values[lane] & taken) | (target[lane] & ~taken);
+  for (int lane = 0; lane < warp_size; ++lane) {
+    const Bits kept = -static_cast<Bits>((lanes & lane_bits<Bits>[lane]) == 0);
+    target[lane] = (target[lane] & kept) | (values[lane] & ~kept);
   }
 }
 
@@ -56,29 +56,34 @@ void Warp::write(Operand operand, const Row<std::uint64_t>& values) {
 
 /// Follows one path for as long as no other is behind it.
 void Warp::follow(Path path, Work& work) {
-  while (path.lanes != 0 && (ready_.empty() || path.place < ready_.back().place)) {
-    const Instruction& instruction = program_->code[path.place++];
+  const Instruction* const code = program_->code.data();
+  const auto next_stop = [this] { return ready_.empty() ? SIZE_MAX : ready_.back().place; };
+  for (std::size_t stop = next_stop(); path.place < stop;) {
+    const Instruction& instruction = code[path.place++];
     current_ = &instruction;
     ++work.instructions;
     active_ = instruction.is_guarded ? path.lanes & passing_guard(instruction) : path.lanes;
     if (active_ == 0) continue;
     if (instruction.control == Control::none) {
-      if (instruction.multiplies) work.multiplications += std::popcount(active_);
-      if (instruction.adds) work.additions += std::popcount(active_);
+      work.multiplications += instruction.multiplies * std::popcount(active_);
+      work.additions += instruction.adds * std::popcount(active_);
       instruction.handler(instruction, *this);
     } else if (instruction.control == Control::branch && active_ == path.lanes) {
       path.place = instruction.offset;
     } else if (instruction.control == Control::exchange) {
       exchange(path);
+      if (path.lanes == 0) return;
     } else {
       if (instruction.control == Control::exit) alive_ &= ~active_;
       if (instruction.control == Control::trap) throw Fault{std::countr_zero(active_), "reaches a trap"};
       if (instruction.control == Control::branch) postpone({static_cast<std::size_t>(instruction.offset), active_});
       if (instruction.control == Control::barrier) waiting_.push_back({path.place, active_});
       path.lanes &= ~active_;
+      if (path.lanes == 0) return;
+      stop = next_stop();
     }
   }
-  if (path.lanes != 0) postpone(path);
+  postpone(path);
 }
 
 void Warp::postpone(Path path) {
@@ -129,7 +134,7 @@ void Warp::release_exchange() {
 
 LaneMask Warp::passing_guard(const Instruction& instruction) {
   const Row<std::uint32_t>& guard = narrow_[instruction.guard.row];
-  const LaneMask set = lanes_where([&](LaneMask lane) { return guard[lane] & 1; });
+  const LaneMask set = lanes_where([&](int lane) { return guard[lane] & 1; });
   return instruction.is_guard_negated ? ~set : set;
 }
 

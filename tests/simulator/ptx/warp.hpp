@@ -18,11 +18,19 @@ void for_each_lane(LaneMask lanes, Visit visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
 }
 
+/// The mask of each lane. Reading these is faster than shifting each element of a vector by another amount.
+template <class Bits>
+inline constexpr Row<Bits> lane_bits = [] {
+  Row<Bits> bits{};
+  for (int lane = 0; lane < warp_size; ++lane) bits[lane] = Bits{1} << lane;
+  return bits;
+}();
+
 /// The lanes for which `holds(lane)` is true.
 template <class Holds>
 LaneMask lanes_where(Holds holds) {
   LaneMask lanes = 0;
-  for (LaneMask lane = 0; lane < warp_size; ++lane) lanes |= static_cast<LaneMask>(holds(lane)) << lane;
+  for (int lane = 0; lane < warp_size; ++lane) lanes |= -static_cast<LaneMask>(holds(lane)) & lane_bits<LaneMask>[lane];
   return lanes;
 }
 
@@ -48,6 +56,8 @@ class Warp {
 
   /// The lanes that execute the current instruction.
   LaneMask active() const { return active_; }
+  /// The other lanes have left the kernel, so an instruction may overwrite whole rows.
+  bool is_converged() const { return active_ == alive_; }
   /// The number of lane 0 in its block.
   int first_thread() const { return first_thread_; }
   KernelMemory& memory() const { return *memory_; }

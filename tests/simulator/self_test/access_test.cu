@@ -177,15 +177,13 @@ TEST_F(Access, BytesAndSectorsAreCounted) {
     unsigned stride;
     int sectors;
   };
-  for (const auto [offset, stride, sectors] : {Case{0, 1, 8}, {1, 1, 10}, {0, 0, 2}, {0, 2, 16}, {0, 16, 64}}) {
-    const Work before = finished_work();
-    ok(launch({.block = 64}, copy_strided, out, in + offset, stride));
-    const Work after = finished_work();
-    EXPECT_EQ(after.bytes_read - before.bytes_read, 256);
-    EXPECT_EQ(after.bytes_written - before.bytes_written, 256);
-    EXPECT_EQ(after.sectors_read - before.sectors_read, sectors);
-    EXPECT_EQ(after.sectors_written - before.sectors_written, 8);
-    EXPECT_EQ(after.sector_bytes_used - before.sector_bytes_used, 256 + (stride == 0 ? 64 : 256));
+  for (const Case c : {Case{0, 1, 8}, {1, 1, 10}, {0, 0, 2}, {0, 2, 16}, {0, 16, 64}}) {
+    const Work work = work_of([&] { ok(launch({.block = 64}, copy_strided, out, in + c.offset, c.stride)); });
+    EXPECT_EQ(work.bytes_read, 256);
+    EXPECT_EQ(work.bytes_written, 256);
+    EXPECT_EQ(work.sectors_read, c.sectors);
+    EXPECT_EQ(work.sectors_written, 8);
+    EXPECT_EQ(work.sector_bytes_used, 256 + (c.stride == 0 ? 64 : 256));
   }
   const Work before = finished_work();
   download(out, 10);

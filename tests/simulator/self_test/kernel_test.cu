@@ -104,10 +104,9 @@ __global__ void diverge(long long* out) {
 
 TEST_F(Kernels, LanesPartInBranchesLoopsAndCallsAndMeetAgain) {
   auto* const out = on_device<long long>(72);
-  const Work before = finished_work();
-  run({.block = 72}, diverge, out);
-  EXPECT_GT(finished_work().instructions, before.instructions);
-  EXPECT_EQ(finished_work().sectors_written - before.sectors_written, 72 / 4) << "each warp stores all at once";
+  const Work work = work_of([&] { run({.block = 72}, diverge, out); });
+  EXPECT_GT(work.instructions, 0);
+  EXPECT_EQ(work.sectors_written, 72 / 4) << "each warp stores all at once";
   const std::vector<long long> sums = download(out, 72);
   for (int n = 1; n <= 72; ++n) EXPECT_EQ(sums[n - 1], n % 3 == 0 ? -collatz_sum(5 * n) : collatz_sum(n));
 }

@@ -87,14 +87,16 @@ TEST_F(Launch, MissingSynchronization) {
 TEST_F(Launch, ACaptureCopiesTheParametersAndEachReplayExecutes) {
   int* const out = on_device(1);
   Counts expected = counts();
-  const std::int64_t written = finished_work().bytes_written;
-  const CapturedGraph graph(stream, [&] { ok(launch({}, store, out, 7)); });
-  EXPECT_EQ(finished_work().bytes_written, written);
-  for (int round = 0; round < 3; ++round) graph.launch();
+  const Work work = work_of([&] {
+    const std::int64_t instructions = finished_work().instructions;
+    const CapturedGraph graph(stream, [&] { ok(launch({}, store, out, 7)); });
+    EXPECT_EQ(finished_work().instructions, instructions);
+    for (int round = 0; round < 3; ++round) graph.launch();
+  });
   expected.launches += 1;
   expected.graph_launches += 3;
   EXPECT_EQ(counts(), expected);
-  EXPECT_EQ(finished_work().bytes_written, written + 12);
+  EXPECT_EQ(work.bytes_written, 12);
   EXPECT_EQ(read(out), 7);
 }
 
