@@ -28,7 +28,7 @@ endfunction()
 function(argand_precompile target)
   if(ARGAND_PRECOMPILE_HEADERS)
     set(headers algorithm array atomic cmath complex filesystem functional map memory mutex numeric optional ostream
-                span string unordered_map vector fmt/core.h ${ARGN})
+                span string unordered_map vector fmt/format.h ${ARGN})
     list(TRANSFORM headers REPLACE "(.+)" "<\\1>")
     target_precompile_headers(${target} PRIVATE ${headers})
     # ccache cannot take clang's precompiled headers with a time stamp in them.

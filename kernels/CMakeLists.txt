@@ -146,9 +146,18 @@ target_sources(argand PRIVATE ${sources})
 target_link_libraries(argand PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
 set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_DEFINITIONS ${definitions})
 # Neither maths flag changes a result; they let loops with comparisons vectorise. Kernels view raw bytes as numbers.
-set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_OPTIONS -fno-math-errno
-                                                                       -fno-trapping-math -fno-strict-aliasing ${baseline})
-set_property(SOURCE ${sources} TARGET_DIRECTORY argand PROPERTY SKIP_PRECOMPILE_HEADERS ON) # made with other flags
+set(options -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
+if(ARGAND_SANITIZERS)
+  # The kernels can share the library's precompiled header only if all files have the same flags.
+  target_compile_options(argand PRIVATE ${options} ${baseline})
+  argand_precompile(argand bit chrono random thread)
+  if(baseline)
+    argand_precompile(argand immintrin.h)
+  endif()
+else()
+  set_property(SOURCE ${sources} TARGET_DIRECTORY argand APPEND PROPERTY COMPILE_OPTIONS ${options})
+  set_property(SOURCE ${sources} TARGET_DIRECTORY argand PROPERTY SKIP_PRECOMPILE_HEADERS ON) # made with other flags
+endif()
 # The vector sources include themselves, and the convolutions call their parts by the same names.
 set_property(SOURCE ${vector_sources} cpu/conv/direct/conv_depthwise.cpp cpu/conv/direct/conv_direct.cpp
                     cpu/conv/direct/conv_implicit.cpp cpu/conv/direct/conv_sparse.cpp

@@ -29,12 +29,17 @@ if(ARGAND_SANITIZERS)
   # The table is most of this build's time, so it is cut into shards. The others check that it reaches every kernel.
   foreach(shard RANGE 3)
     argand_add_cpu_test(conformance.${shard} argand_conformance FILTER * COST 60 LABELS sanitize
-                        ENVIRONMENT GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard} ARGAND_PAIRWISE=1)
+                        ENVIRONMENT GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard} ARGAND_PAIRWISE=1
+                                    ARGAND_HALF_THE_DTYPES=1)
   endforeach()
 else()
   # One process, since the last check needs to know what all rows have reached.
-  argand_add_cpu_test(conformance argand_conformance FILTER * COST 40 LABELS onednn sanitize
-                      ENVIRONMENT ARGAND_WHOLE_TABLE=1)
+  argand_add_cpu_test(conformance argand_conformance FILTER * COST 80 ENVIRONMENT ARGAND_WHOLE_TABLE=1)
+  # A build with oneDNN has forced our own kernels on every sample. Without it, only the choices among them are new.
+  if(NOT ARGAND_HAS_ONEDNN)
+    argand_add_cpu_test(conformance.Products argand_conformance FILTER */conv* */dense */matmul COST 30 LABELS onednn
+                        ENVIRONMENT ARGAND_PAIRWISE=1)
+  endif()
 
   add_dependencies(argand_onednn_tests argand_allocation_tests)
   argand_add_cpu_test(AllocationFailure argand_allocation_tests FILTER AllocationFailure.* COST 10 LABELS onednn)

@@ -155,6 +155,12 @@ void check_refusal(const Row& row, DType dtype, Dice& dice) {
       testing::throws<TypeError>([&] { sample.call(inputs); }, {row.name + ": ", std::string(to_string(dtype))}));
 }
 
+/// Odd and even samples take different halves of the dtypes. Each half has every precision, and real and complex
+/// numbers of 16 bits and of more.
+bool is_in_half(DType dtype, std::size_t number) {
+  return (dtype == f16 || dtype == f32 || dtype == cbf16 || dtype == cf64) == (number % 2 == 0);
+}
+
 }  // namespace
 
 std::set<std::string>& reached_implementations() {
@@ -176,6 +182,8 @@ void check_row(const Row& row) {
   // linear algebra, where each call runs many kernel families, and so meets many implementations.
   const bool rotates =
       row.accuracy == Accuracy::conditioned || (std::getenv("ARGAND_PAIRWISE") != nullptr && row.samples.size() >= 8);
+  // The sanitizers repeat what the release build has checked in full.
+  const bool halves = std::getenv("ARGAND_HALF_THE_DTYPES") != nullptr && row.samples.size() >= 8;
   for (std::size_t column = 0; column < testing::floating_dtypes.size(); ++column) {
     const DType dtype = testing::floating_dtypes[column];
     if (refuses(row, dtype)) {
@@ -183,6 +191,7 @@ void check_row(const Row& row) {
       continue;
     }
     for (std::size_t number = 0; number < row.samples.size(); ++number) {
+      if (halves && !is_in_half(dtype, number)) continue;
       const Sample& sample = row.samples[number];
       std::size_t turn = column + number;
       // Samples that are not small take one layout, and mix only in 32 bits.

@@ -5,6 +5,8 @@
 #include <clang-tidy/ClangTidyModuleRegistry.h>
 #include <clang/AST/ASTConsumer.h>
 #include <clang/Frontend/FrontendPluginRegistry.h>
+#include <clang/Sema/ExternalSemaSource.h>
+#include <llvm/ADT/SetVector.h>
 
 #include <set>
 #include <utility>
@@ -20,41 +22,70 @@ bool is_system(const Decl& declaration) {
   return location.isValid() && declaration.getASTContext().getSourceManager().isInSystemHeader(location);
 }
 
-/// The project's classes that are declared in a namespace without a definition.
-void collect_forward_names(const DeclContext& parent, std::set<StringRef>& names) {
-  for (const Decl* declaration : parent.decls()) {
-    if (is_system(*declaration)) continue;
-    if (isa<NamespaceDecl, LinkageSpecDecl>(declaration)) collect_forward_names(*cast<DeclContext>(declaration), names);
-    const auto* record = dyn_cast<CXXRecordDecl>(declaration);
-    if (record != nullptr && !record->hasDefinition()) names.insert(record->getName());
+/// The declarations that the checks walk. Those of a precompiled header are left out, like the system's, and are not
+/// even loaded: that would take as long as checking a small file.
+class ProjectScope {
+ public:
+  explicit ProjectScope(ASTContext& context) {
+    const TranslationUnitDecl& unit = *context.getTranslationUnitDecl();
+    declarations_.insert(context.getInt128Decl());  // WidenScope waits for this
+    if (auto* precompiled = dyn_cast_or_null<ExternalSemaSource>(context.getExternalSource())) {
+      precompiled->ReadKnownNamespaces(namespaces_);
+    }
+    for (Decl* declaration : unit.noload_decls()) {
+      if (!is_system(*declaration)) declarations_.insert(declaration);
+    }
+    survey(unit);
+    add_namesakes(unit);
+    for (const NamespaceDecl* space : namespaces_) add_namesakes(*space);
   }
-}
 
-void collect_scope(const DeclContext& parent, const std::set<StringRef>& forward_names, std::vector<Decl*>& scope) {
-  for (Decl* declaration : parent.decls()) {
-    const auto* record = dyn_cast<CXXRecordDecl>(declaration);
-    const auto* primary = dyn_cast<ClassTemplateDecl>(declaration);
-    // bugprone-forward-declaration-namespace compares a forward declaration with all classes of that name.
-    if (!is_system(*declaration) || (record != nullptr && forward_names.count(record->getName()) != 0)) {
-      scope.push_back(declaration);
-    } else if (isa<NamespaceDecl, LinkageSpecDecl>(declaration)) {
-      collect_scope(*cast<DeclContext>(declaration), forward_names, scope);
-    } else if (primary != nullptr && primary->isCanonicalDecl()) {
-      // Instances of the project's partial specialisations belong to the system's template.
-      for (ClassTemplateSpecializationDecl* instance : primary->specializations()) {
-        if (!instance->isExplicitInstantiationOrSpecialization() && !is_system(*instance)) scope.push_back(instance);
+  std::vector<Decl*> declarations() const { return {declarations_.begin(), declarations_.end()}; }
+
+ private:
+  void survey(const DeclContext& parent) {
+    for (Decl* declaration : parent.noload_decls()) {
+      if (auto* space = dyn_cast<NamespaceDecl>(declaration); space != nullptr && space->isFirstDecl()) {
+        namespaces_.push_back(space);
+      }
+      if (isa<NamespaceDecl, LinkageSpecDecl>(declaration)) survey(*cast<DeclContext>(declaration));
+      const auto* record = dyn_cast<CXXRecordDecl>(declaration);
+      if (record == nullptr || is_system(*record)) continue;
+      if (!record->hasDefinition()) forward_names_.insert(record->getDeclName());
+      if (const auto* partial = dyn_cast<ClassTemplatePartialSpecializationDecl>(record)) {
+        add_instances(*partial->getSpecializedTemplate());
       }
     }
   }
-}
+
+  /// Instances of the project's partial specialisations belong to the system's template.
+  void add_instances(const ClassTemplateDecl& primary) {
+    if (!is_system(primary)) return;
+    for (ClassTemplateSpecializationDecl* instance : primary.specializations()) {
+      if (!instance->isExplicitInstantiationOrSpecialization() && !is_system(*instance)) declarations_.insert(instance);
+    }
+  }
+
+  /// bugprone-forward-declaration-namespace compares a forward declaration with all classes of that name.
+  void add_namesakes(const DeclContext& space) {
+    for (const DeclarationName name : forward_names_) {
+      for (NamedDecl* found : space.lookup(name)) {
+        if (!isa<CXXRecordDecl>(found)) continue;
+        for (Decl* declaration : found->redecls()) {
+          if (is_system(*declaration)) declarations_.insert(declaration);
+        }
+      }
+    }
+  }
+
+  llvm::SetVector<Decl*> declarations_;
+  llvm::SetVector<DeclarationName> forward_names_;
+  SmallVector<NamespaceDecl*> namespaces_;
+};
 
 class NarrowScope : public ASTConsumer {
   void HandleTranslationUnit(ASTContext& context) override {
-    std::set<StringRef> forward_names;
-    std::vector<Decl*> scope;
-    collect_forward_names(*context.getTranslationUnitDecl(), forward_names);
-    collect_scope(*context.getTranslationUnitDecl(), forward_names, scope);
-    context.setTraversalScope(scope);
+    context.setTraversalScope(ProjectScope(context).declarations());
   }
 };
 
@@ -97,7 +128,7 @@ class WidenScope : public tidy::ClangTidyCheck {
   using ClangTidyCheck::ClangTidyCheck;
 
   void registerMatchers(ast_matchers::MatchFinder* finder) override {
-    // Every translation unit begins with the compiler's own typedefs.
+    // The narrow scope begins with one of the compiler's own typedefs.
     finder->addMatcher(ast_matchers::typedefDecl(), this);
   }
 
