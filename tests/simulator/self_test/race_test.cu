@@ -35,6 +35,49 @@ TEST_F(Races, MissingBarrier) {
   }
 }
 
+__global__ void rotate(int* out, bool waits_for_readers) {
+  int* const ring = reinterpret_cast<int*>(argand_shared_memory);
+  ring[threadIdx.x] = static_cast<int>(threadIdx.x);
+  for (int round = 0; round < 2; ++round) {
+    __syncthreads();
+    const int next = ring[(threadIdx.x + 1) % blockDim.x];
+    if (waits_for_readers) __syncthreads();
+    ring[threadIdx.x] = next;
+  }
+  out[blockIdx.x * blockDim.x + threadIdx.x] = ring[threadIdx.x];
+}
+
+TEST_F(Races, AWriteToSharedMemoryMustWaitForItsReaders) {
+  int* const out = on_device(64);
+  run({2, 32, 32 * sizeof(int)}, rotate, out, true);
+  EXPECT_TRUE(take_faults().empty());
+  EXPECT_EQ(download(out, 64)[33], 3);
+  run({2, 32, 32 * sizeof(int)}, rotate, out, false);
+  const std::vector<std::string> faults = take_faults();
+  ASSERT_EQ(faults.size(), 1U);
+  EXPECT_NE(faults[0].find("has read it, with no barrier"), std::string::npos) << faults[0];
+}
+
+__global__ void swap_pairs(int* even, int* odd, bool has_barriers) {
+  int* const own = (threadIdx.x % 2 == 0 ? even : odd) + threadIdx.x / 2;
+  *own = static_cast<int>(threadIdx.x);
+  if (has_barriers) __syncthreads();
+  const int other = (threadIdx.x % 2 == 0 ? odd : even)[threadIdx.x / 2];
+  if (has_barriers) __syncthreads();
+  *own = other;
+}
+
+TEST_F(Races, LanesMayPointIntoSeveralBuffers) {
+  int* const even = on_device(10);
+  int* const odd = on_device(10);
+  run({.block = 20}, swap_pairs, even, odd, true);
+  EXPECT_TRUE(take_faults().empty());
+  EXPECT_EQ(download(even, 10)[9], 19);
+  EXPECT_EQ(download(odd, 10)[9], 18);
+  run({.block = 20}, swap_pairs, even, odd, false);
+  EXPECT_EQ(take_faults().size(), 1U);
+}
+
 enum class Kind : std::uint8_t {
   read,
   write,
