@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ... import functional as AF
 from .._noise import noise_for
-from .._registry import register
+from .._registry import accuracy_of, register
 from .common import named, serves
 
 
@@ -42,4 +42,4 @@ def radial_basis(layer: Any, input: Tensor) -> Any:
     squares = AF.mse_loss(input.unsqueeze(-1).expand(shape), centers.expand(shape), reduction="none")
     # The bells are real, which halves the work of the product.
     bells = (squares * (-0.5 / layer.h**2)).exp()
-    return AF.linear(bells.flatten(-2), weight.flatten(1)) + layer.base(input)
+    return AF.linear(bells.flatten(-2), weight.flatten(1), accuracy=accuracy_of(layer)) + layer.base(input)

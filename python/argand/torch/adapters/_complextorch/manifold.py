@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from ... import functional as AF
 from .._noise import noise_for
-from .._registry import register
+from .._registry import accuracy_of, register
 from .common import any_shape, has_channels, named, per_channel, serves
 from .polar_form import modulus_of, phase_of, polar
 
@@ -47,10 +47,14 @@ def _folded(layer: Any, taps: Tensor, z: Tensor) -> Tensor:
     return F.fold(patches, z.shape[2:], layer.kernel_size, 1, layer.padding, layer.stride)
 
 
+def _convolved(layer: Any, x: Tensor, weight: Tensor, stride: Any = 1, padding: Any = 0, groups: int = 1) -> Tensor:
+    return AF.conv2d(x, weight, None, stride, padding, groups=groups, accuracy=accuracy_of(layer))
+
+
 def _separable(layer: Any, x: Tensor, taps: Tensor, mixing: Tensor) -> Tensor:
     """A depthwise convolution, and then a pointwise one."""
-    depthwise = AF.conv2d(x, taps.reshape(-1, 1, *layer.kernel_size), None, layer.stride, groups=x.shape[1])
-    return AF.conv2d(depthwise, mixing[..., None, None])
+    depthwise = _convolved(layer, x, taps.reshape(-1, 1, *layer.kernel_size), layer.stride, groups=x.shape[1])
+    return _convolved(layer, depthwise, mixing[..., None, None])
 
 
 @register(*named("wFMConv2d"), samples=_samples)
@@ -75,9 +79,9 @@ def strict_frechet_mean(layer: Any, input: Tensor) -> Any:
         return NotImplemented
     squares = layer.weight.square()
     weight = (squares / (squares.sum(1, keepdim=True) + layer.eps)).reshape(-1, layer.in_channels, *layer.kernel_size)
-    logarithm = AF.conv2d((modulus_of(input) + layer.eps).log(), weight, None, layer.stride, layer.padding)
+    logarithm = _convolved(layer, (modulus_of(input) + layer.eps).log(), weight, layer.stride, layer.padding)
     units = polar(input.real.new_ones(()), _padded(layer, phase_of(input)))
-    return polar(logarithm.exp(), phase_of(AF.conv2d(units, weight, None, layer.stride)))
+    return polar(logarithm.exp(), phase_of(_convolved(layer, units, weight, layer.stride)))
 
 
 @register(*named("wFMReLU"), samples=lambda layer: [noise_for(layer, 2, layer.num_channels, 3)])

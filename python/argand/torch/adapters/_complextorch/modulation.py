@@ -8,7 +8,7 @@ from torch import Tensor
 from ... import functional as AF
 from ...nn._order import call_in_any_order
 from .._noise import noise_for
-from .._registry import register
+from .._registry import accuracy_of, register
 from .common import in_each_rank, kind, named, serves
 from .polar_form import modulus_of
 from .products import convolution_sample
@@ -57,7 +57,10 @@ def _divisor(wrapper: Any, z: Tensor) -> Any:
         return call_in_any_order(wrapper, z)
     convolve = (AF.conv1d, AF.conv2d, AF.conv3d)[z.dim() - 3]
     geometry = conv.stride, conv.padding, conv.dilation, conv.groups
-    return convolve(z, conv.weight.cdouble(), conv.bias, *geometry, padding_mode=conv.padding_mode).to(z.dtype)
+    g = convolve(
+        z, conv.weight.cdouble(), conv.bias, *geometry, padding_mode=conv.padding_mode, accuracy=accuracy_of(conv)
+    )
+    return g.to(z.dtype)
 
 
 def _modulated(layer: Any, z: Tensor, divides: bool) -> Any:

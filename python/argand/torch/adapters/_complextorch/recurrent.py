@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from ... import functional as AF
 from .._noise import noise_for
-from .._registry import register
+from .._registry import accuracy_of, register
 from .cells import State, cell_obstacle, gates_of
 from .common import kind, named, serves
 from .modulus import cuts_off_the_floor
@@ -32,7 +32,7 @@ def _prepared(cell: Any, x: Tensor) -> tuple[Tensor, Step]:
     if kind(cell) != "UnitaryRNNCell":
         of_input, of_state, update = gates_of(cell)
         weight, bias = _stacked(of_state)
-        projections = AF.linear(x, *_stacked(of_input))
+        projections = AF.linear(x, *_stacked(of_input), accuracy=accuracy_of(cell))
         return projections, lambda projected, state: update(projected, F.linear(state[0], weight, bias), state)
     transposed, threshold = cell.unitary_matrix().t(), cell.nonlinearity.activation_mag.bias
     is_fused = cuts_off_the_floor(threshold)
