@@ -1,6 +1,7 @@
 """The methods that a layer has while an adapter runs it."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -72,6 +73,37 @@ def _in_own_order(result: Any, terms: Terms, given: Order, is_last: bool) -> Any
     return tree_unflatten(ordered, structure)
 
 
+def _serve(
+    run: Callable[..., Any], layer: Any, order: Order | None, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, Order | None] | None:
+    """The adapter's result and the order that the layer's would have, or None if the call is for the layer."""
+    proof: Proof | None = layer._argand_proof
+    state: list[Any] = []
+    if proof is None or layer.training not in proof.terms or not is_intact(layer, proof.family, state):
+        return None
+    if is_for_pytorch(*_operands((*args, *kwargs.values())), *state):
+        return None
+    terms, input = proof.terms[layer.training], args[0]
+    given = order if order is not None else order_of(input) if isinstance(input, Tensor) else ()
+    if terms.needs_row_major and given != row_major(len(given)):
+        return None
+    # An input that comes with an order is the result of another of our layers, which nobody else can overwrite.
+    if terms.copies_input and order is None:
+        args = tuple([_copied(x) for x in args])
+    if terms.minds_order and order is not None:
+        args, order = (in_order(input, order), *args[1:]), None
+
+    result = run(layer, *args, **kwargs)
+    if result is NotImplemented:
+        return None
+    if result is args[0]:
+        return result, order
+    is_last = terms.orders.has_filters and any(x is not None and is_channels_last(x) for x in state)
+    if not isinstance(result, Tensor):
+        return _in_own_order(result, terms, given, is_last), None
+    return _copied(result) if terms.copies_output else result, terms.orders.of(0, result.dim(), given, is_last)
+
+
 def _accepted(adapter: Adapter) -> tuple[float, tuple[str, ...] | None]:
     """How many arguments the adapter takes by position, and which by name. None stands for all."""
     parameters = list(inspect.signature(adapter.forward).parameters.values())
@@ -93,32 +125,9 @@ class Adapting:
         most, names = _accepted(self.adapter)
 
         def in_any_order(self: Any, order: Order | None, /, *args: Any, **kwargs: Any) -> tuple[Any, Order | None]:
-            proof: Proof | None = self._argand_proof
-            terms = None if proof is None or not 0 < len(args) <= most else proof.terms.get(self.training)
-            if kwargs and names is not None and any(name not in names for name in kwargs):
-                terms = None
-            state: list[Any] = []
-            if (
-                terms is not None
-                and is_intact(self, proof.family, state)  # type: ignore[union-attr]
-                and not is_for_pytorch(*_operands((*args, *kwargs.values())), *state)
-            ):
-                input = args[0]
-                given = order if order is not None else order_of(input) if isinstance(input, Tensor) else ()
-                if terms.minds_order and order is not None:
-                    args, order = (in_order(input, order), *args[1:]), None
-                if not terms.needs_row_major or given == row_major(len(given)):
-                    # An input that comes with an order is the result of another of our layers, and nobody else's.
-                    passed = [_copied(x) for x in args] if terms.copies_input and order is None else args
-                    result = run(self, *passed, **kwargs)
-                    if result is args[0]:
-                        return result, order
-                    if result is not NotImplemented:
-                        is_last = terms.orders.has_filters and any(x is not None and is_channels_last(x) for x in state)
-                        if not isinstance(result, Tensor):
-                            return _in_own_order(result, terms, given, is_last), None
-                        result = _copied(result) if terms.copies_output else result
-                        return result, terms.orders.of(0, result.dim(), given, is_last)
+            fits = 0 < len(args) <= most and not (kwargs and names and any(name not in names for name in kwargs))
+            if fits and (served := _serve(run, self, order, args, kwargs)) is not None:
+                return served
             if order is not None:
                 args = (in_order(args[0], order), *args[1:])
             return original.forward(self, *args, **kwargs), None
