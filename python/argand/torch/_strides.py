@@ -48,6 +48,16 @@ def order_of(tensor: Tensor) -> Order:
     return tuple(rising[::-1])
 
 
+def _is_dense(tensor: Tensor, order: Order) -> bool:
+    """The same as `tensor.permute(order).is_contiguous()`, without the cost of making a view."""
+    sizes, strides, expected = tensor.shape, tensor.stride(), 1
+    for dim in order[::-1]:
+        if sizes[dim] != 1 and strides[dim] != expected:
+            return False
+        expected *= sizes[dim]
+    return True
+
+
 def in_order(tensor: Tensor, order: Order | None) -> Tensor:
     """The tensor, copied unless it is dense in that order. With None for the order, anything passes as it is."""
     if order is None:
@@ -57,7 +67,7 @@ def in_order(tensor: Tensor, order: Order | None) -> Tensor:
         return tensor.clone(memory_format=torch.contiguous_format) if is_channels_last(tensor) else tensor.contiguous()
     if order in _CHANNELS_LAST:
         return tensor.contiguous(memory_format=_CHANNELS_LAST[order])
-    if tensor.permute(order).is_contiguous():
+    if _is_dense(tensor, order):
         return tensor
     return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
 
