@@ -1,10 +1,13 @@
 """The adapters of neuraloperator, against the package itself."""
 
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 from torch import nn
+from torch.testing import assert_close
 
+from argand.torch import accelerate, functional
 from packages import package
 
 from .comparing import adapted, assert_same_layer, assert_same_model, with_zeros
@@ -88,6 +91,14 @@ POINTWISE = {
 def test_pointwise_layer(name):
     assert_same_layer(POINTWISE[name](), fields(4, 5))
     assert_same_layer(POINTWISE[name](), fields(1))
+
+
+def test_a_pair_gets_the_accuracy_that_was_asked_for():
+    plain, z = ComplexValued(skips.Flattened1dConv(3, 2, 1)), fields(4, 5, is_complex=True)
+    wanted, fast = plain(z), accelerate(plain, accuracy="elementwise")
+    with patch.object(functional, "conv1d", wraps=functional.conv1d) as conv1d:
+        assert_close(fast(z), wanted)
+    assert conv1d.call_args.kwargs["accuracy"] == "elementwise"
 
 
 def test_wide_pointwise_layers():

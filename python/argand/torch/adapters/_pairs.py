@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from .. import functional
 from .._autocast import nominal_dtype
 from ._noise import noise_for
+from ._registry import accuracy_of
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
@@ -79,15 +80,17 @@ def run_pair(real: Any, imaginary: Any, input: Tensor) -> Any:
     if not is_complex_for(weight, input) or input.numel() == 0 or not _fits(real, weight, input):
         return NotImplemented
     weight, bias = torch.complex(weight, imaginary.weight), pair_bias(real.bias, imaginary.bias)
+    accuracy = accuracy_of(real)
     if type(real) is nn.Linear:
-        return functional.linear(input, weight, bias)
+        return functional.linear(input, weight, bias, accuracy=accuracy)
     axis = weight.dim() - 3
     if real.transposed:
         convolve = (functional.conv_transpose1d, functional.conv_transpose2d, functional.conv_transpose3d)[axis]
-        return convolve(input, weight, bias, real.stride, real.padding, real.output_padding, real.groups, real.dilation)
+        spread = real.stride, real.padding, real.output_padding, real.groups, real.dilation
+        return convolve(input, weight, bias, *spread, accuracy=accuracy)
     geometry = real.stride, real.padding, real.dilation, real.groups
     return (functional.conv1d, functional.conv2d, functional.conv3d)[axis](
-        input, weight, bias, *geometry, padding_mode=real.padding_mode
+        input, weight, bias, *geometry, padding_mode=real.padding_mode, accuracy=accuracy
     )
 
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from ... import functional
 from .._real_layers import is_real_for, real_noise_for
-from .._registry import register
+from .._registry import accuracy_of, register
 
 
 def _run(layer: Any, x: Tensor) -> Any:
@@ -19,7 +19,7 @@ def _run(layer: Any, x: Tensor) -> Any:
         return functional.prelu(x, layer.weight)
     if type(layer) is nn.Conv1d and layer.groups == layer.in_channels > 1 and layer.padding_mode == "zeros":
         geometry = layer.stride, layer.padding, layer.dilation, layer.groups
-        return functional.conv1d(x, layer.weight, layer.bias, *geometry).contiguous()
+        return functional.conv1d(x, layer.weight, layer.bias, *geometry, accuracy=accuracy_of(layer)).contiguous()
     return layer(x)
 
 

@@ -10,7 +10,7 @@ from ..._autocast import nominal_dtype
 from .._noise import noise_for
 from .._pairs import is_complex_for, is_pair, pair_bias, pair_samples, run_pair
 from .._real_layers import is_named
-from .._registry import register
+from .._registry import accuracy_of, register
 from .pointwise import is_pointwise
 
 
@@ -23,6 +23,9 @@ def _linear_skip(real: Any, imaginary: Any, x: Tensor) -> Any:
         return NotImplemented
     if x.dim() < 3 or x.shape[1] != real.in_channels:
         return NotImplemented
+    if accuracy_of(real) is not None:  # `matmul` has no such option, and the convolution's result needs a copy
+        y = run_pair(real, imaginary, x.flatten(2))
+        return y if y is NotImplemented else y.unflatten(2, x.shape[2:])
     y = functional.matmul(torch.complex(real.weight, imaginary.weight).squeeze(2), x.flatten(2))
     bias = pair_bias(real.bias, imaginary.bias)
     return (y if bias is None else y + bias.unsqueeze(1)).unflatten(2, x.shape[2:])
