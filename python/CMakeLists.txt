@@ -14,6 +14,7 @@ set(sources
     gpu_memory.cpp
     module.cpp
     operation.cpp
+    plain_calls.cpp
     private_functions.cpp
     saved_tensors.cpp)
 list(TRANSFORM sources PREPEND extension/)
@@ -21,6 +22,7 @@ nanobind_add_module(argand_extension STABLE_ABI NB_STATIC NOMINSIZE NB_SUPPRESS_
 get_target_property(nanobind_library argand_extension LINK_LIBRARIES) # Its name depends on the ABI.
 set_target_properties(${nanobind_library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # not ours to lint
 argand_configure(argand_extension)
+target_compile_definitions(argand_extension PRIVATE ARGAND_HAS_CUDA=$<BOOL:${ARGAND_HAS_CUDA}>)
 target_link_libraries(argand_extension PRIVATE argand fmt::fmt)
 # PyTorch has a CUDA runtime of its own, which neither side may mistake for the other's.
 target_link_options(argand_extension PRIVATE LINKER:--exclude-libs,ALL)

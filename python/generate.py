@@ -148,7 +148,7 @@ def operation(function: Function) -> str:
     name, options = function["name"], options_of(function)
     signature = [declaration(parameter) for parameter in options]
     values = "".join(f"{passed(parameter)}, " for parameter in options)
-    return f"def {name}({', '.join(signature)}) -> Operation:\n    return Operation({name!r}, ({values}))"
+    return f"def {name}({', '.join(signature)}) -> Operation:\n    return {name!r}, ({values})"
 
 
 def passed(parameter: Parameter) -> str:
@@ -203,8 +203,7 @@ def layer(function: Function) -> str:
     elif function["domain"] == "real":
         blocks.append(["_is_real_only = True"])
     else:
-        result += " if input.is_complex() else super().forward(input)"
-        summary += " Real input is left to PyTorch."
+        sys.exit(f"{name} must leave real input to PyTorch, and so needs a class in argand/torch/nn")
     blocks.append(["def forward(self, input: Tensor) -> Tensor:", f"    return {result}"])
     body = "\n\n".join("\n".join(f"    {line}" for line in block) for block in [[f'"""{summary}"""'], *blocks])
     return f"class {name}(nn.{name if has_namesake(function) else 'Module'}):\n{body}"

@@ -9,7 +9,6 @@
 #include <argand/python/extension/saved_tensors.hpp>
 #include <argand/tensor/placeholder.hpp>
 
-#include <nanobind/stl/complex.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
@@ -62,11 +61,7 @@ Operand operand_from(std::string_view op, nb::handle source, Device device) {
   if (source.is_none()) return Tensor();
   if (nb::isinstance<nb::capsule>(source)) return from_capsule(op, source);
   if (nb::isinstance<nb::tuple>(source)) return placeholder_from(op, source, device);
-  if (nb::isinstance<nb::bool_>(source)) return nb::cast<bool>(source);
-  if (nb::isinstance<nb::float_>(source)) return nb::cast<double>(source);
-  if (!nb::isinstance<nb::int_>(source)) return nb::cast<std::complex<double>>(source);
-  if (int64_t integer = 0; nb::try_cast(source, integer)) return integer;
-  fail(op, "an integer must fit in 64 bits, but one is {}", nb::str(source).c_str());
+  return number_from(op, source);
 }
 
 std::vector<Operand> operands_from(std::string_view op, const List& sources, Device device = {}) {
@@ -89,9 +84,7 @@ Invocation invocation_of(const Operation& operation, const List& sources, Precis
                          const std::vector<bool>& needs_gradient = {}, Device device = {}) {
   Invocation call{operation, operands_from(operation.name(), sources, device)};
   if (autocast) call.autocast = parse_dtype(*autocast);
-  for (std::size_t i = 0; i < needs_gradient.size(); ++i) {
-    if (needs_gradient[i]) call.operands.at(i).tensor().requires_grad_();
-  }
+  require_gradients(call, needs_gradient);
   return call;
 }
 

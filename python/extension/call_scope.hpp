@@ -12,12 +12,12 @@ namespace argand::python {
 struct Settings {
   int threads;
   /// The bits of a cudaStream_t.
-  std::uintptr_t stream;
-  bool deterministic;
+  std::uintptr_t stream = 0;
+  bool deterministic = false;
   /// PyTorch's flag for this kind of operation.
-  bool tf32;
+  bool tf32 = false;
   /// See GpuAllocations.
-  nb::object allocate;
+  nb::object allocate{};
 };
 
 /// While it lives, other Python threads run, and this one's operations on `device` follow the settings. A GPU has one

@@ -42,6 +42,12 @@ std::vector<Tensor> copy_written(const Operation& operation, std::vector<Operand
 
 }  // namespace
 
+void require_gradients(const Invocation& call, const std::vector<bool>& needs_gradient) {
+  for (std::size_t i = 0; i < needs_gradient.size(); ++i) {
+    if (needs_gradient[i]) call.operands.at(i).tensor().requires_grad_();
+  }
+}
+
 std::vector<Tensor> tensors_among(const std::vector<Operand>& operands) {
   std::vector<Tensor> tensors;
   tensors.reserve(operands.size());

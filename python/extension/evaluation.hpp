@@ -13,6 +13,8 @@ struct Invocation {
   std::optional<DType> autocast{};
 };
 
+void require_gradients(const Invocation& call, const std::vector<bool>& needs_gradient);
+
 /// A number gives an undefined tensor.
 std::vector<Tensor> tensors_among(const std::vector<Operand>& operands);
 

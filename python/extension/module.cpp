@@ -14,11 +14,6 @@ using namespace nb::literals;
 
 namespace {
 
-/// The overload "max.dim" is `max_dim` in Python.
-std::string python_name(const table::Function& function) {
-  return fmt::format("{}{}{}", function.name, function.overload.empty() ? "" : "_", function.overload);
-}
-
 nb::dict description_of(const table::Parameter& parameter) {
   constexpr std::array kinds = {"tensor",   "tensor_or_number", "number", "tensors", "flag", "integer",
                                 "real",     "integers",         "reals",  "choice",  "text", "padding",
@@ -88,7 +83,9 @@ NB_MODULE(_core, module) {
   using namespace argand::python;
   // A script's last graph often outlives the module, which is no leak.
   nb::set_leak_warnings(false);
+  module.attr("has_cuda") = static_cast<bool>(ARGAND_HAS_CUDA);
   define_bridge(module);
+  define_plain_calls(module);
   define_accuracy(module);
   define_functions(module);
 }

@@ -1,6 +1,7 @@
 // Reads options from Python's objects, by PyTorch's conventions.
 #include <argand/python/extension/operation.hpp>
 
+#include <nanobind/stl/complex.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
@@ -124,7 +125,19 @@ std::string_view wanted_for(Kind kind) {
 
 }  // namespace
 
-Operation operation_from(const table::Function& function, const nb::args& given) {
+std::string python_name(const table::Function& function) {
+  return fmt::format("{}{}{}", function.name, function.overload.empty() ? "" : "_", function.overload);
+}
+
+Operand number_from(std::string_view op, nb::handle source) {
+  if (nb::isinstance<nb::bool_>(source)) return nb::cast<bool>(source);
+  if (nb::isinstance<nb::float_>(source)) return nb::cast<double>(source);
+  if (!nb::isinstance<nb::int_>(source)) return nb::cast<std::complex<double>>(source);
+  if (int64_t integer = 0; nb::try_cast(source, integer)) return integer;
+  fail(op, "an integer must fit in 64 bits, but one is {}", nb::str(source).c_str());
+}
+
+Operation operation_from(const table::Function& function, const nb::tuple& given) {
   const std::string_view op = function.name;
   Operation operation{&function};
   operation.options.reserve(given.size());

@@ -20,11 +20,18 @@ struct Operation {
 };
 
 /// Reads the options from Python's objects. Those that are left out at the end take their defaults.
-Operation operation_from(const table::Function& function, const nb::args& given);
+Operation operation_from(const table::Function& function, const nb::tuple& given);
+
+/// From a bool, an int, a float or a complex.
+Operand number_from(std::string_view op, nb::handle source);
+
+/// The overload "max.dim" is `max_dim` in Python.
+std::string python_name(const table::Function& function);
 
 /// The functions that only the Python package calls.
 const table::Table& private_functions();
 
 void define_bridge(nb::module_& module);
+void define_plain_calls(nb::module_& module);
 
 }  // namespace argand::python

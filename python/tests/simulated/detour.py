@@ -23,12 +23,13 @@ class Detour:
         monkeypatch.setattr(_exchange, "from_dlpack", self.from_dlpack)
         monkeypatch.setattr(_exchange, "_moved_to", lambda storage, tensor: tensor)
         monkeypatch.setattr(kernels, "_settings", self.settings)
+        monkeypatch.setattr(_bridge, "_run_plainly", lambda *call: None)
         monkeypatch.setattr(_arrange, "run", self.run)
 
     @staticmethod
     def run(operation, *operands):
         """As a number, the seed of `randperm` stays on the CPU, where that function draws."""
-        return _bridge.run(operation, *(map(int, operands) if operation.key == "randperm" else operands))
+        return _bridge.run(operation, *(map(int, operands) if operation[0] == "randperm" else operands))
 
     def to_dlpack(self, tensor):
         self.replay()

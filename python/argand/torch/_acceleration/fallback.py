@@ -19,6 +19,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.nn import Parameter
 from torch.overrides import _get_current_function_mode_stack
 
+from ..._core import has_cuda
 from .._autocast import COMPLEX_DTYPES, WIDENED, complex_precision
 
 _DTYPES = frozenset(
@@ -67,7 +68,7 @@ def is_foreign(*tensors: Any) -> bool:
             continue
         if type(x) is not Tensor and type(x) is not Parameter:
             return True
-        if not (x.is_cpu or x.is_cuda) or x.layout is not strided or x.is_nested:
+        if not (x.is_cpu or (has_cuda and x.is_cuda)) or x.layout is not strided or x.is_nested:
             return True
         if x.dtype not in _DTYPES or x.dim() > _MAX_RANK:
             return True

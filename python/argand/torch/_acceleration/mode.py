@@ -107,7 +107,7 @@ def without_routing(method: Callable[Parameters, Result]) -> Callable[Parameters
     """Decorates a method that has nothing to gain from the mode, so that it does not pay for it."""
 
     def unrouted(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        mode = active_routing()
+        mode = active_routing() if _len_torch_function_stack() else None
         if mode is None:
             return method(*args, **kwargs)
         try:

@@ -9,3 +9,4 @@ The name of a function in this module takes its options and gives an Operation, 
 from . import registration  # noqa: F401
 from ._generated import *
 from .schema import Operation as Operation
+from .schema import name_of as name_of

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import Function, forward_ad
 from torch.autograd.function import _SingleLevelFunction
+from torch.nn import Parameter
 
 from . import kernels, layouts
 from .layouts import Layout, layout_of
@@ -85,22 +86,26 @@ def _laid_out(op: str, x: Tensor, layout: Layout) -> Tensor:
     return copy
 
 
-class WithResiduals(Function):
+class Argand(Function):
     """Saves just what the library's own gradient reads, and computes nothing twice."""
 
     @staticmethod
     def forward(ctx: Any, call: Call, forward: Forward, *operands: Any) -> tuple[Tensor, ...]:
         op, count, needs_gradient = NAMES[call.key], len(operands), ctx.needs_input_grad[2:]
-        results, residuals, ctx.positions = forward(call, needs_gradient)
-        kept: list[Tensor | None] = []
+        results, residuals, positions = forward(call, needs_gradient)
+        kept: list[Tensor | None] = [None] * count
+        ctx.parameters = {}
         for i, x in enumerate(operands):
-            if i in ctx.positions or not needs_gradient[i]:
-                kept.append(x if i in ctx.positions else None)
-                continue
-            with torch.enable_grad():
-                # A compiler cannot trace the link, but it drops a copy that nothing reads.
-                kept.append(_link_to(x) if forward is kernels.forward else x.clone())
-        read_results = [results[i - count] for i in ctx.positions if i >= count]
+            if i in positions:
+                kept[i] = x
+            elif needs_gradient[i] and type(x) is Parameter:  # The graph holds it anyway, and it may be overwritten.
+                ctx.parameters[i] = x
+            elif needs_gradient[i]:
+                with torch.enable_grad():
+                    # A compiler cannot trace the link, but it drops a copy that nothing reads.
+                    kept[i] = _link_to(x) if forward in (kernels.forward_plainly, kernels.forward) else x.clone()
+        ctx.positions = positions
+        read_results = [results[i - count] for i in positions if i >= count]
         ctx.call = call.on([layout_of(op, x) if isinstance(x, Tensor) else x for x in operands])
         ctx.result_layouts = [layout_of(op, y) for y in read_results]
         ctx.save_for_backward(*kept, *read_results, *residuals)
@@ -119,14 +124,14 @@ class WithResiduals(Function):
             if i in ctx.positions:
                 operands[i] = _laid_out(op, tensors[i], layout)
             elif type(layout) is tuple and not is_direct:
-                operands[i] = _stand_in(op, tensors[i], layout, given.device)
+                operands[i] = _stand_in(op, ctx.parameters.get(i, tensors[i]), layout, given.device)
         for i, layout in enumerate(ctx.result_layouts):
             saved[i] = _laid_out(op, saved[i].detach(), layout)
         gradient = Gradient(call.on(operands), saved, cotangents, needs_gradient, needs_gradient)
         return None, None, *(kernels.backward(gradient) if is_direct else _dispatched(gradient))
 
 
-class WithOperands(_SingleLevelFunction):
+class ArgandRecomputed(_SingleLevelFunction):
     """Saves all the variables of a function or of one of its gradients, and is differentiated by the next order.
 
     `stage` is that gradient, where the function itself counts as one without cotangents. Its `wanted` says which of the
@@ -162,7 +167,7 @@ class WithOperands(_SingleLevelFunction):
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
         stage, tensors = ctx.stage, ctx.saved_tensors
         wanted = _within_reach(stage, ctx.needs_input_grad[2:])
-        gradient = WithOperands._following(stage, tensors, _spread(cotangents, stage.wanted), wanted)
+        gradient = ArgandRecomputed._following(stage, tensors, _spread(cotangents, stage.wanted), wanted)
         return None, None, *_dispatched(_also_needing(gradient, wanted)), *[None] * (len(tensors) - len(wanted))
 
     @staticmethod
@@ -176,7 +181,7 @@ class WithOperands(_SingleLevelFunction):
             probes = _spread([torch.ones_like(y) if _is_inexact(y) else None for y in outputs], stage.wanted)
             given = [tangent if has else None for tangent, has in zip(tangents, has_tangent, strict=False)]
             wanted = [False] * len(given) + [probe is not None for probe in probes]
-            gradient = WithOperands._following(stage, primals, [*probes, *given], wanted)
+            gradient = ArgandRecomputed._following(stage, primals, [*probes, *given], wanted)
             found = _dispatched(_also_needing(gradient, has_tangent))[len(given) :]
         found = [tangent for tangent, is_output in zip(found, stage.wanted, strict=True) if is_output]
         return *found, *[None] * (len(outputs) - len(found))
@@ -206,7 +211,7 @@ def record(stage: Gradient, compute: Callable[[], Sequence[Tensor]]) -> Sequence
             return compute()
 
     tensors = [x if isinstance(x, Tensor) else None for x in (*stage.variables(), *(stage.saved or ()))]
-    outputs: tuple[Tensor, ...] = _apply_at_this_level(WithOperands, stage, in_callers_modes, *tensors)
+    outputs: tuple[Tensor, ...] = _apply_at_this_level(ArgandRecomputed, stage, in_callers_modes, *tensors)
     return outputs
 
 
@@ -215,9 +220,11 @@ def as_stage(call: Call) -> Gradient:
 
 
 def run_directly(call: Call) -> Sequence[Tensor]:
-    if not needs_history(call.operands):
-        return kernels.run(call)
+    return record_directly(call, kernels.forward) if needs_history(call.operands) else kernels.run(call)
+
+
+def record_directly(call: Call, forward: Forward) -> Sequence[Tensor]:
     if FUNCTIONS[call.key]["has_value_dependent_shape"]:  # No dry run could record its history again.
         return record(as_stage(call), lambda: kernels.run(call))
-    results: tuple[Tensor, ...] = WithResiduals.apply(call, kernels.forward, *call.operands)
+    results: tuple[Tensor, ...] = Argand.apply(call, forward, *call.operands)
     return results

@@ -10,7 +10,7 @@ from torch.fx import Proxy
 from torch.nn import Parameter
 
 # Dispatch modes, torch.func, vmap and tracers each switch on a dispatch key for their thread. These two are always on.
-_UNUSUAL_KEYS = ~(DispatchKeySet(DispatchKey.BackendSelect) | DispatchKeySet(DispatchKey.ADInplaceOrView)).raw_repr()
+USUAL_KEYS = (DispatchKeySet(DispatchKey.BackendSelect) | DispatchKeySet(DispatchKey.ADInplaceOrView)).raw_repr()
 _included_keys = torch._C._dispatch_tls_local_include_set
 
 
@@ -19,12 +19,9 @@ def in_forward_mode() -> bool:
 
 
 def is_observed(operands: Iterable[object]) -> bool:
-    if _included_keys().raw_repr() & _UNUSUAL_KEYS or forward_ad._current_level >= 0:
+    if _included_keys().raw_repr() & ~USUAL_KEYS or forward_ad._current_level >= 0:
         return True
     for x in operands:
-        if type(x) is Tensor or type(x) is Parameter:
-            if x.is_meta:
-                return True
-        elif x is not None and isinstance(x, (Tensor, Proxy)):
+        if isinstance(x, Proxy) or (isinstance(x, Tensor) and (type(x) not in (Tensor, Parameter) or x.is_meta)):
             return True
     return False

@@ -57,7 +57,7 @@ def _function_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> Any:
         return call.returned(autograd.run_directly(call))
     if autograd.needs_history(call.operands) and not shapes.depends_on_values(call):
         if _can_trace_residuals(call):
-            return call.returned(autograd.WithResiduals.apply(call, partial(_traced_forward, keys), *call.operands))
+            return call.returned(autograd.Argand.apply(call, partial(_traced_forward, keys), *call.operands))
         call = _with_private_copies(call)
     return call.returned(_recorded(key, keys, call.arguments(), autograd.as_stage(call)))
 

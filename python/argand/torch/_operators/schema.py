@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -56,15 +56,12 @@ def overload(name: str) -> Any:
     return getattr(torch.ops.argand, name).default
 
 
-class Operation(NamedTuple):
-    """A function of the table, with all its options."""
+# The key of a function in the table, and all its options. Every call makes one, and a class would be slower to make.
+Operation: TypeAlias = tuple[str, tuple[Any, ...]]
 
-    key: str
-    options: Sequence[Any]
 
-    @property
-    def name(self) -> str:
-        return NAMES[self.key]
+def name_of(operation: Operation) -> str:
+    return NAMES[operation[0]]
 
 
 def _listed(value: Any) -> list[Any]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._bridge import run
-from .._operators import Operation
+from .._operators import Operation, name_of
 from .._runtime import Level
 
 Accuracy = Level | None
@@ -58,7 +58,7 @@ def cast(op: str, input: Tensor, dtype: torch.dtype | None) -> Tensor:
 def run_unary(operation: Operation, input: Tensor, inplace: bool, *others: Tensor | None) -> Tensor:
     if not inplace:
         return run(operation, input, *others)
-    require_tensor(operation.name, input)
+    require_tensor(name_of(operation), input)
     # The gradient needs the values that are about to be overwritten.
     recorded = input.requires_grad and torch.is_grad_enabled()
     return input.copy_(run(operation, input.clone() if recorded else input, *others))

@@ -36,7 +36,7 @@ def _weighted(
     if weight is None or reduction not in ("none", "sum", "mean"):
         return run(loss(reduction), input, target)
     operation = loss("none")
-    op, losses = operation.name, run(operation, input, target)
+    op, losses = _operators.name_of(operation), run(operation, input, target)
     if not isinstance(weight, Tensor) or weight.is_complex():
         raise TypeError(f"{op}: the weight must be a real tensor, but is {getattr(weight, 'dtype', type(weight))}")
     if weight.shape != losses.shape:

@@ -50,7 +50,7 @@ def _with_divisor(
 ) -> Tensor:
     """The means of the windows, scaled by their sizes. A 16-bit result is rounded once."""
     operation = pool(kernel_size, stride, padding, ceil_mode, True)
-    op = operation.name
+    op = _operators.name_of(operation)
     require_tensor(op, input)
     if divisor == 0:
         raise ValueError(f"{op}: divisor_override must not be 0")

@@ -16,7 +16,7 @@ Device: TypeAlias = torch.device | str | int | None
 def _constant(
     operation: _operators.Operation, dtype: torch.dtype | None, device: Device, requires_grad: bool
 ) -> Tensor:
-    return _placed(operation.name, run(operation), dtype, device, requires_grad)
+    return _placed(_operators.name_of(operation), run(operation), dtype, device, requires_grad)
 
 
 def _placed(op: str, values: Tensor, dtype: torch.dtype | None, device: Device, requires_grad: bool) -> Tensor:

@@ -11,8 +11,8 @@ from torch.types import Device
 from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign
 from .._acceleration.mode import without_routing
-from .._bridge import run, run_all
-from .._strides import Order, batch_order, in_order
+from .._bridge import run, run_all, run_if_plain
+from .._strides import Order, batch_order, in_order, is_channels_last
 from ..functional._arguments import Accuracy, Dims, draw_seed
 from ._order import AnyOrder
 
@@ -37,7 +37,7 @@ def _is_our_padding(padding: object, strides: Sequence[int]) -> bool:
 
 
 class _Conv(AnyOrder):
-    _convolve: ClassVar[Callable[..., Tensor]]
+    _operation: ClassVar[Callable[..., _operators.Operation]]
     # A layer that `accelerate` has adopted has only the attributes that PyTorch's constructor sets.
     accuracy: Accuracy = None
     padding: Any
@@ -69,17 +69,20 @@ class _Conv(AnyOrder):
         self.accuracy = accuracy
 
     def _convolved(
-        self, order: Order | None, input: Tensor, weight: Tensor, bias: Tensor | None
+        self, order: Order | None, input: Tensor, weight: Tensor, bias: Tensor | None, row_major: bool = False
     ) -> tuple[Tensor, Order | None]:
-        is_handed_back = is_foreign(input, weight, bias) and has_one_dtype(input, weight, bias)
+        geometry = self.stride, self.padding, self.dilation, self.groups
+        operation = self._operation(*geometry, self.padding_mode, self.accuracy)
+        results = run_if_plain(operation, (input, weight, bias), row_major)
+        is_handed_back = not results and is_foreign(input, weight, bias) and has_one_dtype(input, weight, bias)
         if is_handed_back and not _is_our_padding(self.padding, self.stride):
             return super()._conv_forward(in_order(input, order), weight, bias), None  # type: ignore[misc,unused-ignore]
-        geometry = self.stride, self.padding, self.dilation, self.groups
-        output = self._convolve(input, weight, bias, *geometry, padding_mode=self.padding_mode, accuracy=self.accuracy)
+        output = results[0] if results else run(operation, input, weight, bias)
         return output, batch_order(output, input, order, weight)
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        return in_order(*self._convolved(None, input, weight, bias))
+        row_major = type(input) is Tensor and not (is_channels_last(input) or is_channels_last(weight))
+        return in_order(*self._convolved(None, input, weight, bias, row_major))
 
     def _forward_in_any_order(self, order: Order | None, input: Tensor) -> tuple[Tensor, Order | None]:
         if type(self)._conv_forward is not _Conv._conv_forward:
@@ -96,19 +99,19 @@ class _Conv(AnyOrder):
 class Conv1d(_Conv, nn.Conv1d):
     """`torch.nn.Conv1d` for any mix of real and complex. The padding may also be "causal", or "same" with a stride."""
 
-    _convolve = staticmethod(functional.conv1d)
+    _operation = staticmethod(_operators.conv1d)
 
 
 class Conv2d(_Conv, nn.Conv2d):
     """`torch.nn.Conv2d` for any mix of real and complex. The padding may also be "causal", or "same" with a stride."""
 
-    _convolve = staticmethod(functional.conv2d)
+    _operation = staticmethod(_operators.conv2d)
 
 
 class Conv3d(_Conv, nn.Conv3d):
     """`torch.nn.Conv3d` for any mix of real and complex. The padding may also be "causal", or "same" with a stride."""
 
-    _convolve = staticmethod(functional.conv3d)
+    _operation = staticmethod(_operators.conv3d)
 
 
 class _ConvTranspose(AnyOrder):

@@ -3,19 +3,32 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
 from torch.types import Device
 
-from .. import functional
+from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign
 from .._acceleration.mode import without_routing
+from .._bridge import run_if_plain
 from ..functional._arguments import Accuracy
 
 __all__ = ["Bilinear", "Embedding", "Linear"]
+
+# The number of multiply-adds from which an accelerated `Linear` trains faster than PyTorch's.
+_LEAST_PRODUCTS = 2**21
 
 
 def _suits_pytorch(input: Tensor, *operands: Tensor | None) -> bool:
     """PyTorch has no products of 16-bit complex numbers."""
     return has_one_dtype(input, *operands) and not (isinstance(input, Tensor) and input.dtype == torch.complex32)
+
+
+def _is_faster_in_pytorch(input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """Recording a call in Python costs more than Argand gains on a small product, so `accelerate` leaves those."""
+    if not torch.is_grad_enabled() or type(input) is not Tensor or not input.is_cpu or is_dynamo_compiling():
+        return False
+    is_small = type(count := input.numel()) is int and count * weight.shape[0] < _LEAST_PRODUCTS
+    return is_small and _suits_pytorch(input, weight, bias) and not torch._C._is_any_autocast_enabled()
 
 
 def _needs_complex_gradient(*operands: Tensor | None) -> bool:
@@ -46,6 +59,10 @@ class Linear(nn.Linear):
     @without_routing
     def forward(self, input: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
+        if "_argand_class" in self.__dict__ and _is_faster_in_pytorch(input, weight, bias):
+            return F.linear(input, weight, bias)
+        if results := run_if_plain(_operators.linear(self.accuracy), (input, weight, bias)):
+            return results[0]
         if is_foreign(input, weight, bias) and _suits_pytorch(input, weight, bias):
             return F.linear(input, weight, bias)
         return functional.linear(input, weight, bias, accuracy=self.accuracy)
