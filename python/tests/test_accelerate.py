@@ -11,12 +11,18 @@ from torch.nn.utils import parametrizations, parametrize
 import argand.torch
 from argand.torch import accelerate, report, restore
 from argand.torch.adapters import accuracy_of
+from argand.torch.nn import _linear
 from support import on_device
 from toy_package import Network, has_our_gradient
 
 C128 = torch.complex128
 
 pytestmark = pytest.mark.filterwarnings("error:accelerate")
+
+
+@pytest.fixture
+def products_of_any_size(monkeypatch):
+    monkeypatch.setattr(_linear, "_LEAST_PRODUCTS", 0)
 
 
 class Classifier(nn.Module):
@@ -146,6 +152,7 @@ def test_layers_with_another_formula_in_pytorch_stay():
     assert not any(map(is_ours, layers))
 
 
+@pytest.mark.usefixtures("products_of_any_size")
 def test_parametrizations_survive_and_can_be_removed():
     linear, z = parametrizations.orthogonal(nn.Linear(3, 3, dtype=C128)), torch.randn(2, 3, dtype=C128)
     replica = copy.deepcopy(linear)
@@ -176,6 +183,7 @@ def test_a_lazy_norm_runs_on_complex_values_from_its_first_call(name):
     torch.testing.assert_close(lazy.state_dict(), plain.state_dict())
 
 
+@pytest.mark.usefixtures("products_of_any_size")
 def test_a_copy_of_a_lazy_layer_leaves_the_original_lazy():
     lazy = accelerate(nn.LazyLinear(3, dtype=C128))
     replica = copy.deepcopy(lazy)
@@ -319,3 +327,9 @@ def test_the_report_names_the_routed_calls():
     found = report(accelerate(nn.Sequential(Spectrum())))
     assert "rfft" in found.calls["0"]
     assert [(entry.name, entry.swapped) for entry in found] == [("0", True)]
+
+
+def test_a_small_product_that_is_recorded_stays_with_pytorch_unless_the_layer_was_built_as_ours():
+    swapped, built = accelerate(nn.Linear(128, 128, dtype=C128)), argand.torch.nn.Linear(128, 128, dtype=C128)
+    small, large = torch.randn(4, 128, dtype=C128), torch.randn(128, 128, dtype=C128)
+    assert [has_our_gradient(y) for y in (swapped(small), swapped(large), built(small))] == [False, True, True]

@@ -25,7 +25,9 @@ def _suits_pytorch(input: Tensor, *operands: Tensor | None) -> bool:
 
 def _is_faster_in_pytorch(input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     """Recording a call in Python costs more than Argand gains on a small product, so `accelerate` leaves those."""
-    if not torch.is_grad_enabled() or type(input) is not Tensor or not input.is_cpu or is_dynamo_compiling():
+    if not torch.is_grad_enabled() or type(input) is not Tensor or not (weight.requires_grad or input.requires_grad):
+        return False
+    if not input.is_cpu or is_dynamo_compiling():
         return False
     is_small = type(count := input.numel()) is int and count * weight.shape[0] < _LEAST_PRODUCTS
     return is_small and _suits_pytorch(input, weight, bias) and not torch._C._is_any_autocast_enabled()
