@@ -212,6 +212,25 @@ def test_what_would_change_stays_with_a_warning():
     assert [type(module) for module in model.values()] == [Doubled, nn.Linear, nn.Embedding]
 
 
+def test_a_layer_with_another_step_in_its_call_stays(monkeypatch):
+    class Gated(nn.TransformerEncoderLayer):
+        def _ff_block(self, x):
+            return x
+
+    mixing, tiled = nn.TransformerEncoderLayer(2, 1, 2, dtype=C128), nn.Conv1d(1, 1, 1, dtype=C128)
+    mixing.self_attn, tiled._conv_forward = nn.Identity(), lambda x, *_: x
+    monkeypatch.setattr(nn.Bilinear, "forward", lambda self, x, y: x)
+    for layer, reason in [
+        (Gated(2, 1, 2, dtype=C128), "is a subclass of TransformerEncoderLayer"),
+        (mixing, "has an attention of its own"),
+        (tiled, "has a _conv_forward of its own"),
+        (nn.Bilinear(1, 1, 1, dtype=C128), "has a patched forward"),
+    ]:
+        with pytest.warns(UserWarning, match=f"'0' .* is not swapped, since it {reason}"):
+            accelerate(nn.ModuleList([layer, nn.Linear(1, 1, dtype=C128)]))
+        assert not isinstance(layer, argand.torch.nn.TransformerEncoderLayer) and not is_ours(layer)
+
+
 def test_accuracy_reaches_the_kernels():
     """Beside a huge value, small ones lose their digits only if the check is switched off."""
     torch.manual_seed(0)

@@ -1,5 +1,6 @@
 """Activations keep the library's memory order between our layers, and have PyTorch's wherever the model can tell."""
 
+import ast
 import copy
 import itertools
 import traceback
@@ -9,6 +10,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+import argand.torch
 from argand.torch import accelerate
 from argand.torch._strides import in_order, order_of
 from toy_package import Gate, Pair
@@ -175,6 +177,90 @@ def test_a_forward_that_is_patched_later_is_used(monkeypatch):
     model, z = accelerate(nn.Sequential(Nested())), batch()
     monkeypatch.setattr(Nested, "forward", lambda self, z: z)
     assert model(z) is z and model[0](z) is z
+
+
+def test_a_forward_that_is_patched_later_is_compiled():
+    def linked(factor):
+        def forward(self, z):
+            return factor * self.b(self.a(z))
+
+        return forward
+
+    class Model(Block):
+        forward = linked(1)
+
+    model, z = accelerate(Model()), batch()
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    wanted = 2 * compiled(z)
+    Model.forward = linked(2)
+    assert_close((model(z), compiled(z)), (wanted, wanted))
+    torch.compiler.reset()
+
+
+def test_a_forward_that_is_reloaded_in_place():
+    class Model(Block):
+        def forward(self, z):
+            return self.b(self.a(z))
+
+    class Derived(Model):
+        pass
+
+    model, z = accelerate(Model()), batch()
+    Model.forward.__code__ = (lambda self, z: z).__code__
+    assert model(z) is z and accelerate(Derived())(z) is z
+
+
+def test_a_patched_sequential(monkeypatch):
+    monkeypatch.setattr(nn.Sequential, "forward", lambda self, z: 2 * self[1](self[0](z)))
+    compare(nn.Sequential(conv(), conv()), batch())
+
+
+def test_a_convolution_that_is_patched_later():
+    model, z = accelerate(nn.Sequential(conv(), conv())), batch()
+    model[1]._conv_forward = lambda *_: z
+    assert model(z) is z
+
+
+def test_a_result_keeps_the_gradient_that_its_context_gave_it():
+    class Tracked(Block):
+        def forward(self, z):
+            with torch.enable_grad():
+                return self.b(self.a(z))
+
+    with torch.no_grad():
+        assert compare(nn.Sequential(Tracked()), batch()).requires_grad
+
+
+def test_a_loop_over_no_layers_reads_nothing():
+    class Optional(Block):
+        def forward(self, z):
+            if self.more:
+                y = self.a(z)
+            for layer in self.more:
+                y = layer(y)
+            return self.b(self.a(z))
+
+    del (model := Optional()).more[:]
+    compare(model, batch())
+
+
+def test_a_subclass_of_our_layer_with_layers_of_its_own():
+    class Upward(argand.torch.nn.ConvTranspose2d):
+        def forward(self, z):
+            return self.after(super().forward(z))
+
+    layer = Upward(4, 4, 1, dtype=torch.cfloat)
+    layer.after = conv()
+    compare(nn.Sequential(conv(), layer), batch())
+
+
+def test_a_forward_in_a_notebooks_cell(tmp_path):
+    source = "import torch\nclass Model(Block):\n    def forward(s, z):\n        return torch.neg(s.b(s.a(z)))\n"
+    (path := tmp_path / "cell.py").write_text(source)
+    namespace = {"Block": Block, "__name__": "__main__"}
+    for statement in ast.parse(source).body:
+        exec(compile(ast.Module([statement], []), path, "exec"), namespace)
+    assert copies(compare(namespace["Model"](), batch())) == 1
 
 
 def test_a_forward_whose_file_has_changed_stays(tmp_path):

@@ -13,6 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from argand.torch import accelerate, report
 from argand.torch.adapters import _registry, register
+from argand.torch.nn import ConvTranspose1d
 from toy_package import Gate, Pair, has_our_gradient
 
 pytestmark = pytest.mark.filterwarnings("error:accelerate", "ignore:.*nothing to gain")
@@ -112,6 +113,26 @@ def test_a_threshold_is_tried_on_both_sides_of_zero(monkeypatch):
     monkeypatch.setattr(Gate, "forward", lambda self, z: (z.abs() + self.bias) * z.sgn())
     with pytest.warns(UserWarning, match="differs from its adapter"):
         assert type(accelerate(Gate())) is Gate
+
+
+def test_a_formula_that_is_patched_later_is_used(monkeypatch):
+    gate, z, forward = accelerate(Gate()), samples(None)[0], Gate.forward
+    monkeypatch.setattr(Gate, "forward", lambda self, z: z)
+    assert gate(z) is z and copy.deepcopy(gate)(z) is z
+    assert verdict(gate) == (False, "has a forward that was patched after accelerate")
+    monkeypatch.setattr(Gate, "forward", lambda self, z: forward(self, z))
+    assert has_our_gradient(accelerate(gate)(z))
+
+
+def test_an_adapter_for_a_subclass_of_our_layer_can_leave_a_call_to_it():
+    class Upward(ConvTranspose1d):
+        pass
+
+    register(Upward, samples=samples)(lambda m, z: Upward.forward(m, z) if len(z) > 1 else NotImplemented)
+    layer, z = Upward(3, 1, 1, dtype=torch.cfloat), samples(None)[0][:1]
+    wanted = layer(z)
+    assert verdict(accelerate(layer)) == (True, "has an adapter that passed the probe")
+    assert_close(layer(z), wanted)
 
 
 def test_an_adapter_serves_only_the_modes_that_it_has_proved():

@@ -11,11 +11,12 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from .._strides import Order, in_order, is_channels_last, order_of, row_major
 from ..adapters._registry import Adapter, adapter_for
-from ..nn._order import is_observed
+from ..nn._order import AnyOrder, is_observed
 from .fallback import is_for_pytorch
 from .mode import without_routing
+from .patches import forward_version, forward_watch
 from .probe import Terms, Verdict, probe
-from .swapping import Swapped, made_class, override, swap, swapped_by, unswap
+from .swapping import Swapped, made_class, original_class, override, swap, swapped_by, unswap
 
 # The children of a module, each with its own.
 Family: TypeAlias = tuple[tuple[nn.Module | None, "Family"], ...]
@@ -23,9 +24,10 @@ Family: TypeAlias = tuple[tuple[nn.Module | None, "Family"], ...]
 
 @dataclass(frozen=True)
 class Proof:
-    """Holds for one adapter, and for the children that the layer had in the probe."""
+    """Holds for one adapter, and for the `forward` and the children that the layer had in the probe."""
 
     token: str
+    version: tuple[int, int]
     terms: dict[bool, Terms]
     family: Family
 
@@ -119,14 +121,16 @@ class Adapting:
     """The factory of an adapted class."""
 
     adapter: Adapter
+    # A class serves only the `forward` for which it was made, so a patched one needs another.
+    version: tuple[int, int]
 
     def __call__(self, original: Any) -> dict[str, Any]:
-        run = self.adapter.forward
+        run, is_current = self.adapter.forward, forward_watch(original)
         most, names = _accepted(self.adapter)
 
         def in_any_order(self: Any, order: Order | None, /, *args: Any, **kwargs: Any) -> tuple[Any, Order | None]:
             fits = 0 < len(args) <= most and not (kwargs and names and any(name not in names for name in kwargs))
-            if fits and (served := _serve(run, self, order, args, kwargs)) is not None:
+            if fits and is_current() and (served := _serve(run, self, order, args, kwargs)) is not None:
                 return served
             if order is not None:
                 args = (in_order(args[0], order), *args[1:])
@@ -140,14 +144,10 @@ class Adapting:
             original.__setstate__(self, state)
             _renew(self)
 
-        return {
-            "forward": forward,
-            "_ordering_forward": forward,
-            "_forward_in_any_order": in_any_order,
-            "_argand_proof": None,
-            "__reduce_ex__": _reduce,
-            "__setstate__": set_state,
-        }
+        methods = {"forward": forward, "_argand_proof": None, "__reduce_ex__": _reduce, "__setstate__": set_state}
+        if issubclass(original, AnyOrder):  # Its own `forward` needs its own `_forward_in_any_order`.
+            return methods
+        return methods | {"_ordering_forward": forward, "_forward_in_any_order": in_any_order}
 
 
 def is_adapted(module: nn.Module) -> bool:
@@ -157,8 +157,9 @@ def is_adapted(module: nn.Module) -> bool:
 def adapt(layer: nn.Module, adapter: Adapter, verdict: Verdict) -> None:
     """Swaps the layer, or notes for the report why not."""
     if verdict.terms:
-        swap(layer, Adapting(adapter))
-        override(layer, "_argand_proof", Proof(adapter.token, verdict.terms, _family_of(layer)))
+        version = forward_version(original_class(layer))
+        swap(layer, Adapting(adapter, version))
+        override(layer, "_argand_proof", Proof(adapter.token, version, verdict.terms, _family_of(layer)))
     else:
         unswap(layer)
         override(layer, "_argand_reason", verdict.reason)
@@ -173,12 +174,12 @@ def _reduce(layer: Any, protocol: int) -> Any:
 
 def _new(original: type[nn.Module], *arguments: Any) -> nn.Module:
     adapter = adapter_for(original)
-    kind = made_class(original, Adapting(adapter)) if adapter else original
+    kind = made_class(original, Adapting(adapter, forward_version(original))) if adapter else original
     return kind.__new__(kind, *arguments)
 
 
 def _renew(layer: Any) -> None:
-    """A layer that was saved by another process may meet another release of its package, so it is probed again."""
+    """A layer that is loaded or copied may meet another release of its package, or a patch. Then it is probed again."""
     adapter, proof = swapped_by(layer).adapter, layer._argand_proof  # type: ignore[union-attr]
-    if proof is not None and proof.token != adapter.token:
+    if proof is not None and (proof.token, proof.version) != (adapter.token, forward_version(original_class(layer))):
         adapt(layer, adapter, probe(layer, adapter))

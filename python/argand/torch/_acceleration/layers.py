@@ -10,10 +10,15 @@ from torch.nn.modules.linear import NonDynamicallyQuantizableLinear
 
 from .. import nn
 from ..nn._casting import KeepsDtypes
+from .patches import is_patched
 from .swapping import class_of, overridden, override, replace_class, swap
 
 # PyTorch runs these on complex values too, but with other formulas or other random numbers.
 _DIFFERENT = ("GRU", "LSTM", "RMSNorm", "Dropout", "Dropout1d", "Dropout2d", "Dropout3d")
+# The methods that make up the call of one of PyTorch's layers, and that ours do without or replace.
+_STEPS = frozenset({"forward", "_conv_forward", "_apply_instance_norm", "_sa_block", "_ff_block"})
+# Our encoder layer passes its masks as these two understand them.
+_ATTENTIONS = torch.nn.MultiheadAttention.forward, nn.MultiheadAttention.forward
 # An activation that is only for real values has nothing to add to PyTorch's.
 _OURS: dict[type, type[torch.nn.Module]] = {
     getattr(torch.nn, name): ours
@@ -67,7 +72,7 @@ def _clashes(module: torch.nn.Module, base: type) -> bool:
     """Whether a subclass defines a name that our layer defines too, or is one of PyTorch's special layers."""
     kind, ours = _kind_of(module), _OURS[base]
     names = {name for part in ours.__mro__ if part not in base.__mro__ for name in vars(part)}
-    names = {name for name in names | {"forward"} if not name.startswith("__")} - {"reset_parameters", "extra_repr"}
+    names = {name for name in names | _STEPS if not name.startswith("__")} - {"reset_parameters", "extra_repr"}
     own = {name for part in kind.__mro__ if part not in base.__mro__ for name in vars(part)}
     own |= {*vars(module), *module._parameters, *module._buffers, *module._modules}
     return bool(names & own) or isinstance(module, LazyModuleMixin) or kind.__module__.startswith("torch.")
@@ -75,8 +80,13 @@ def _clashes(module: torch.nn.Module, base: type) -> bool:
 
 def obstacle(module: torch.nn.Module, base: type) -> str | None:
     """What would change if a layer that is a `base` became ours."""
-    if "forward" in vars(module):
-        return "has a forward of its own"
+    for step in sorted(_STEPS.intersection(dir(base))):
+        if step in vars(module):
+            return f"has a {step} of its own"
+        if is_patched(base, step):
+            return f"has a patched {step}"
+    if base is torch.nn.TransformerEncoderLayer and getattr(type(module.self_attn), "forward", None) not in _ATTENTIONS:
+        return "has an attention of its own"
     if _kind_of(module) is not base and _clashes(module, base):
         return f"is a subclass of {base.__name__}; derive it from argand.torch.nn.{base.__name__} instead"
     lacking = ("max_norm", "scale_grad_by_freq", "sparse", "add_zero_attn")

@@ -11,7 +11,7 @@ import ast
 from types import CodeType
 from typing import Any
 
-# The attributes of the module through which the new code finds its two functions, and its one new variable.
+# The keyword-only parameters through which the new code gets its two functions, and its one new variable.
 STEP, IN_ORDER, _ORDER = "_argand_step", "_argand_in_order", "_argand_order"
 
 
@@ -26,11 +26,22 @@ def _read(name: str) -> ast.Name:
     return ast.Name(name, ast.Load())
 
 
+def _call(helper: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(_read(helper), list(arguments), [])
+
+
 def _assign(names: list[str], value: ast.expr, place: ast.stmt) -> ast.stmt:
     targets: list[ast.expr] = [ast.Name(name, ast.Store()) for name in names]
     return ast.copy_location(
         ast.Assign([targets[0] if len(names) == 1 else ast.Tuple(targets, ast.Store())], value), place
     )
+
+
+def _settled(name: str, place: ast.stmt) -> ast.stmt:
+    """Puts the variable in its order, if it has one. After a loop over no layers, it may not even have a value."""
+    has_order = ast.Compare(_read(_ORDER), [ast.IsNot()], [ast.Constant(None)])
+    settle = _assign([name], _call(IN_ORDER, _read(name), _read(_ORDER)), place)
+    return ast.copy_location(ast.If(has_order, [settle], []), place)
 
 
 class Linker(ast.NodeTransformer):
@@ -43,18 +54,20 @@ class Linker(ast.NodeTransformer):
         self.private = set(code.co_varnames) - set(code.co_cellvars)
         # How many values it lets pass in any order.
         self.links = 0
+        self.is_in_context = False
 
     def rewrite(self, function: ast.FunctionDef) -> None:
         parameters = function.args.posonlyargs or function.args.args
         self.owner, input = (x.arg for x in (*function.args.posonlyargs, *function.args.args)[:2])
         self.loads = {name: _loads(function, name) for name in self.private}
+        function.args.kwonlyargs, function.args.kw_defaults = [ast.arg(STEP), ast.arg(IN_ORDER)], [None, None]
         body = function.body[1:] if ast.get_docstring(function) is not None else function.body
         if not self.has_open_ends:
             function.body = self._block(body, None) or function.body
             return
         parameters.insert(1, ast.arg(_ORDER))
         is_taken = bool(body) and self._consumes(body[0], input)
-        start = [] if is_taken else [self._settled(input, function)]
+        start = [] if is_taken else [_settled(input, function)]
         function.body = [*start, *self._block(body, input if is_taken else None), self.visit(ast.Return(None))]
 
     def _is_link(self, node: Any) -> bool:
@@ -97,25 +110,19 @@ class Linker(ast.NodeTransformer):
         target = self._target(statement)
         return target is not None and (target == name or self.loads[name] == 1)
 
-    def _call(self, helper: str, *arguments: ast.expr) -> ast.Call:
-        return ast.Call(ast.Attribute(_read(self.owner), helper, ast.Load()), list(arguments), [])
-
     def _pair(self, node: Any, is_pending: bool) -> ast.expr:
         """An expression for the value and its order."""
         if not self._is_link(node):
             self.links += is_pending
             return ast.Tuple([self.visit(node), _read(_ORDER) if is_pending else ast.Constant(None)], ast.Load())
         self.links += self._is_link(node.args[0])
-        step = self._call(STEP, node.func, ast.Starred(self._pair(node.args[0], is_pending), ast.Load()))
+        step = _call(STEP, node.func, ast.Starred(self._pair(node.args[0], is_pending), ast.Load()))
         return ast.copy_location(step, node)
 
     def _value(self, node: Any, is_pending: bool) -> Any:
         if not is_pending and not (self._is_link(node) and self._is_link(node.args[0])):
             return super().generic_visit(node) if isinstance(node, ast.Call) else self.visit(node)
-        return ast.copy_location(self._call(IN_ORDER, ast.Starred(self._pair(node, is_pending), ast.Load())), node)
-
-    def _settled(self, name: str, place: ast.stmt) -> ast.stmt:
-        return _assign([name], self._call(IN_ORDER, _read(name), _read(_ORDER)), place)
+        return ast.copy_location(_call(IN_ORDER, ast.Starred(self._pair(node, is_pending), ast.Load())), node)
 
     def _block(self, statements: list[ast.stmt], pending: str | None, passed_on: str | None = None) -> list[ast.stmt]:
         """`pending` is the variable whose order is open at the start. That of `passed_on` may be at the end."""
@@ -139,17 +146,28 @@ class Linker(ast.NodeTransformer):
         if isinstance(statement, ast.For):
             statement.body = self._block(statement.body, name, name)
             start = [] if is_pending else [_assign([_ORDER], ast.Constant(None), statement)]
-            return [*start, statement] if stays_open else [*start, statement, self._settled(name, statement)]
+            return [*start, statement] if stays_open else [*start, statement, _settled(name, statement)]
         if stays_open:
             return [_assign([name, _ORDER], self._pair(statement.value, is_pending), statement)]
         return [_assign([name], self._value(statement.value, is_pending), statement)]
 
     def visit_Return(self, node: ast.Return, is_pending: bool = False) -> ast.Return:
-        if self.has_open_ends:
-            node.value = self._pair(node.value or ast.Constant(None), is_pending)
-        elif node.value is not None:
-            node.value = self._value(node.value, is_pending)
+        value = node.value or ast.Constant(None)
+        if self.has_open_ends and not self.is_in_context:
+            node.value = self._pair(value, is_pending)
+        else:
+            value = self._value(value, is_pending)
+            node.value = ast.Tuple([value, ast.Constant(None)], ast.Load()) if self.has_open_ends else value
         return node
+
+    def visit_With(self, node: ast.With | ast.Try) -> ast.AST:
+        """A result is put in order before it leaves, since the context may decide whether a copy has a gradient."""
+        outer, self.is_in_context = self.is_in_context, True
+        self.generic_visit(node)
+        self.is_in_context = outer
+        return node
+
+    visit_Try = visit_With
 
     def visit_Call(self, node: ast.Call) -> Any:
         return self._value(node, False)

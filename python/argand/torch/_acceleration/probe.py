@@ -10,6 +10,8 @@ from torch import nn
 
 from ..adapters._registry import Adapter
 from .comparison import difference
+from .names import is_user_written
+from .patches import is_patched
 from .result_orders import ResultOrders, learn_orders, one_of_each_rank, reordered, usual_orders
 from .subjects import Arguments, disturbed, jittered, scaled, stand_in_for, with_scaled_buffers
 from .trial import Outcome, attempt, generators_kept, seed_all
@@ -155,7 +157,10 @@ def _verdict(layer: nn.Module, adapter: Adapter) -> Verdict:
         # Rounding can put a value on the other side of a kink, as of ReLU. That is too rare to happen again.
         second = _round(adapter, subject, 1)
         if second.terms and _round(adapter, subject, 2).terms:
-            return second
+            verdict = second
+    # A patch may do what no probe sees, such as keep a log. Whoever registers an adapter answers for their own class.
+    if verdict.terms and is_patched(type(subject)) and not is_user_written(adapter.forward):
+        return Verdict({}, "has a patched forward", is_unexpected=True)
     return verdict
 
 

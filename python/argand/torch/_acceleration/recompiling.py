@@ -9,8 +9,8 @@ from types import CodeType, FunctionType
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def _first_line(node: ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) -> int:
-    return min(part.lineno for part in (node, *node.decorator_list))
+def _first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -35,11 +35,12 @@ def recompiled(function: FunctionType, change: Callable[[ast.FunctionDef], None]
     with warnings.catch_warnings(action="ignore"):
         try:
             tree = ast.parse("".join(linecache.getlines(old.co_filename, function.__globals__)))
-            tree.body = [
-                x for x in tree.body if not isinstance(x, _DEFINITIONS) or _first_line(x) <= line <= (x.end_lineno or 0)
-            ]
+            own = [x for x in tree.body if _first_line(x) <= line <= (x.end_lineno or 0)]
+            tree.body = [x for x in tree.body if x in own or not isinstance(x, _DEFINITIONS)]
             if _compiled(tree, old) != old:
-                return None
+                tree.body = own  # A notebook compiles each statement of a cell by itself.
+                if _compiled(tree, old) != old:
+                    return None
         except (SyntaxError, ValueError):  # The file has changed since it was imported.
             return None
         definitions = (x for x in ast.walk(tree) if isinstance(x, ast.FunctionDef) and _first_line(x) == line)

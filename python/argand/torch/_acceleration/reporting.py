@@ -8,6 +8,7 @@ from torch import nn
 from ..adapters._registry import adapter_for
 from . import interception, layers
 from .adapted import is_adapted, is_intact
+from .patches import forward_version
 from .swapping import original_class
 from .walk import require_module
 
@@ -50,6 +51,8 @@ def _adapter_status(module: nn.Module) -> tuple[bool, str]:
     proof = vars(module).get("_argand_proof")
     if proof is None:
         return False, "was made after accelerate"
+    if proof.version != forward_version(original_class(module)):
+        return False, "has a forward that was patched after accelerate"
     if not is_intact(module, proof.family, []):
         return False, "has a child with a hook, in another mode, or that was replaced after accelerate"
     modes = "" if len(proof.terms) == 2 else " in training" if True in proof.terms else " in evaluation"

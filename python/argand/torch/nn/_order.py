@@ -63,6 +63,7 @@ def is_observed(module: nn.Module) -> bool:
         or _module._global_backward_pre_hooks
         or module._compiled_call_impl is not None
         or "forward" in module.__dict__
+        or "_conv_forward" in module.__dict__
     )
 
 
