@@ -7,6 +7,7 @@ import os
 import pickle
 import subprocess
 import sys
+from math import sqrt
 
 import pytest
 import torch
@@ -292,6 +293,18 @@ def test_an_ability_is_kept(use):
         torch.manual_seed(1)
         results.append(use(model, z.clone()))
     assert_same(*results)
+
+
+def test_fx_traces_a_function_that_was_imported_from_math():
+    class Scaled(Network):
+        def forward(self, z):
+            return self.gate(self.conv(z)) / sqrt(z.size(1))
+
+    for plain in (Scaled(), nn.Sequential(Scaled())):
+        fast, z = accelerate(copy.deepcopy(plain)), batch()
+        assert torch.fx.symbolic_trace(fast).code == torch.fx.symbolic_trace(plain).code
+        assert_same(torch.compile(fast, backend="eager", fullgraph=True)(z), plain(z))
+    torch.compiler.reset()
 
 
 def test_export_to_onnx():

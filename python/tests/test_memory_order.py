@@ -254,6 +254,19 @@ def test_a_subclass_of_our_layer_with_layers_of_its_own():
     compare(nn.Sequential(conv(), layer), batch())
 
 
+def test_a_forward_that_no_subclass_can_wrap():
+    class Static(Block):
+        @staticmethod
+        def forward(z, factor=2):
+            return factor * z
+
+    class Upward(Nested):
+        def forward(self, z):
+            return super(type(self), self).forward(z)
+
+    compare(nn.Sequential(conv(), Static(), Upward()), batch())
+
+
 def test_a_forward_in_a_notebooks_cell(tmp_path):
     source = "import torch\nclass Model(Block):\n    def forward(s, z):\n        return torch.neg(s.b(s.a(z)))\n"
     (path := tmp_path / "cell.py").write_text(source)

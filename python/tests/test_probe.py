@@ -14,7 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from argand.torch import accelerate, report
 from argand.torch.adapters import _registry, register
 from argand.torch.nn import ConvTranspose1d
-from toy_package import Gate, Pair, has_our_gradient
+from toy_package import Gate, Pair, has_our_gradient, run_gate
 
 pytestmark = pytest.mark.filterwarnings("error:accelerate", "ignore:.*nothing to gain")
 
@@ -147,6 +147,12 @@ def test_an_adapter_serves_only_the_modes_that_it_has_proved():
     assert torch.equal(norm(z), Norm().eval()(z))
 
 
+def test_small_calls_stay_with_the_layer():
+    register(Gate, samples=samples, least_elements=7)(run_gate)
+    gate = accelerate(Gate())
+    assert [has_our_gradient(gate(torch.ones(1, n, dtype=torch.cfloat))) for n in (6, 7)] == [False, True]
+
+
 def test_failures_end_in_the_report():
     norm = Norm()
     register(Norm, samples=samples, obstacle=lambda layer: "is too small")(run_norm)
@@ -221,6 +227,7 @@ def test_register_checks_its_arguments():
         ((Norm(),), {}, TypeError, "must derive from torch.nn.Module"),
         (("Norm",), {}, ValueError, "'package.Class', but one is 'Norm'"),
         ((Norm,), {"samples": []}, TypeError, "samples must be a function of the layer, but is of type list"),
+        ((Norm,), {"least_elements": None}, TypeError, "least_elements must be an integer, but is None"),
         ((Norm,), {"obstacle": "no"}, TypeError, "obstacle must be a function"),
     ]:
         with pytest.raises(error, match=f"register: .*{message}"):

@@ -7,8 +7,10 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
+from .._autocast import WIDENED
 from .._strides import Order, in_order, is_channels_last, order_of, row_major
 from ..adapters._registry import Adapter, adapter_for
 from ..nn._order import AnyOrder, is_observed
@@ -106,6 +108,11 @@ def _serve(
     return _copied(result) if terms.copies_output else result, terms.orders.of(0, result.dim(), given, is_last)
 
 
+def _is_small(x: Any, least: int) -> bool:
+    """A compiled call has no fixed cost to fear, and the layer's own code may not take 16 bits."""
+    return not is_dynamo_compiling() and type(x) is Tensor and x.is_cpu and x.numel() < least and x.dtype not in WIDENED
+
+
 def _accepted(adapter: Adapter) -> tuple[float, tuple[str, ...] | None]:
     """How many arguments the adapter takes by position, and which by name. None stands for all."""
     parameters = list(inspect.signature(adapter.forward).parameters.values())
@@ -127,10 +134,12 @@ class Adapting:
     def __call__(self, original: Any) -> dict[str, Any]:
         run, is_current = self.adapter.forward, forward_watch(original)
         most, names = _accepted(self.adapter)
+        least = self.adapter.least_elements
 
         def in_any_order(self: Any, order: Order | None, /, *args: Any, **kwargs: Any) -> tuple[Any, Order | None]:
             fits = 0 < len(args) <= most and not (kwargs and names and any(name not in names for name in kwargs))
-            if fits and is_current() and (served := _serve(run, self, order, args, kwargs)) is not None:
+            gains = fits and not (least and _is_small(args[0], least))
+            if gains and is_current() and (served := _serve(run, self, order, args, kwargs)) is not None:
                 return served
             if order is not None:
                 args = (in_order(args[0], order), *args[1:])

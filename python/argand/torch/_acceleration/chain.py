@@ -14,11 +14,11 @@ from ..nn._order import AnyOrder, forward_in_any_order, takes_any_order
 from .linking import IN_ORDER, STEP, Linker
 from .mode import without_routing
 from .names import is_user_written
-from .patches import forward_watch, is_patched
+from .patches import forward_watch, has_plain_forward, is_patched
 from .recompiling import recompiled
 from .swapping import original_class
 
-_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS 
+_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _SUSPENDING = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # Code that uses these can see its variables without naming them.
 _INTROSPECTION = frozenset({"locals", "vars", "eval", "exec", "_getframe", "currentframe"})
@@ -57,12 +57,13 @@ def _rewritten(forward: FunctionType, code: CodeType) -> _Linked | None:
     return _Linked(closed, open, linkers[0].links > 0)
 
 
-def _linked(kind: type) -> _Linked | None:
-    forward = inspect.getattr_static(kind, "forward")  # Thus a static method is no function.
+def _linked(kind: Any) -> _Linked | None:
+    if not has_plain_forward(kind):
+        return None
+    forward = kind.forward
     if forward is nn.Sequential.forward and not is_patched(nn.Sequential):
         return _SEQUENCE
-    is_readable = isinstance(forward, FunctionType) and is_user_written(forward)
-    return _rewritten(forward, forward.__code__) if is_readable else None
+    return _rewritten(forward, forward.__code__) if is_user_written(forward) else None
 
 
 def linked_methods(original: Any) -> dict[str, Any]:

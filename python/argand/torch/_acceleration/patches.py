@@ -1,7 +1,18 @@
-"""Notices a `forward` that somebody has replaced in its class, by assignment or by a notebook's reloading."""
+"""Notices a `forward` that somebody has replaced in its class, or that a subclass cannot stand in for."""
 
+import inspect
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
+
+
+def has_plain_forward(kind: type) -> bool:
+    """Whether a subclass may wrap it: it is no static method, and does not ask for `super(type(self), self)`."""
+    forward = inspect.getattr_static(kind, "forward")
+    if not isinstance(forward, FunctionType):
+        return False
+    names = getattr(inspect.unwrap(forward), "__code__", forward.__code__).co_names
+    return not ("super" in names and ("type" in names or "__class__" in names))
 
 
 def is_patched(kind: type, method: str = "forward") -> bool:
@@ -12,7 +23,7 @@ def is_patched(kind: type, method: str = "forward") -> bool:
 
 
 def forward_version(kind: Any) -> tuple[int, int]:
-    """Changes with the `forward` of the class, as long as a `forward_watch` keeps the old one alive."""
+    """Changes when the `forward` is patched or reloaded, as long as a `forward_watch` keeps the old one alive."""
     return id(kind.forward), id(getattr(kind.forward, "__code__", None))
 
 

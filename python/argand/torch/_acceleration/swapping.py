@@ -6,7 +6,7 @@ The module stays the same object, so optimizers, hooks and whatever else refers 
 import copyreg
 from collections.abc import Callable
 from functools import cache, update_wrapper
-from types import FunctionType, new_class
+from types import BuiltinFunctionType, FunctionType, new_class
 from typing import Any, ClassVar, SupportsIndex, TypeAlias
 
 from torch import nn
@@ -52,9 +52,24 @@ def _disguised(method: Any, original: Any) -> Any:
     return update_wrapper(method, original, updated=())
 
 
+def _with_globals_of(original: Any, method: Any) -> Any:
+    """fx can trace a `sqrt` that was imported from `math` only if it finds it among the globals of `forward`."""
+    scope = getattr(original, "__globals__", {})
+    if not any(type(x) is BuiltinFunctionType and x.__module__ == "math" for x in scope.values()):
+        return method
+
+    def forward(self: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        return method(self, *args, **kwargs)
+
+    return FunctionType(forward.__code__, scope, closure=forward.__closure__)
+
+
 def _make_class(original: Any, factory: Any) -> type[nn.Module]:
     is_layer = isinstance(factory, type)
     methods = {} if is_layer else factory(original)
+    if isinstance(forward := methods.get("forward"), FunctionType):
+        shown = _with_globals_of(original.forward, forward)
+        methods = {name: shown if method is forward else method for name, method in methods.items()}
     namespace = {name: _disguised(method, getattr(original, name, None)) for name, method in methods.items()}
     namespace |= {name: getattr(original, name) for name in ("__module__", "__qualname__", "__doc__")}
     namespace["_argand_origin"] = original, factory

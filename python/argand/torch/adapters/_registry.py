@@ -17,6 +17,7 @@ class Adapter:
     forward: Callable[..., Any]
     samples: Callable[[Any], list[Any]]
     obstacle: Callable[[Any], str | None]
+    least_elements: int
     # Tells a saved model whether its proofs are for this adapter, in this process.
     token: str = field(default_factory=lambda: uuid4().hex)
 
@@ -33,6 +34,7 @@ def register(
     *classes: type | str,
     samples: Callable[[Any], list[Any]],
     obstacle: Callable[[Any], str | None] = lambda layer: None,
+    least_elements: int = 0,
 ) -> Callable[[Forward], Forward]:
     """Decorates a function `forward(layer, *args, **kwargs)` that computes what the layers of these classes do.
 
@@ -41,7 +43,8 @@ def register(
     module or in any below it. A subclass that keeps the `forward` is served too.
 
     `samples(layer)` lists small inputs for the probe, each a tensor or a tuple of arguments. `obstacle(layer)` may
-    give a reason to leave a layer alone, which completes the words "since it".
+    give a reason to leave a layer alone, which completes the words "since it". A call on the CPU whose first argument
+    has fewer than `least_elements` elements stays with the layer, since the adapter would be no faster.
     """
     if not classes:
         raise TypeError("register: it needs at least one class, or the name of one")
@@ -52,10 +55,12 @@ def register(
             raise ValueError(f"register: a name must have the form 'package.Class', but one is {kind!r}")
     _require_function("samples", samples)
     _require_function("obstacle", obstacle)
+    if not isinstance(least_elements, int):
+        raise TypeError(f"register: least_elements must be an integer, but is {least_elements!r}")
 
     def add(forward: Forward) -> Forward:
         _require_function("what it decorates", forward)
-        _ADAPTERS.update(dict.fromkeys(classes, Adapter(forward, samples, obstacle)))
+        _ADAPTERS.update(dict.fromkeys(classes, Adapter(forward, samples, obstacle, least_elements)))
         return forward
 
     return add
