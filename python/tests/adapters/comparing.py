@@ -1,10 +1,10 @@
 """Compares an adapter, or an accelerated model, with the package's own."""
 
 import copy
+import inspect
+import sys
 import warnings
-from contextlib import ExitStack
 from functools import cache
-from unittest.mock import patch
 
 import torch
 from torch.utils._pytree import tree_leaves
@@ -91,11 +91,19 @@ def assert_same_model(model, *inputs, declining=()):
     fast = accelerated(model)
     kinds = {type(layer) for layer in model.modules() if adapter_for(type(layer))} - set(declining)
 
-    def without_own_forwards(layer, *args):
-        with ExitStack() as stack:
+    # A profiler watches for them, since patching a `forward` would turn its adapter off.
+    def watch(frame, event, _):
+        if event == "call" and frame.f_code.co_name == "forward":
             for kind in kinds:
-                stack.enter_context(patch.object(kind, "forward", side_effect=AssertionError(kind.__name__)))
+                is_own = frame.f_code is inspect.unwrap(kind.forward).__code__
+                assert not (is_own and isinstance(frame.f_locals["self"], kind)), kind.__name__
+
+    def without_own_forwards(layer, *args):
+        sys.setprofile(watch)
+        try:
             return layer(*args)
+        finally:
+            sys.setprofile(None)
 
     _assert_same_steps(model, fast, without_own_forwards, inputs, inputs, {})
 
