@@ -190,9 +190,9 @@ def test_a_forward_that_is_patched_later_is_compiled():
         forward = linked(1)
 
     model, z = accelerate(Model()), batch()
-    compiled = torch.compile(model, backend="eager", fullgraph=True)
-    wanted = 2 * compiled(z)
+    wanted = 2 * model(z)
     Model.forward = linked(2)
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
     assert_close((model(z), compiled(z)), (wanted, wanted))
     torch.compiler.reset()
 
