@@ -1,10 +1,12 @@
 """The operators' derivatives: reverse mode to any order, and forward mode."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_functorch_wrapped_tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import Function, forward_ad
 from torch.autograd.function import _SingleLevelFunction
@@ -38,11 +40,25 @@ def _spread(values: Iterable[Tensor | None], mask: Iterable[bool]) -> list[Tenso
     return [next(remaining) if is_set else None for is_set in mask]
 
 
-def _dispatched(gradient: Gradient) -> list[Tensor | None]:
-    last_cotangents = gradient.variables()[len(gradient.wanted) :]
-    if not any(gradient.wanted) or all(x is None for x in last_cotangents):
+def _evaluated(gradient: Gradient) -> list[Tensor | None]:
+    """An operator gives zeros for a variable that has no effect. Where nothing needs the operator, that gets None."""
+    variables = gradient.variables()
+    if not any(gradient.wanted) or all(x is None for x in variables[len(gradient.wanted) :]):
         return [None] * len(gradient.wanted)
-    return _spread(gradient.dispatch(), gradient.wanted)
+    tensors = [x for x in (*variables, *(gradient.saved or ())) if isinstance(x, Tensor)]
+    # The function that `torch.func.vjp` returns runs after its transform, whose tensors only the dispatcher unwraps.
+    if is_observed(tensors) or any(map(is_functorch_wrapped_tensor, tensors)):
+        return _spread(gradient.dispatch(), gradient.wanted)
+    if not needs_history(tensors):
+        return kernels.backward(gradient)
+    return _spread(record(gradient, lambda: [*compress(kernels.backward(gradient), gradient.wanted)]), gradient.wanted)
+
+
+def _snapshot(option: Any) -> Any:
+    """The backward pass reads the options again, and by then the caller may have changed a list or an array."""
+    if isinstance(option, (list, tuple)):
+        return [x if type(x) is int else _snapshot(x) for x in option]
+    return option.tolist() if hasattr(option, "tolist") else option
 
 
 class StandIn(_SingleLevelFunction):
@@ -50,10 +66,11 @@ class StandIn(_SingleLevelFunction):
 
     @staticmethod
     def forward(ctx: Any, source: Tensor, shape: Sequence[int], strides: Sequence[int]) -> Tensor:
+        ctx.set_materialize_grads(False)
         return torch.empty_strided(shape, strides, dtype=source.dtype, device=source.device)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, gradient: Tensor | None) -> tuple[Tensor | None, None, None]:
         return gradient, None, None
 
 
@@ -106,7 +123,8 @@ class Argand(Function):
                     kept[i] = _link_to(x) if forward in (kernels.forward_plainly, kernels.forward) else x.clone()
         ctx.positions = positions
         read_results = [results[i - count] for i in positions if i >= count]
-        ctx.call = call.on([layout_of(op, x) if isinstance(x, Tensor) else x for x in operands])
+        described = [layout_of(op, x) if isinstance(x, Tensor) else x for x in operands]
+        ctx.call = Call(call.key, described, _snapshot(call.options), call.autocast)
         ctx.result_layouts = [layout_of(op, y) for y in read_results]
         ctx.save_for_backward(*kept, *read_results, *residuals)
         ctx.set_materialize_grads(False)
@@ -128,7 +146,7 @@ class Argand(Function):
         for i, layout in enumerate(ctx.result_layouts):
             saved[i] = _laid_out(op, saved[i].detach(), layout)
         gradient = Gradient(call.on(operands), saved, cotangents, needs_gradient, needs_gradient)
-        return None, None, *(kernels.backward(gradient) if is_direct else _dispatched(gradient))
+        return None, None, *(kernels.backward(gradient) if is_direct else _evaluated(gradient))
 
 
 class ArgandRecomputed(_SingleLevelFunction):
@@ -139,9 +157,7 @@ class ArgandRecomputed(_SingleLevelFunction):
     """
 
     @staticmethod
-    def forward(
-        ctx: Any, stage: Gradient, compute: Callable[[], Sequence[Tensor]], *tensors: Any
-    ) -> tuple[Tensor, ...]:
+    def forward(ctx: Any, stage: Gradient, compute: Callable[[], Sequence[Any]], *tensors: Any) -> tuple[Any, ...]:
         outputs = tuple(compute())
         ctx.stage = stage.on([None if isinstance(x, Tensor) else x for x in stage.variables()])
         ctx.stage = ctx.stage._replace(
@@ -168,7 +184,7 @@ class ArgandRecomputed(_SingleLevelFunction):
         stage, tensors = ctx.stage, ctx.saved_tensors
         wanted = _within_reach(stage, ctx.needs_input_grad[2:])
         gradient = ArgandRecomputed._following(stage, tensors, _spread(cotangents, stage.wanted), wanted)
-        return None, None, *_dispatched(_also_needing(gradient, wanted)), *[None] * (len(tensors) - len(wanted))
+        return None, None, *_evaluated(_also_needing(gradient, wanted)), *[None] * (len(tensors) - len(wanted))
 
     @staticmethod
     def jvp(ctx: Any, _stage: None, _compute: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -182,7 +198,7 @@ class ArgandRecomputed(_SingleLevelFunction):
             given = [tangent if has else None for tangent, has in zip(tangents, has_tangent, strict=False)]
             wanted = [False] * len(given) + [probe is not None for probe in probes]
             gradient = ArgandRecomputed._following(stage, primals, [*probes, *given], wanted)
-            found = _dispatched(_also_needing(gradient, has_tangent))[len(given) :]
+            found = _evaluated(_also_needing(gradient, has_tangent))[len(given) :]
         found = [tangent for tangent, is_output in zip(found, stage.wanted, strict=True) if is_output]
         return *found, *[None] * (len(outputs) - len(found))
 
@@ -201,11 +217,11 @@ def _also_needing(gradient: Gradient, mask: Sequence[bool]) -> Gradient:
     return gradient._replace(needs_gradient=[a or b for a, b in zip(gradient.needs_gradient, mask, strict=False)])
 
 
-def record(stage: Gradient, compute: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
+def record(stage: Gradient, compute: Callable[[], Sequence[Any]]) -> Sequence[Tensor]:
     """Gives the outputs of `compute` their history."""
     reverse, forward = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
 
-    def in_callers_modes() -> Sequence[Tensor]:
+    def in_callers_modes() -> Sequence[Any]:
         # A Function switches both modes off, but the outer levels of torch.func have yet to record the call.
         with torch.set_grad_enabled(reverse), forward_ad._set_fwd_grad_enabled(forward):
             return compute()

@@ -16,6 +16,7 @@ _ELEMENTWISE = re.compile(
 )
 # These broadcast all but the last two dimensions of their operands.
 _MATRIX_PRODUCTS = re.compile("matmul|scaled_dot_product_attention")
+_MASK = 3  # Its position among attention's operands.
 # These take any leading dimensions in their first operand.
 _TRAILING = re.compile(
     "linear|dense|(layer|rms)_norm|i?stft|(inverse_|mel_)?spectrogram(_fbanks)?|resample|rotary_embedding|tri[lu]|"
@@ -57,7 +58,8 @@ def _broadcasting(call: Call, varying: Collection[int], least_rank: int) -> Fold
 def _along_dimensions(call: Call, names: Sequence[str]) -> Folding | None:
     """For a function of one tensor, or of a list of them, whose options name the dimensions that it works along."""
     options, rank = dict(zip(names, call.options, strict=True)), call.operands[0].dim()
-    if rank == 0 or (call.key == "roll" and not options["dims"]):
+    # `cat` skips an empty vector beside tensors of any rank, and `roll` without dimensions flattens.
+    if rank == 0 or any(x.dim() != rank for x in call.operands) or (call.key == "roll" and not options["dims"]):
         return None
     # An empty list means all the dimensions, but for a transform with sizes or in two dimensions it means the last.
     if options.get("dim") == [] and not options.get("s") and not call.key.endswith("fft2"):
@@ -75,7 +77,8 @@ def _rule_for(call: Call, varying: Collection[int]) -> Folding | None:
     if _ELEMENTWISE.fullmatch(call.key) or ("domain" in function and len(kinds) == 1):
         return _broadcasting(call, varying, 0)
     if _MATRIX_PRODUCTS.fullmatch(call.key):
-        return _broadcasting(call, varying, 2)  # This leaves attention with a seed to the loop.
+        # A mask must not be larger than the scores, so the query is mapped with it. A seed rules out the folding.
+        return _broadcasting(call, {0, *varying} if _MASK in varying else varying, 2)
     if call.key == "qr" and call.options[0] == "r":  # Its Q is empty, whatever the batch.
         return None
     if _TRAILING.fullmatch(call.key):
@@ -98,7 +101,12 @@ def _folding_for(example: Call, varying: Collection[int]) -> Folding | None:
 
 
 def _examples(values: Sequence[Any], dims: Sequence[Any], index: int) -> list[Any]:
-    return [x.select(dim, index) if isinstance(dim, int) else x for x, dim in zip(values, dims, strict=True)]
+    """The values for one call of the batch. Those of an empty batch have only a shape and a dtype."""
+
+    def example(x: Tensor, dim: int) -> Tensor:
+        return x.select(dim, index) if x.shape[dim] > 0 else x.new_empty(x.movedim(dim, 0).shape[1:])
+
+    return [example(x, dim) if isinstance(dim, int) else x for x, dim in zip(values, dims, strict=True)]
 
 
 def _leading(x: Tensor, dim: int | None, size: int) -> Tensor:
@@ -116,8 +124,10 @@ def _dispatch(call: Call) -> Sequence[Tensor]:
 
 def map_call(call: Call, dims: Sequence[Any], size: int) -> list[Tensor]:
     """The results, with the mapped dimension in front. `dims` says where each operand has it, if anywhere."""
-    varying = [i for i, dim in enumerate(dims) if isinstance(dim, int)]
-    folding = _folding_for(call.on(_examples(call.operands, dims, 0)), varying)
+    example = call.on(_examples(call.operands, dims, 0))
+    if size == 0:
+        return [y.new_empty(0, *y.shape) for y in shapes.results_of(example)]
+    folding = _folding_for(example, [i for i, dim in enumerate(dims) if isinstance(dim, int)])
     if folding is None:
         return _in_a_loop(lambda index: _dispatch(call.on(_examples(call.operands, dims, index))), size)
     operands = [
@@ -139,6 +149,8 @@ def map_gradient(gradient: Gradient, dims: Sequence[Any], size: int) -> list[Ten
     """The same for a gradient. `dims` is for its variables, since residuals are never mapped."""
     variables, count = gradient.variables(), len(gradient.call.operands)
     example = gradient.on(_examples(variables, dims, 0))
+    if size == 0:
+        return [x.new_empty(0, *x.shape) for x in example.targets()]
     roles = _roles(count, len(gradient.wanted), len(variables))
     # An operand with a gradient or a tangent gets a copy for each call, or else their shares would be added up.
     is_varying = [

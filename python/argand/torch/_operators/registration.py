@@ -8,9 +8,11 @@ from typing import Any
 import torch
 import torch.compiler.config
 from torch import Tensor
-from torch._C import DispatchKeySet
+from torch._C import DispatchKey, DispatchKeySet
+from torch.utils._pytree import tree_map_only
 
 from ... import __version__, _core
+from .._exchange import resolved
 from . import autograd, batching, kernels, layouts, shapes
 from .observers import in_forward_mode, is_observed
 from .schema import FUNCTIONS, KINDS, NAMES, Call, Gradient, overload, schemas
@@ -22,6 +24,9 @@ _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
 
 def _below_autograd(name: str, keys: DispatchKeySet, arguments: Sequence[Any]) -> list[Tensor]:
     with torch._C._AutoDispatchBelowAutograd():
+        # The dispatcher would resolve lazy views itself, but it cannot for complex bfloat16.
+        if keys.has(DispatchKey.Conjugate) or keys.has(DispatchKey.Negative):
+            arguments = tree_map_only(Tensor, lambda x: resolved(x) if x.is_conj() or x.is_neg() else x, arguments)
         results = overload(name).redispatch(keys & torch._C._after_autograd_keyset, *arguments)
     return [results] if isinstance(results, Tensor) else list(results)
 

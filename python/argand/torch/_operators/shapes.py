@@ -1,6 +1,7 @@
 """The results of calls on tensors without values. The library infers them in a dry run."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle, pairwise
 from typing import Any
 
 import torch
@@ -84,16 +85,39 @@ def _of_unknown_size(call: Call) -> Tensor:
     return result
 
 
+def _guard_memory_order(op: str, x: Tensor) -> None:
+    """The results follow it, and a stride that is a symbol of its own could change it without any other guard."""
+    layout = shape, strides, _ = layout_of(op, x)
+    sizes = {size.node.expr for size in shape if isinstance(size, torch.SymInt)}
+    symbols = [stride.node for stride in strides if isinstance(stride, torch.SymInt)]
+    if all(s.hint is not None for s in symbols) and any(s.expr.is_symbol and s.expr not in sizes for s in symbols):
+        steps = [strides[dim] for dim in memory_order(layout) if hint(shape[dim]) > 1 and hint(strides[dim]) != 0]
+        for outer, inner in pairwise(steps):
+            bool(outer >= inner)
+
+
+def _scaled_sizes(x: Tensor, factors: Sequence[float]) -> list[Any]:
+    """Those of `interpolate`. They follow from a rounded product, which no formula of integers matches."""
+    spatial = zip(x.shape[2:], cycle(factors))
+    return [*x.shape[:2], *(n * int(f) if f == int(f) else torch.sym_int(n * f) for n, f in spatial)]
+
+
 def results_of(call: Call) -> list[Tensor]:
     if depends_on_values(call):
         return [_of_unknown_size(call)]
     op, device, (results, _, _) = NAMES[call.key], _device_of(call), infer(call)
+    for x in call.operands:
+        if isinstance(x, Tensor):
+            _guard_memory_order(op, x)
     symbols = [size for size in _sizes_in(call) if isinstance(size, torch.SymInt)]
     if not symbols:
         return [layouts.empty(op, layout, device) for layout in results]
     orders = [memory_order(layout) for layout in results]
-    present = [length for shape, _, _ in results for length in shape]
-    sizes = iter(symbolic.sizes(symbols, present, lambda size: _result_sizes(call, orders, size)))
+    if call.key == "interpolate" and (factors := call.options[1]):
+        sizes = iter(_scaled_sizes(call.operands[0], factors))
+    else:
+        present = [length for shape, _, _ in results for length in shape]
+        sizes = iter(symbolic.sizes(symbols, present, lambda size: _result_sizes(call, orders, size)))
     return [
         torch.empty_permuted([next(sizes) for _ in order], order, dtype=dtype_named(op, layout[2]), device=device)
         for layout, order in zip(results, orders, strict=True)

@@ -90,6 +90,9 @@ def _joint_sizes(
             terms = [(each[i], values[v], hint(variables[v])) for v, each in formulas.items() if each[i].a != 0]
             return _combined(size, terms, multiplies)
 
+        # The trials could not tell floor(x / 2) + floor(y / 2) from floor((x + y) / 2).
+        if sum(each[i].c > 1 for each in formulas.values()) > 1:
+            return None
         ways = [way for way in (False, True) if all(value(trial, way) == sizes[i] for trial, sizes in measured)]
         if not ways:
             return None

@@ -59,8 +59,8 @@ def run_unary(operation: Operation, input: Tensor, inplace: bool, *others: Tenso
     if not inplace:
         return run(operation, input, *others)
     require_tensor(name_of(operation), input)
-    # The gradient needs the values that are about to be overwritten.
-    recorded = input.requires_grad and torch.is_grad_enabled()
+    # The gradient needs the values that are about to be overwritten. Under vmap, no tensor says that it requires one.
+    recorded = torch.is_grad_enabled() and (input.requires_grad or torch._C._are_functorch_transforms_active())
     return input.copy_(run(operation, input.clone() if recorded else input, *others))
 
 
