@@ -46,7 +46,7 @@ Tensor placeholder_from(std::string_view op, nb::handle layout, Device device) {
   }
   const View view{nullptr, parse_dtype(dtype), device, Shape(shape), Shape(strides)};
   checked_count(op, view.shape);
-  return placeholder(view);
+  return placeholder(with_usual_strides(view));
 }
 
 nb::tuple tuple_of(const Shape& sizes) { return nb::tuple(nb::cast(std::vector(sizes.begin(), sizes.end()))); }

@@ -77,6 +77,17 @@ nb::object exported(const Tensor& tensor, nb::dlpack::dtype encoding) {
 
 }  // namespace
 
+View with_usual_strides(View view) {
+  const Shape order = view.order();
+  int64_t step = 1;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    const int64_t dim = order[i];
+    if (view.shape[dim] == 1) view.strides[dim] = step;
+    if (__builtin_mul_overflow(view.strides[dim], view.shape[dim], &step) || step < 1) step = 1;
+  }
+  return view;
+}
+
 // Not by `from_blob`, which asks CUDA where the memory is: a DataLoader's forked worker may not, and DLPack has said.
 Tensor from_capsule(std::string_view op, nb::handle capsule) {
   Array array;
@@ -92,7 +103,7 @@ Tensor from_capsule(std::string_view op, nb::handle capsule) {
     fail(op, "{} needs memory aligned to {} bytes, but a tensor is at {}", view.dtype, alignment, array.data());
   }
   const auto loan = std::make_shared<Loan>(std::move(array));
-  return TensorImpl::wrap({loan, &loan->storage}, view);
+  return TensorImpl::wrap({loan, &loan->storage}, with_usual_strides(view));
 }
 
 nb::object to_result(const Tensor& tensor) { return exported(tensor, encoding_of(tensor.dtype())); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <argand/core/view.hpp>
 #include <argand/tensor/tensor.hpp>
 
 #include <nanobind/nanobind.h>
@@ -10,6 +11,10 @@
 namespace argand::python {
 
 namespace nb = nanobind;
+
+/// PyTorch does not keep the stride of a dimension of size 1, so nothing may follow from it. It becomes the stride that
+/// a new tensor in this order would have.
+detail::View with_usual_strides(detail::View view);
 
 /// Consumes the capsule. The library takes the memory to be unchanged while the tensor lives, and so spends no checksum
 /// on it; let no such tensor outlast a call.

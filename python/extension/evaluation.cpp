@@ -79,7 +79,8 @@ std::vector<Tensor> evaluate(const Invocation& call) {
     const auto reaches_beyond = [&](const Node::Saved* entry) {
       return is_shared(entry->tensor) && !contains(Extent(view), Extent(view_of(entry->tensor)));
     };
-    if (!view.is_dense(view.order()) || std::ranges::any_of(others, is_shared) ||
+    const bool has_offset = view.count() > 0 && view.data != storage_start(result);
+    if (has_offset || !view.is_dense(view.order()) || std::ranges::any_of(others, is_shared) ||
         std::ranges::any_of(saved, reaches_beyond)) {
       result = result.clone();
     }

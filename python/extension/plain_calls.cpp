@@ -16,6 +16,8 @@ using namespace nb::literals;
 
 namespace {
 
+using Tuple = nb::typed<nb::tuple, nb::any, nb::ellipsis>;
+
 nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
 
 class PlainCalls {
@@ -43,7 +45,7 @@ class PlainCalls {
 
   /// Gives the results; or True if the call is plain but autograd must record it; or None if it is not plain.
   /// `row_major` spares a caller who needs that order the copy by PyTorch, which costs more.
-  nb::object run(std::string_view key, const nb::tuple& options, const nb::tuple& sources, bool row_major) const {
+  nb::object run(std::string_view key, const Tuple& options, const Tuple& sources, bool row_major) const {
     if (!is_unobserved() || !std::all_of(sources.begin(), sources.end(), [&](nb::handle x) { return is_plain(x); })) {
       return nb::none();
     }
@@ -58,7 +60,7 @@ class PlainCalls {
   }
 
   /// Does what Operation.forward does for a call that `run` has found plain, or else gives None.
-  nb::object forward(std::string_view key, const nb::tuple& options, const nb::tuple& sources,
+  nb::object forward(std::string_view key, const Tuple& options, const Tuple& sources,
                      const std::vector<bool>& needs_gradient) const {
     const Operation operation = operation_from(*function_named(key), options);
     const std::optional<Invocation> call = invocation_of(operation, sources);

@@ -14,7 +14,7 @@ namespace {
 Tensor bytes_through(const Tensor& tensor) {
   const View& view = view_of(tensor);
   if (view.count() == 0) return alias(tensor, {nullptr, boolean, view.device, {0}, {1}});
-  std::byte* const start = is_dry_run() ? placeholder_address() : TensorImpl::of(tensor)->storage->data();
+  std::byte* const start = storage_start(tensor);
   return alias(tensor, {start, boolean, view.device, {Extent(view).end - start}, {1}});
 }
 
@@ -44,6 +44,10 @@ std::vector<Node::Saved*> saved_behind(const std::vector<Tensor>& results) {
     }
   }
   return saved;
+}
+
+std::byte* storage_start(const Tensor& tensor) {
+  return is_dry_run() ? placeholder_address() : TensorImpl::of(tensor)->storage->data();
 }
 
 bool share_storage(const Tensor& a, const Tensor& b) {

@@ -9,6 +9,8 @@ namespace argand::python {
 /// Every tensor that the history of the results has saved, in an order that depends only on that history.
 std::vector<detail::Node::Saved*> saved_behind(const std::vector<Tensor>& results);
 
+/// Where the memory of a tensor that the library has allocated begins.
+std::byte* storage_start(const Tensor& tensor);
 /// False if either is undefined.
 bool share_storage(const Tensor& a, const Tensor& b);
 bool contains(const detail::Extent& whole, const detail::Extent& part);

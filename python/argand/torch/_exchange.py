@@ -43,6 +43,10 @@ def lend(op: str, operand: Tensor | complex | None) -> object:
     try:
         return to_dlpack(tensor)
     except (BufferError, RuntimeError) as error:
+        if (
+            inner := torch._C._functorch.unwrap_if_dead(tensor)
+        ) is not tensor:  # It has outlived torch.func's transform.
+            return lend(op, inner)
         raise TypeError(
             f"{op}: tensors must be strided and have memory of their own, but one is {tensor.layout} on "
             f"{tensor.device} ({error})"

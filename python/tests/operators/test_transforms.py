@@ -238,3 +238,18 @@ def test_vmap_governs_the_randomness_of_dropout():
     assert not torch.equal(*torch.vmap(AF.dropout, randomness="different")(ones))
     with pytest.raises(RuntimeError, match="random"):
         torch.vmap(AF.dropout)(ones)
+
+
+def test_the_stride_of_a_dimension_of_size_1_decides_nothing():
+    x = randn(4, 3, 1).transpose(0, 1)
+    assert AF.sin(x.as_strided(x.shape, (1, 3, 0))).stride() == AF.sin(x).stride()
+
+
+def test_a_result_begins_where_its_memory_does():
+    assert AF.pad(AF.neg(randn(9, dtype=torch.float32)), (-1, 1)).data_ptr() % 16 == 0
+
+
+def test_a_tensor_that_has_outlived_a_transform():
+    kept, x = [], randn(3, dtype=torch.float64)
+    torch.func.grad(lambda y: kept.append(2 * y) or y.sum())(x)
+    assert_close(AF.exp(kept[0]), (2 * x).exp())
