@@ -352,3 +352,16 @@ def test_a_small_product_that_is_recorded_stays_with_pytorch_unless_the_layer_wa
     swapped, built = accelerate(nn.Linear(128, 128, dtype=C128)), argand.torch.nn.Linear(128, 128, dtype=C128)
     small, large = torch.randn(4, 128, dtype=C128), torch.randn(128, 128, dtype=C128)
     assert [has_our_gradient(y) for y in (swapped(small), swapped(large), built(small))] == [False, True, True]
+
+
+@pytest.mark.parametrize("kind", [nn.Tanh, nn.Sigmoid])
+def test_the_input_of_an_activation_may_still_be_overwritten(kind):
+    plain = nn.Sequential(nn.Linear(2, 2, dtype=C128), kind())
+    x, gradients = torch.randn(1 << 12, dtype=C128, requires_grad=True), []
+    for model in (plain, accelerate(copy.deepcopy(plain))):
+        h = x / 4
+        y = model[1](h)
+        h += y
+        gradients.append(torch.autograd.grad(h.abs().sum(), x))
+    assert has_our_gradient(y)
+    torch.testing.assert_close(*gradients)

@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[2]
 GENERATED = ("_core.pyi", *(f"torch/{folder}/_generated.py" for folder in ("_operators", "functional", "nn")))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/mixed-precision.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/accelerate.md", "docs/mixed-precision.md"])
 def test_the_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples

@@ -42,6 +42,10 @@ def run_if_plain(
     return record_directly(Call(key, operands, options, None), forward_plainly) if results is True else results
 
 
+def _without_numpy(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple([x.tolist() if type(x).__module__ == "numpy" else x for x in values])
+
+
 def _run_in_general(operation: Operation, operands: tuple[Operand, ...]) -> Sequence[Tensor]:
     key, options = operation
     autocast = precision_for(operands)
@@ -51,6 +55,8 @@ def _run_in_general(operation: Operation, operands: tuple[Operand, ...]) -> Sequ
         or torch._C._is_torch_function_mode_enabled()
         or profiler._is_profiler_enabled
     ):
+        if not is_dynamo_compiling():  # A schema takes no NumPy values.
+            operands, options = _without_numpy(operands), _without_numpy(options)
         results = overload(key)(*arguments_for(key, operands, options, autocast))
         return (results,) if GIVES_ONE_TENSOR[key] else results
     # The dispatcher would take longer than a small call itself.

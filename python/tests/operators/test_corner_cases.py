@@ -85,3 +85,9 @@ def test_vmap_of_an_inplace_option_has_a_gradient():
     x = randn(3, 4, dtype=torch.float64, grad=True)
     y = torch.vmap(lambda row: AF.silu(2 * row, inplace=True))(x)
     assert_close(torch.autograd.grad(y.sum(), x), torch.autograd.grad(F.silu(2 * x).sum(), x))
+
+
+def test_numpy_values_pass_the_dispatcher():
+    numpy, x = pytest.importorskip("numpy"), randn(2, 3)
+    with torch.device("cpu"):
+        assert_close(AF.sum(AF.mul(x, numpy.float32(2)), numpy.array([0, 1])), 2 * x.sum())

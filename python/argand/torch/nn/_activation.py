@@ -7,15 +7,24 @@ from torch.types import Device
 from .. import functional
 from .._acceleration.fallback import is_foreign, is_real
 from .._acceleration.mode import without_routing
+from .._acceleration.routes.operands import safe_to_overwrite
 from ._casting import StaysReal
 from ._generated import *  # A saved model may look for any activation in this module.
 from ._order import elementwise
 
 __all__ = ["CPReLU", "ModReLU", "Sigmoid", "Tanh"]
 
+# Below this many elements, the call from Python costs more than Argand's kernel gains.
+_LEAST_ELEMENTS = 2**12
 
-def _is_for_pytorch(input: Tensor) -> bool:
-    return is_real(input) or (is_foreign(input) and input.dtype in (torch.complex64, torch.complex128))
+
+def _is_for_pytorch(layer: nn.Module, input: Tensor) -> bool:
+    if is_real(input) or input.dtype not in (torch.complex64, torch.complex128):
+        return is_real(input)
+    if is_foreign(input):
+        return True
+    is_adopted = "_argand_class" in layer.__dict__
+    return is_adopted and input.is_cpu and not torch.compiler.is_dynamo_compiling() and input.numel() < _LEAST_ELEMENTS
 
 
 @elementwise
@@ -24,7 +33,7 @@ class Sigmoid(nn.Sigmoid):
 
     @without_routing
     def forward(self, input: Tensor) -> Tensor:
-        return torch.sigmoid(input) if _is_for_pytorch(input) else functional.sigmoid(input)
+        return torch.sigmoid(input) if _is_for_pytorch(self, input) else functional.sigmoid(*safe_to_overwrite(input))
 
 
 @elementwise
@@ -33,7 +42,7 @@ class Tanh(nn.Tanh):
 
     @without_routing
     def forward(self, input: Tensor) -> Tensor:
-        return torch.tanh(input) if _is_for_pytorch(input) else functional.tanh(input)
+        return torch.tanh(input) if _is_for_pytorch(self, input) else functional.tanh(*safe_to_overwrite(input))
 
 
 @elementwise
