@@ -51,6 +51,12 @@ def written_to_32_bits(z, w):
     return out.addcmul_(z, w)
 
 
+def parts_written_to_32_bits(z, w):
+    out, rows = torch.zeros(8, 8), torch.arange(8)
+    out[rows] = z.real
+    return out.index_add_(0, rows, z.imag).lerp(z.real, 0.5) + z.imag[0].dot(w.real[0])
+
+
 # What people write by hand, on an activation z and a 32-bit parameter w; and the dtype that float16 gives it.
 CALLS = {
     "split activation": (lambda z, w: torch.complex(F.gelu(z.real), F.silu(z.imag)), torch.complex32),
@@ -74,6 +80,7 @@ CALLS = {
     "convolution": (lambda z, w: F.conv1d(z[None], weight=w[:4, :, None], bias=w[0, :4]), torch.complex32),
     "writes": (written, torch.complex32),
     "writes to 32 bits": (written_to_32_bits, torch.complex64),
+    "parts written to 32 bits": (parts_written_to_32_bits, torch.float32),
     "Argand's": (lambda z, w: z + AF.modrelu(AF.linear(z, w), w.real[0].abs()) + AF.cardioid(z), torch.complex32),
 }
 
@@ -105,6 +112,33 @@ def test_real_layers_give_what_they_do_under_pytorchs_autocast(precision):
 
     for ours, theirs in zip(outcome(mixed(precision)), outcome(torch.autocast(DEVICE.type, precision)), strict=True):
         assert ours.dtype == theirs.dtype and distance(ours, theirs) < 2 * torch.finfo(precision).eps
+
+
+@each_precision
+def test_a_real_recurrent_layer_takes_the_parts(precision):
+    lstm, x, w = nn.LSTM(8, 4), noise(3, 2, 8), 0.3 * noise(8, 8)
+    with mixed(precision):
+        got = lstm((x @ w).real)[0]
+    assert distance(got, lstm((x @ w).real)[0]) < 4 * torch.finfo(precision).eps
+
+
+def test_a_custom_backward_may_enter_the_context():
+    class Exp(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, z):
+            ctx.save_for_backward(z)
+            return z.exp()
+
+        @staticmethod
+        @mixed()
+        def backward(ctx, gradient):
+            return gradient * ctx.saved_tensors[0].exp().conj()
+
+    x, w = noise(4, 4), (0.3 * noise(4, 4)).requires_grad_()
+    with mixed():
+        y = Exp.apply(x @ w)
+    ours, theirs = (torch.autograd.grad(z, w, x)[0] for z in (y, (x @ w).exp()))
+    assert distance(ours, theirs) < 6 * torch.finfo(torch.float16).eps
 
 
 def test_a_modulus_keeps_its_range():

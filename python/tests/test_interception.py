@@ -169,6 +169,41 @@ def test_the_mode_is_off_where_nothing_gains():
     assert seen[1::2] == [1, 0, 1, 1, 0]
 
 
+def test_children_are_not_wrapped_while_nothing_gains():
+    model = accelerate(Wrapper(lambda self, x: to_spectrum(self.child(x)), Wrapper(lambda self, x: x)))
+    model(field(4))
+    assert type(model.child).forward is Wrapper.forward
+    restore(model)
+    assert type(model.child) is Wrapper and vars(model).keys() == vars(Wrapper(None, model.child)).keys()
+
+
+@pytest.mark.parametrize("pack", [lambda x: x, lambda x: {"batch": [x]}, lambda x: x.byte()])
+def test_inputs_are_judged_by_size_however_they_come(pack, taken):
+    seen = []
+
+    def forward(self, x):
+        seen.append(len(modes()))
+        return to_spectrum((x["batch"][0] if isinstance(x, dict) else x).float())
+
+    model = accelerate(Wrapper(forward))
+    for size in (4, 4, 34, 4, 34):
+        model(pack(field(size)))
+    assert seen == [1, 0, 1, 0, 1] and taken == ["rfft2"] * 2
+
+
+def test_a_small_input_of_another_dtype_is_judged_anew():
+    model, z = accelerate(Wrapper(lambda self, x: torch.fft.fft(x))), torch.randn(4, dtype=torch.cfloat)
+    assert_close(model(z), model(z.chalf()).cfloat(), rtol=1e-2, atol=1e-2)
+
+
+def test_a_graph_module_keeps_its_class():
+    model = torch.fx.symbolic_trace(Spectral())
+    kind = type(model)
+    with pytest.warns(UserWarning, match="nothing to gain"):
+        accelerate(model)
+    assert type(model) is kind
+
+
 def test_a_transformer_keeps_its_fused_path():
     encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1)
     padding = torch.tensor([[False, False, True]])

@@ -66,6 +66,9 @@ TAKEN = {
     "conv1d unbatched": (lambda x, w: F.conv1d(input=x, weight=w, stride=[2]), lambda: [c(3, 9), c(4, 3, 3)]),
     "conv2d": (lambda x, w: F.conv2d(x, w, None, (2, 1), 1, 1, 2), lambda: [c(2, 4, 7, 6), c(6, 2, 3, 2)]),
     "conv2d channels-last": (F.conv2d, lambda: [last(c(2, 4, 7, 6)), c(6, 4, 3, 2)]),
+    "conv2d padded unevenly": (lambda *x: F.conv2d(*x, padding="same"), lambda: [c(2, 4, 7, 6), c(6, 4, 3, 2)]),
+    "conv1d of conjugates": (lambda x, w: F.conv1d(x.conj(), w.conj()), lambda: [c(2, 3, 9), c(4, 3, 3)]),
+    "transposed conjugates": (lambda x, w: F.conv_transpose1d(x.conj(), w.conj()), lambda: [c(2, 3, 5), c(3, 4, 3)]),
     "conv3d": (F.conv3d, lambda: [c(1, 2, 4, 4, 4), c(3, 2, 2, 2, 2)]),
     "conv_transpose1d": (lambda *x: F.conv_transpose1d(*x, 2, 1, 1), lambda: [c(2, 3, 5), c(3, 4, 3), c(4)]),
     "conv_transpose2d": (lambda *x: F.conv_transpose2d(*x, groups=2), lambda: [c(2, 4, 3, 3), c(4, 3, 2, 2)]),
@@ -104,6 +107,9 @@ TAKEN = {
 LEFT = {
     "small": (torch.exp, lambda: [c(8)]),
     "real": (lambda x: torch.tanh(x @ x) / x, lambda: [r(256, 256)]),
+    "a real convolution": (lambda *x: F.conv1d(*x, stride=16), lambda: [r(2, 1, 256), r(4, 1, 32)]),
+    "a filter bank": (lambda *x: F.conv1d(*x, stride=128), lambda: [c(1, 1, 512), c(128, 1, 256)]),
+    "its transpose": (lambda *x: F.conv_transpose1d(*x, stride=128), lambda: [c(1, 128, 3), c(128, 1, 256)]),
     "a constant divisor": (lambda x: x / (x.detach().real + 9), lambda: [large_image()]),
     "a square": (lambda x: x**2, lambda: [image()]),
     "a large prime": (torch.fft.fft, lambda: [c(256, 257)]),
@@ -136,6 +142,7 @@ INVALID = {
     "a short window": lambda: torch.stft(r(8192).requires_grad_(), 128, window=WINDOW, return_complex=True),
     "no return_complex": lambda: torch.stft(r(8192).requires_grad_(), 64, window=WINDOW),
     "gaps between windows": lambda: torch.istft(spectra(), 64, 64, window=WINDOW),
+    "one frame": lambda: torch.istft(c(200, 33, 1), 64, window=WINDOW),
     "singular": lambda: torch.linalg.inv(0 * matrices()),
     "rounding": lambda: torch.div(image(), image(), rounding_mode="floor"),
     "shapes": lambda: large_image() / c(2**17).requires_grad_(),
@@ -227,6 +234,16 @@ def test_second_derivatives_are_pytorchs(name):
         results.append(torch.autograd.grad(gradient, [*operands, cotangent], direction, materialize_grads=True))
     for pair in zip(*results, strict=True):
         assert_near(pair[0][pair[1].isfinite()], pair[1][pair[1].isfinite()])
+
+
+def test_an_optimizer_may_step_before_the_gradient_of_an_exponential():
+    parameter = torch.nn.Parameter(0.3 * image())
+    result, has_gained = routed(torch.exp, parameter)
+    with torch.no_grad():
+        parameter.add_(1)
+    result.backward(torch.ones_like(result))
+    assert has_gained
+    assert_near(parameter.grad, result.conj())
 
 
 def test_out_is_written():

@@ -4,6 +4,7 @@ The search is by name and errs both ways. A mistake costs speed or a warning, an
 """
 
 import dis
+import inspect
 import sys
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -82,7 +83,7 @@ def _parts(thing: Any) -> Iterator[Any]:
     elif type(thing) in (list, tuple, dict):
         yield from filter(callable, thing.values() if isinstance(thing, dict) else thing)
     elif isinstance(thing, type) and issubclass(thing, torch.autograd.Function):
-        yield thing.forward
+        yield inspect.getattr_static(thing, "forward")
 
 
 def _namespaces(thing: Any) -> list[Any]:

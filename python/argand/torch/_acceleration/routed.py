@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial, update_wrapper
+from itertools import islice
 from types import FunctionType, MethodType
 from typing import Any, TypeAlias
 
@@ -11,23 +12,47 @@ from torch import Tensor, nn
 from torch._C import _len_torch_function_stack
 from torch.compiler import is_dynamo_compiling
 
+from .bystanders import FUSED, bystanders
 from .chain import linked_methods
 from .fallback import is_foreign
 from .mode import Routing, active_routing, without_routing
 from .names import is_user_written, names_in
+from .swapping import Factory, override, swap, swapped_by
 
 Method: TypeAlias = Callable[..., Any]
+# Beside the work on a tensor with fewer elements, even the few microseconds that it takes to find a verdict count.
+_SMALL = 2**12
 
 
-def _situation(name: str, module: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...] | None:
-    """Calls of a method that agree in all this are likely to agree in whether they gain. Without tensors it is None."""
-    inputs: tuple[Any, ...] = ()
+def _size(x: Any, depth: int = 2) -> int:
+    """Roughly how much work an argument stands for. An integer may be a length."""
+    if type(x) in (Tensor, nn.Parameter):
+        x = x.numel()
+    elif isinstance(x, (list, tuple, dict)) and depth:
+        return sum([_size(part, depth - 1) for part in islice(x.values() if isinstance(x, dict) else x, 16)])
+    return x if isinstance(x, int) else 0  # A tracer's sizes are not plain numbers.
+
+
+def _situation(name: str, module: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Calls of a method that agree in all this are likely to agree in whether they gain."""
+    situation: tuple[Any, ...] = name, module.training, torch.is_grad_enabled(), torch._C._is_any_autocast_enabled()
     for x in arguments:
-        if type(x) is Tensor and type(size := x.numel()) is int:  # A tracer's sizes are not plain numbers.
-            inputs += (x.dtype, x.is_cpu, x.requires_grad, size.bit_length())
-    if not inputs:
-        return None
-    return name, module.training, torch.is_grad_enabled(), torch._C._is_any_autocast_enabled(), inputs
+        kind = (x.dtype, x.is_cpu, x.requires_grad) if type(x) is Tensor else type(x).__name__
+        situation += kind, _size(x).bit_length()
+    return situation
+
+
+def _swap_bystanders(module: nn.Module, old: Factory, new: Factory) -> None:
+    for child in bystanders(module):
+        if swapped_by(child) is old and not isinstance(child, FUSED):
+            swap(child, new)
+
+
+def _stand_down(module: Any, input: Any) -> None:
+    """For a module that has never gained. Its children lose their wrappers, and a small input skips the verdicts."""
+    _swap_bystanders(module, unrouted_methods, no_methods)
+    if type(input) is Tensor and (size := _size(input)) < _SMALL:
+        override(module, "_argand_idle_sizes", module._argand_idle_sizes | {input.dtype: 2 ** size.bit_length() - 1})
 
 
 def _run_eagerly(name: str, method: Method, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -37,11 +62,14 @@ def _run_eagerly(name: str, method: Method, module: nn.Module, args: tuple[Any, 
     """
     arguments = (*args, *kwargs.values()) if kwargs else args
     situation = _situation(name, module, arguments)
-    verdicts = module.__dict__.get("_argand_verdicts", {}) if situation else {}
+    verdicts = module.__dict__.get("_argand_verdicts", {})
     verdict = verdicts.get(situation)
-    if verdict is False or is_foreign(*[x for x in arguments if isinstance(x, Tensor)]):
+    # Images of bytes are no reason to stand aside, since the method converts them.
+    if verdict is False or is_foreign(*[x for x in arguments if isinstance(x, Tensor) and x.dtype != torch.uint8]):
         return method(module, *args, **kwargs)
-    verdicts[situation] = True
+    if verdict is None:
+        verdicts[situation] = True
+        _swap_bystanders(module, no_methods, unrouted_methods)
     mode = Routing(module.__dict__.get("_argand_accuracy"), is_traced=False)
     # Unlike `with`, this leaves no gap in which a KeyboardInterrupt could strand the mode.
     try:
@@ -52,17 +80,22 @@ def _run_eagerly(name: str, method: Method, module: nn.Module, args: tuple[Any, 
             torch._C._pop_torch_function_stack()
     if verdict is None:
         verdicts[situation] = mode.has_gained
+        if not any(verdicts.values()):
+            _stand_down(module, args[0] if name == "forward" and len(args) == 1 and not kwargs else None)
     return result
 
 
-_run_nested = without_routing(_run_eagerly)
-
-
 def _with_routing(original: type[nn.Module], name: str, replacement: Method | None = None) -> Method:
-    def routed(self: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
-        method = getattr(original, name) if replacement is None else replacement  # The user may patch the class.
+    def routed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        method = replacement or getattr(original, name)  # The user may patch the class.
         if not is_dynamo_compiling():
-            return (_run_nested if _len_torch_function_stack() else _run_eagerly)(name, method, self, args, kwargs)
+            if _len_torch_function_stack() and active_routing() is not None:
+                return nested(self, *args, **kwargs)
+            # This is all that a tiny module with nothing to gain pays, so it calls no function of ours.
+            size = x.numel() if len(args) == 1 and not kwargs and type(x := args[0]) is Tensor else None
+            if type(size) is int and size <= self._argand_idle_sizes.get(x.dtype, -1) and name == "forward":
+                return method(self, x)
+            return _run_eagerly(name, method, self, args, kwargs)
         from .tracing import may_enter_mode
 
         outer = active_routing()
@@ -71,6 +104,7 @@ def _with_routing(original: type[nn.Module], name: str, replacement: Method | No
         with Routing(getattr(self, "_argand_accuracy", None), is_traced=True):
             return method(self, *args, **kwargs)
 
+    nested = without_routing(routed)
     return routed
 
 
@@ -110,7 +144,7 @@ def _checkpointed_methods(kind: type[nn.Module]) -> set[str]:
 def routed_methods(original: type[nn.Module]) -> dict[str, Any]:
     """The factory for a module whose calls may gain."""
     methods = {name: _with_routing(original, name) for name in _checkpointed_methods(original)}
-    return methods | {"forward": _safe_from_fx(_with_routing(original, "forward"), original)}
+    return methods | {"forward": _safe_from_fx(_with_routing(original, "forward"), original), "_argand_idle_sizes": {}}
 
 
 def linked_and_routed_methods(original: type[nn.Module]) -> dict[str, Any]:
@@ -127,3 +161,8 @@ def unrouted_methods(original: type[nn.Module]) -> dict[str, Any]:
         return original.forward(self, *args, **kwargs)
 
     return {"forward": _safe_from_fx(without_routing(forward), original)}
+
+
+def no_methods(original: type[nn.Module]) -> dict[str, Any]:
+    """The factory for such a module while its parent needs no mode."""
+    return {}

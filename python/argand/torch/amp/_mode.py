@@ -100,15 +100,22 @@ def _call(func: Function, name: str, args: Sequence[Any], kwargs: Keywords) -> A
     precision = _precision_of(operands)
     is_complex = any(x.is_complex() for x in operands) or any(isinstance(x, complex) for x in values)
     is_narrow = any(x.dtype in WIDENED for x in operands)
+    is_mixed = (
+        is_narrow and name.strip("_") in _policy.ONE_DTYPE and any(x.dtype != operands[0].dtype for x in operands)
+    )
     if target_of(name, args, kwargs) is not None:
-        return write_in_32_bits(func, name, args, kwargs) if is_complex and is_narrow else func(*args, **kwargs)
+        widens = is_mixed or (is_complex and is_narrow)
+        return write_in_32_bits(func, name, args, kwargs) if widens else func(*args, **kwargs)
     if precision is not None and name in _policy.PRODUCTS and all(x.dtype in _ROUNDABLE for x in operands):
         if is_complex:
             return call_in_32_bits(func, args, kwargs, precision, rounds=True)
         if name in _policy.REAL_PRODUCTS and operands[0].is_cpu and not _CPU_MULTIPLIES[precision]:
             with torch.autocast("cpu", enabled=False):
                 return call_in_32_bits(func, args, kwargs, precision, rounds=True)
-    if is_narrow and _must_widen(name, operands, is_complex, precision):
+    if name in _policy.RECURRENT and precision is not None and operands[0].is_cpu and not _CPU_MULTIPLIES[precision]:
+        with torch.autocast("cpu", enabled=False):
+            return call_in_32_bits(func, args, kwargs, None)
+    if is_mixed or (is_narrow and _must_widen(name, operands, is_complex, precision)):
         if _stays_narrow(name, operands):
             return mapped(narrowed, call_in_32_bits(func, args, kwargs, torch.float16))
         return call_in_32_bits(func, args, kwargs, None)

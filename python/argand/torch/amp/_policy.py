@@ -29,6 +29,13 @@ NEED_RANGE = _names(
     "pow __pow__ square sum mean var std var_mean std_mean norm linalg_norm linalg_vector_norm prod cumsum cumprod exp "
     "expm1 log log2 log10 log1p logsumexp reciprocal rsqrt __rdiv__ __rtruediv__ hypot atan2 arctan2 polar stft istft"
 ) | frozenset(f"fft_{kind}fft{axes}" for kind in ("", "i", "r", "ir", "h", "ih") for axes in ("", "2", "n"))
+# These refuse a mix of real precisions, as of such parts and a 32-bit tensor. A name here also covers writes in place.
+ONE_DTYPE = _names(
+    "lerp dot vdot inner cross linalg_cross linalg_vecdot bilinear grid_sample index_add index_copy index_put "
+    "index_reduce scatter scatter_add scatter_reduce masked_scatter put setitem"
+)
+# On a processor without 16-bit products, PyTorch's autocast makes these slow, or even fail.
+RECURRENT = _names("lstm gru rnn_tanh rnn_relu")
 # These take float16 parts, but neither bfloat16 ones nor a mix.
 FROM_PARTS = _names("complex view_as_complex")
 

@@ -1,5 +1,9 @@
-"""Complex convolutions. PyTorch composes each of three real ones, so ours are faster at any size."""
+"""Complex convolutions. PyTorch composes each of three real ones, so ours are faster at almost any size.
 
+Real convolutions are never routed.
+"""
+
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +13,7 @@ from torch import Tensor
 from ... import functional
 from ..._strides import batch_order, in_order
 from ...functional._arguments import Accuracy
-from .operands import are_complex_alike
+from .operands import are_complex_alike, is_16_bit_complex, needs_gradient, safe_to_overwrite
 from .table import route
 
 
@@ -24,6 +28,15 @@ def _are_plain(*options: Any) -> bool:
             if not isinstance(value, int) or value < 0:
                 return False
     return True
+
+
+def _is_filter_bank(weight: Tensor, stride: Any, groups: int, least_taps: int) -> bool:
+    """Whether many long filters take long strides, as in a learned transform. There PyTorch's CPU kernels win."""
+    if weight.dim() < 3 or not weight.is_cpu or is_16_bit_complex(weight):
+        return False
+    steps = _values(stride)
+    hop = steps[0] ** (weight.dim() - 2) if len(steps) == 1 else math.prod(steps)
+    return bool(hop >= 16 and weight.numel() >= least_taps * groups * weight.shape[1])
 
 
 def _add_forward(name: str, ours: Callable[..., Tensor]) -> None:
@@ -46,6 +59,12 @@ def _add_forward(name: str, ours: Callable[..., Tensor]) -> None:
                 return NotImplemented
         elif not _are_plain(padding):
             return NotImplemented
+        if _is_filter_bank(weight, stride, groups, 2**14 if needs_gradient(input) or needs_gradient(weight) else 2**12):
+            return NotImplemented
+        # PyTorch saves copies of lazy conjugates, and of an input that it pads more on one side.
+        input, weight = input.resolve_conj(), weight.resolve_conj()
+        if padding == "same" and any(size % 2 == 0 for size in weight.shape[2:]):
+            input = safe_to_overwrite(input, weight, but_parameters=True)[0]
         output = ours(input, weight, bias, stride, padding, dilation, groups, accuracy=accuracy)
         return in_order(output, batch_order(output, input, None, weight))
 
@@ -67,7 +86,9 @@ def _add_transposed(name: str, ours: Callable[..., Tensor]) -> None:
         geometry = stride, padding, output_padding, groups, dilation
         if not are_complex_alike(input, weight, bias) or not _are_plain(*geometry):
             return NotImplemented
-        output = ours(input, weight, bias, *geometry, accuracy=accuracy)
+        if _is_filter_bank(weight, stride, groups, 2**15):
+            return NotImplemented
+        output = ours(input.resolve_conj(), weight.resolve_conj(), bias, *geometry, accuracy=accuracy)
         return in_order(output, batch_order(output, input, None, weight))
 
 

@@ -25,14 +25,19 @@ def needs_gradient(x: Tensor) -> bool:
     return bool(x.requires_grad and torch.is_grad_enabled())
 
 
-def safe_to_overwrite(*operands: Tensor) -> list[Tensor]:
+def _is_parameter(x: Tensor) -> bool:
+    return isinstance(x, Parameter) or isinstance(x._base, Parameter)
+
+
+def safe_to_overwrite(*operands: Tensor, but_parameters: bool = False) -> list[Tensor]:
     """Copies of operands that our gradient reads and PyTorch's does not, so that the model may still write to them.
 
-    A model does not write to a parameter before `backward`, and torch.compile turns writes into copies by itself.
+    torch.compile turns writes into copies by itself. A product spares its parameters, since a recurrent model would
+    hold a copy of its weights for each step.
     """
     if not any(needs_gradient(x) for x in operands) or torch.compiler.is_dynamo_compiling():
         return list(operands)
-    return [x if isinstance(x, Parameter) or isinstance(x._base, Parameter) else x.clone() for x in operands]
+    return [x if but_parameters and _is_parameter(x) else x.clone() for x in operands]
 
 
 def is_finite(x: Tensor) -> bool:

@@ -67,7 +67,7 @@ def matmul(input: Tensor, other: Tensor, *, accuracy: Accuracy) -> Any:
     if not _pays(_is_large(sizes) or (input.dim() > 2 and _is_many_small(sizes)), accuracy, input, other):
         return NotImplemented
     if not _are_saved_as_they_are(input, other):
-        input, other = safe_to_overwrite(input, other)
+        input, other = safe_to_overwrite(input, other, but_parameters=True)
     return functional.matmul(input, other).contiguous()
 
 
@@ -140,7 +140,7 @@ def einsum(equation: Any, *given: Any, accuracy: Accuracy) -> Any:
         return NotImplemented
     if not _pays(_einsum_gains(equation, operands), accuracy, *operands):
         return NotImplemented
-    result = functional.einsum(equation, *safe_to_overwrite(*operands))
+    result = functional.einsum(equation, *safe_to_overwrite(*operands, but_parameters=True))
     miniatures = tuple(tuple(min(size, 2) for size in x.shape) for x in operands)
     order = _einsum_order if torch.compiler.is_dynamo_compiling() else _cached_einsum_order
     return in_order(result, order(equation, miniatures))

@@ -69,6 +69,8 @@ def istft(
         return NotImplemented
     if not _is_plain(input, n_fft, hop_length, win_length, window) or input.shape[-2] != n_fft // 2 + 1:
         return NotImplemented
+    if input.shape[-1] == 1:  # PyTorch refuses the empty signal that one centred frame gives.
+        return NotImplemented
     # PyTorch warns of a length that the frames do not cover.
     covered = n_fft + (hop_length or n_fft // 4) * (input.shape[-1] - 1) - (n_fft // 2 if center else 0)
     if length is not None and not (isinstance(length, int) and 0 < length <= covered):
