@@ -365,3 +365,10 @@ def test_the_input_of_an_activation_may_still_be_overwritten(kind):
         gradients.append(torch.autograd.grad(h.abs().sum(), x))
     assert has_our_gradient(y)
     torch.testing.assert_close(*gradients)
+
+
+def test_a_bank_of_long_filters_with_long_strides_stays_with_pytorch():
+    plain = nn.Sequential(nn.Conv1d(1, 128, 256, 128, dtype=C128), nn.ConvTranspose1d(128, 1, 256, 128, dtype=C128))
+    model, x = accelerate(copy.deepcopy(plain)), torch.randn(2, 1, 512, dtype=C128)
+    assert torch.equal(model(x), plain(x))
+    assert not has_our_gradient(model(x))

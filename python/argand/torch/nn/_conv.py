@@ -11,6 +11,7 @@ from torch.types import Device
 from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign
 from .._acceleration.mode import without_routing
+from .._acceleration.routes.convolutions import is_filter_bank
 from .._bridge import run, run_all, run_if_plain
 from .._strides import Order, batch_order, in_order, is_channels_last
 from ..functional._arguments import Accuracy, Dims, draw_seed
@@ -34,6 +35,12 @@ PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 def _is_our_padding(padding: object, strides: Sequence[int]) -> bool:
     """Whether PyTorch refuses it."""
     return padding == "causal" or (padding == "same" and any(stride != 1 for stride in strides))
+
+
+def _is_faster_in_pytorch(layer: Any, input: Tensor, weight: Tensor) -> bool:
+    """Only a layer that `accelerate` has adopted chooses by speed."""
+    is_adopted = "_argand_class" in layer.__dict__ and type(input) is Tensor
+    return is_adopted and is_filter_bank(input, weight, layer.stride, layer.groups, layer.transposed)
 
 
 class _Conv(AnyOrder):
@@ -73,9 +80,10 @@ class _Conv(AnyOrder):
     ) -> tuple[Tensor, Order | None]:
         geometry = self.stride, self.padding, self.dilation, self.groups
         operation = self._operation(*geometry, self.padding_mode, self.accuracy)
-        results = run_if_plain(operation, (input, weight, bias), row_major)
-        is_handed_back = not results and is_foreign(input, weight, bias) and has_one_dtype(input, weight, bias)
-        if is_handed_back and not _is_our_padding(self.padding, self.stride):
+        is_slow = _is_faster_in_pytorch(self, input, weight)
+        results = None if is_slow else run_if_plain(operation, (input, weight, bias), row_major)
+        is_handed_back = not results and (is_slow or is_foreign(input, weight, bias))
+        if is_handed_back and has_one_dtype(input, weight, bias) and not _is_our_padding(self.padding, self.stride):
             return super()._conv_forward(in_order(input, order), weight, bias), None  # type: ignore[misc,unused-ignore]
         output = results[0] if results else run(operation, input, weight, bias)
         return output, batch_order(output, input, order, weight)
@@ -150,7 +158,8 @@ class _ConvTranspose(AnyOrder):
             input, output_size, self.stride, self.padding, self.kernel_size, axes, self.dilation
         )
         geometry = self.stride, self.padding, output_padding, self.groups, self.dilation
-        if is_foreign(input, weight, bias) and has_one_dtype(input, weight, bias):
+        is_handed_back = is_foreign(input, weight, bias) or _is_faster_in_pytorch(self, input, weight)
+        if is_handed_back and has_one_dtype(input, weight, bias):
             convolve = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[axes - 1]
             return convolve(in_order(input, order), weight, bias, *geometry), None
         output = self._convolve(input, weight, bias, *geometry, accuracy=self.accuracy)

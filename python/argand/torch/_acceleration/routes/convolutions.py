@@ -30,13 +30,16 @@ def _are_plain(*options: Any) -> bool:
     return True
 
 
-def _is_filter_bank(weight: Tensor, stride: Any, groups: int, least_taps: int) -> bool:
+def is_filter_bank(input: Tensor, weight: Tensor, stride: Any, groups: int, is_transposed: bool) -> bool:
     """Whether many long filters take long strides, as in a learned transform. There PyTorch's CPU kernels win."""
     if weight.dim() < 3 or not weight.is_cpu or is_16_bit_complex(weight):
         return False
     steps = _values(stride)
     hop = steps[0] ** (weight.dim() - 2) if len(steps) == 1 else math.prod(steps)
-    return bool(hop >= 16 and weight.numel() >= least_taps * groups * weight.shape[1])
+    if hop < 16:
+        return False
+    least_taps = 2**15 if is_transposed else 2**14 if needs_gradient(input) or needs_gradient(weight) else 2**12
+    return bool(weight.numel() >= least_taps * groups * weight.shape[1])
 
 
 def _add_forward(name: str, ours: Callable[..., Tensor]) -> None:
@@ -59,7 +62,7 @@ def _add_forward(name: str, ours: Callable[..., Tensor]) -> None:
                 return NotImplemented
         elif not _are_plain(padding):
             return NotImplemented
-        if _is_filter_bank(weight, stride, groups, 2**14 if needs_gradient(input) or needs_gradient(weight) else 2**12):
+        if is_filter_bank(input, weight, stride, groups, False):
             return NotImplemented
         # PyTorch saves copies of lazy conjugates, and of an input that it pads more on one side.
         input, weight = input.resolve_conj(), weight.resolve_conj()
@@ -86,7 +89,7 @@ def _add_transposed(name: str, ours: Callable[..., Tensor]) -> None:
         geometry = stride, padding, output_padding, groups, dilation
         if not are_complex_alike(input, weight, bias) or not _are_plain(*geometry):
             return NotImplemented
-        if _is_filter_bank(weight, stride, groups, 2**15):
+        if is_filter_bank(input, weight, stride, groups, True):
             return NotImplemented
         output = ours(input.resolve_conj(), weight.resolve_conj(), bias, *geometry, accuracy=accuracy)
         return in_order(output, batch_order(output, input, None, weight))
