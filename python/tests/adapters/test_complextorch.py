@@ -73,7 +73,7 @@ LAYERS += [
     (make(ct.AdaptiveAvgPool3d, 1), VOLUMES),
     (make(ct.MagMaxPool2d, (3, 2), 2, 1, (1, 2), ceil_mode=True), IMAGES),
     (make(ct.MagMaxPool3d, 2), VOLUMES),
-    (make(ct.Upsample, scale_factor=2), SIGNALS),
+    (make(ct.Upsample, scale_factor=(1, 41)), IMAGES),
     (make(ct.Upsample, (9, 4), mode="bilinear", align_corners=True), IMAGES),
     (make(ct.ScaledDotProductAttention, 2.0, 0.0), *HEADS),
     (make(ct.ScaledDotProductAttention, 2.0, 0.3), *HEADS),

@@ -7,13 +7,16 @@ from torch import Tensor, nn
 
 from .. import functional as AF
 from ._guards import has_precision_of, is_known_zero_free, is_plain
+from ._real_channels import from_real_channels, to_real_channels
 
 
 def _split_prelu(z: Tensor, *slopes: Tensor) -> Any:
-    """For one slope of each part."""
-    is_served = has_precision_of(z, real=slopes) and all(slope.shape == (1,) for slope in slopes)
-    if not is_served or z.dim() == 0 or z.numel() == 0:
+    if not has_precision_of(z, real=slopes) or slopes[0].shape != slopes[1].shape or z.dim() == 0 or z.numel() == 0:
         return NotImplemented
+    if slopes[0].shape != (1,):
+        if z.dim() == 1 or slopes[0].shape != (z.shape[1],):
+            return NotImplemented
+        return from_real_channels(AF.prelu(to_real_channels(z), torch.stack(slopes, 1).flatten()))
     # The parts along the innermost dimension become the channels of a real PReLU, so that its rows are long and dense.
     inner = 1 if z.dim() > 2 and z.stride(1) == 1 else -1
     parts = torch.view_as_real(z.resolve_conj().movedim(inner, -1))
@@ -42,6 +45,12 @@ def split_activation(f: Any, g: Any, z: Tensor) -> Any:
     if is_plain(f, nn.Tanh):
         return AF.ctanh(z)
     return NotImplemented
+
+
+def with_signed_zeros(y: Tensor, z: Tensor) -> Tensor:
+    """Gives the +0 of `AF.modrelu(z)` the signs of the product 0 z, whose phase is pi in the second quadrant."""
+    # No sum with +0 is -0, but a difference can be.
+    return z.detach() * 0 - (0 - y)
 
 
 def cardioid(z: Tensor) -> Tensor:

@@ -9,18 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from .. import functional
-from .._autocast import nominal_dtype
+from ._guards import has_precision_of
 from ._noise import noise_for
 from ._registry import accuracy_of
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
-_COMPLEX_OF = {torch.float32: torch.complex64, torch.float64: torch.complex128}
-
-
-def is_complex_for(weight: Tensor, input: Tensor) -> bool:
-    """Whether the input is complex, and its parts have the dtype of a real weight."""
-    return bool(nominal_dtype(input) == _COMPLEX_OF.get(weight.dtype))
 
 
 def pair_bias(real: Tensor | None, imaginary: Any) -> Tensor | None:
@@ -46,7 +40,7 @@ def is_pair(real: Any, imaginary: Any) -> bool:
     return bool(
         first.shape == second.shape
         and first.dtype == second.dtype
-        and first.dtype in _COMPLEX_OF
+        and first.dtype in (torch.float32, torch.float64)
         and (real.bias is None) == (imaginary.bias is None)
         and _geometry(real) == _geometry(imaginary)
     )
@@ -77,7 +71,7 @@ def run_pair(real: Any, imaginary: Any, input: Tensor) -> Any:
     if not is_pair(real, imaginary):
         return NotImplemented
     weight = real.weight
-    if not is_complex_for(weight, input) or input.numel() == 0 or not _fits(real, weight, input):
+    if not has_precision_of(input, real=[weight]) or input.numel() == 0 or not _fits(real, weight, input):
         return NotImplemented
     weight, bias = torch.complex(weight, imaginary.weight), pair_bias(real.bias, imaginary.bias)
     accuracy = accuracy_of(real)
@@ -94,16 +88,16 @@ def run_pair(real: Any, imaginary: Any, input: Tensor) -> Any:
     )
 
 
+def convolution_sample(conv: Any) -> Tensor:
+    """An input that gives a few positions along each axis, for a convolution of torch.nn or a transposed one."""
+    paddings = [0] * len(conv.stride) if isinstance(conv.padding, str) else conv.padding
+    axes = zip(conv.kernel_size, conv.dilation, conv.stride, paddings, strict=True)
+    sizes = [2 * p + 2 if conv.transposed else max(d * (k - 1), p) + 1 + s for k, d, s, p in axes]
+    return noise_for(conv, 2, conv.in_channels, *sizes)
+
+
 def pair_samples(real: Any, imaginary: Any) -> list[Tensor]:
-    """A small input for the probe, with some zeros in it, or none if the layers are no pair."""
+    """A small input for the probe, or none if the layers are no pair."""
     if not is_pair(real, imaginary):
         return []
-    if type(real) is nn.Linear:
-        shape = [3, real.in_features]
-    elif real.transposed:
-        shape = [2, real.in_channels, *(2 * padding + 2 for padding in real.padding)]
-    else:
-        paddings = [0] * len(real.stride) if isinstance(real.padding, str) else real.padding
-        axes = zip(real.kernel_size, real.dilation, real.stride, paddings, strict=True)
-        shape = [2, real.in_channels, *(max(d * (k - 1), p) + 1 + s for k, d, s, p in axes)]
-    return [noise_for(real, *shape)]
+    return [noise_for(real, 3, real.in_features) if type(real) is nn.Linear else convolution_sample(real)]

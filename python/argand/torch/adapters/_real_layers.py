@@ -9,12 +9,6 @@ from torch import Tensor, nn
 from .._autocast import nominal_dtype
 
 
-def is_named(thing: object, package: str, name: str) -> bool:
-    """Whether a function has this name in that package, or a layer has such a class. A subclass does not count."""
-    named = type(thing) if isinstance(thing, nn.Module) else thing
-    return getattr(named, "__name__", None) == name and named.__module__.startswith(package + ".")
-
-
 def is_real_for(weight: Tensor, input: Tensor) -> bool:
     """Whether an input on the CPU has elements, and the weight's single or double precision."""
     is_wide = weight.dtype in (torch.float32, torch.float64)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._guards import overridden
 from .._real_layers import is_real_for
 from .._registry import register
 
@@ -22,7 +23,7 @@ def _samples(layer: Any) -> list[Any]:
 
 def _obstacle(layer: Any) -> str | None:
     bank = layer.filterbank
-    if any(getattr(type(bank), x).__qualname__ != f"Filterbank.{x}" for x in ("pre_synthesis", "post_synthesis")):
+    if overridden(bank, "Filterbank", "pre_synthesis", "post_synthesis"):
         return "has a filter bank with steps of its own"
     return f"has filters of more than {_MOST_TAPS} taps, which are no faster" if bank.kernel_size > _MOST_TAPS else None
 

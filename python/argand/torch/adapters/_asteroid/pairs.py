@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ...nn._order import call_in_any_order
+from .._guards import is_named
 from .._noise import noise_for
 from .._pairs import pair_samples, run_pair
-from .._real_layers import is_named
 from .._registry import register
 
 

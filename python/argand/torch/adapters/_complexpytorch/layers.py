@@ -34,10 +34,12 @@ def relu(layer: nn.Module, input: Tensor) -> Any:
     return AF.crelu(input) if is_served(input) else NotImplemented
 
 
-@register(f"{LAYERS}.ComplexMaxPool2d", samples=lambda layer: pooling_samples(layer, layer.kernel_size, layer.dilation))
+@register(
+    f"{LAYERS}.ComplexMaxPool2d", samples=lambda layer: pooling_samples(layer, 2, layer.kernel_size, layer.dilation)
+)
 def max_pool(layer: Any, input: Tensor) -> Any:
     """The package returns no indices, whatever `return_indices` says."""
-    if not is_served(input) or not windows_fit(input, layer.kernel_size, layer.padding, layer.dilation):
+    if not is_served(input) or not windows_fit(input, 2, layer.kernel_size, layer.padding, layer.dilation):
         return NotImplemented
     y = AF.max_pool2d(input, layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.ceil_mode)
     # The package rebuilds the winner from its modulus and phase, which have no gradient at 0. Nor has modReLU, which

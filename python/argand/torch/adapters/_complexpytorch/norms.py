@@ -3,13 +3,13 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ... import functional as AF
-from .._guards import has_precision_of, is_plain
+from .._guards import has_precision_of
 from .._noise import noise_for
-from .._real_channels import from_real_channels, to_real_channels
 from .._registry import register
+from .._split_norm import split_batch_norm, split_norm_samples
 from .._whitening import count_per_channel, whiten_and_measure
 from .common import LAYERS, is_served
 
@@ -61,41 +61,10 @@ def batch_norm2d(layer: Any, input: Tensor) -> Any:
     return _batch_norm(layer, input, 4)
 
 
-def _options(norm: Any) -> tuple[Any, ...]:
-    return norm.num_features, norm.eps, norm.momentum, norm.training, norm.track_running_stats
-
-
-def _interleaved(real: Tensor | None, imaginary: Tensor | None) -> Tensor | None:
-    return None if real is None or imaginary is None else torch.stack((real, imaginary), 1).flatten()
-
-
-def _naive_samples(layer: Any) -> list[Tensor]:
-    positions = (3,) if isinstance(layer.bn_r, nn.BatchNorm1d) else (2, 3)
-    return [noise_for(layer, 4, layer.bn_r.num_features, *positions)]
-
-
-@register(f"{LAYERS}.NaiveComplexBatchNorm1d", f"{LAYERS}.NaiveComplexBatchNorm2d", samples=_naive_samples)
+@register(
+    f"{LAYERS}.NaiveComplexBatchNorm1d",
+    f"{LAYERS}.NaiveComplexBatchNorm2d",
+    samples=lambda layer: split_norm_samples(layer.bn_r),
+)
 def naive_batch_norm(layer: Any, input: Tensor) -> Any:
-    """A real batch norm for each part, which together are one of twice the channels."""
-    f, g = layer.bn_r, layer.bn_i
-    ranks = (2, 3) if is_plain(f, nn.BatchNorm1d) else (4,) if is_plain(f, nn.BatchNorm2d) else ()
-    if not is_served(input) or input.dim() not in ranks or type(g) is not type(f) or _options(f) != _options(g):
-        return NotImplemented
-    pairs = [(f.running_mean, g.running_mean), (f.running_var, g.running_var), (f.weight, g.weight), (f.bias, g.bias)]
-    if not has_precision_of(input, real=[x for a, b in pairs if a is not None or b is not None for x in (a, b)]):
-        return NotImplemented
-    tracks = f.running_mean is not None
-    if tracks != f.track_running_stats or f.momentum is None or not 0 <= f.momentum <= 1 or f.eps <= 0:
-        return NotImplemented
-    if input.shape[1] != f.num_features or count_per_channel(input) < 2:
-        return NotImplemented
-    mean, variance, weight, bias = (_interleaved(a, b) for a, b in pairs)
-    y = AF.batch_norm(
-        to_real_channels(input), mean, variance, weight, bias, f.training or not tracks, f.momentum, f.eps
-    )
-    if f.training and mean is not None and variance is not None:
-        for part, norm in enumerate((f, g)):
-            norm.running_mean.copy_(mean[part::2])
-            norm.running_var.copy_(variance[part::2])
-            norm.num_batches_tracked.add_(1)
-    return from_real_channels(y)
+    return split_batch_norm(layer.bn_r, layer.bn_i, input) if is_served(input) else NotImplemented

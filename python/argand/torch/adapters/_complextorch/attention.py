@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from .._attention import attend_in_full
 from .._noise import noise_for
 from .._registry import register
 from .common import kind, named, serves
@@ -29,9 +30,7 @@ def _attend(q: Tensor, k: Tensor, v: Tensor, scale: float, dropout: Any) -> Tens
     """softmax(scale Re(q k^H)) v. The fused kernel never holds all the weights, so it cannot use PyTorch's mask."""
     if dropout is None:
         return AF.scaled_dot_product_attention(q, k, v, scale=scale)
-    # Re(q conj(k)) is the dot product of the parts, and the weights are real, so both products are real ones.
-    q, k, v = (torch.view_as_real(x.resolve_conj()).flatten(-2) for x in (q * scale, k, v))
-    return torch.view_as_complex((dropout((q @ k.mT).softmax(-1)) @ v).unflatten(-1, (-1, 2)))
+    return attend_in_full(q, k, v, scale, dropout)[0]
 
 
 @register(*named("ScaledDotProductAttention"), samples=_samples)
@@ -46,8 +45,8 @@ def attention(layer: Any, q: Tensor, k: Tensor, v: Tensor) -> Any:
         return NotImplemented
     drops = not drops_nothing(layer.dropout)
     f, g = (layer.dropout.dropout_r, layer.dropout.dropout_i) if drops else (None, None)
-    # A GPU draws other masks for dense weights than for the package's parts, and autocast would round real products.
-    if drops and (not q.is_cpu or torch.is_autocast_enabled("cpu")):
+    # A GPU draws other masks for dense weights than for the package's parts.
+    if drops and not q.is_cpu:
         return NotImplemented
     first = _attend(q, k, v, 1 / temperature, f)
     if not on_real_part:

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ..._autocast import nominal_dtype
+from .._guards import REAL_OF
 from .._noise import noise_for
-
-_REAL_OF = {torch.complex64: torch.float32, torch.complex128: torch.float64}
 
 
 def named(*names: str) -> list[str]:
@@ -36,7 +35,7 @@ def serves(x: Any, *state: Tensor | None) -> bool:
     if not isinstance(x, Tensor) or x.dim() == 0 or x.numel() == 0:
         return False
     dtype = nominal_dtype(x)
-    return dtype in _REAL_OF and all(t is None or t.dtype in (dtype, _REAL_OF[dtype]) for t in state)
+    return dtype in REAL_OF and all(t is None or t.dtype in (dtype, REAL_OF[dtype]) for t in state)
 
 
 def any_shape(layer: nn.Module) -> list[Tensor]:

@@ -8,10 +8,10 @@ from torch import Tensor
 from ... import functional as AF
 from ...nn._order import call_in_any_order
 from .._noise import noise_for
+from .._pairs import convolution_sample
 from .._registry import accuracy_of, register
 from .common import in_each_rank, kind, named, serves
 from .polar_form import modulus_of
-from .products import convolution_sample
 
 
 def _scaling_samples(layer: Any) -> list[Tensor]:

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from .._activations import with_signed_zeros
+from .._guards import can_look_at
 from .._noise import noise_for
 from .._registry import register
 from .common import any_shape, has_channels, kind, named, serves
@@ -21,11 +23,8 @@ def _with_modulus(z: Tensor, modulus: Tensor, wanted: Tensor) -> Tensor:
 
 
 def cuts_off_the_floor(bias: Tensor) -> bool:
-    """Whether modReLU is 0 below the floor, the only place where the package's differs from `AF.modrelu`.
-
-    It is False wherever looking would break a graph or wait for a GPU.
-    """
-    return bias.is_cpu and not torch.compiler.is_compiling() and bias.detach().max().item() < -2 * _FLOOR
+    """Whether modReLU is known to be 0 below the floor, the only place where the package's differs from ours."""
+    return can_look_at(bias) and bias.detach().max().item() < -2 * _FLOOR
 
 
 def _samples(layer: Any) -> list[Tensor]:
@@ -47,7 +46,7 @@ def polar_activation(layer: Any, input: Tensor) -> Any:
     if kind(f) == "_modReLU" or (kind(f) == "_AdaptiveModReLUBias" and has_channels(input, f.bias)):
         bias = f.bias
         if serves(input, bias) and cuts_off_the_floor(bias):
-            return AF.modrelu(input, bias.reshape(-1))
+            return with_signed_zeros(AF.modrelu(input, bias.reshape(-1)), input)
     modulus = modulus_of(input)
     return _with_modulus(input, modulus, f(modulus))
 

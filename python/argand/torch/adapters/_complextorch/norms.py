@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
-from .._complexpytorch.norms import naive_batch_norm
 from .._noise import noise_for
 from .._registry import register
+from .._split_norm import split_batch_norm, split_norm_samples
 from .._whitening import affine, count_per_channel, whiten_and_measure, whiten_features
 from .common import in_each_rank, kind, named, rank_of, serves
 from .polar_form import modulus_of
@@ -69,13 +69,11 @@ def batch_norm(layer: Any, input: Tensor) -> Any:
     return y
 
 
-@register(
-    *named("NaiveBatchNorm1d", "NaiveBatchNorm2d"),
-    samples=lambda layer: [z.movedim(1, -1).contiguous().movedim(-1, 1) for z in _batch_samples(layer)],
-)
-def split_batch_norm(layer: Any, input: Tensor) -> Any:
-    """complexPyTorch has the same layer. It gains only where the channels are last, and need no copy."""
-    return naive_batch_norm(layer, input) if input.dim() > 1 and input.stride(1) == 1 else NotImplemented
+@register(*named("NaiveBatchNorm1d", "NaiveBatchNorm2d"), samples=lambda layer: split_norm_samples(layer.bn_r))
+def naive_batch_norm(layer: Any, input: Tensor) -> Any:
+    """It gains only where the channels are last, and need no copy."""
+    is_last = input.dim() > 1 and input.stride(1) == 1
+    return split_batch_norm(layer.bn_r, layer.bn_i, input) if is_last else NotImplemented
 
 
 @register(*named(*in_each_rank("MagBatchNorm")), samples=lambda layer: [z + 0.1 for z in _batch_samples(layer)])

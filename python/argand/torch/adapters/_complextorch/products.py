@@ -8,18 +8,9 @@ from torch import Tensor
 from ... import functional as AF
 from ...nn._order import call_in_any_order
 from .._noise import noise_for
-from .._pairs import pair_samples, run_pair
+from .._pairs import convolution_sample, pair_samples, run_pair
 from .._registry import register
 from .common import in_each_rank, named, per_channel, serves
-
-
-def convolution_sample(conv: Any) -> Tensor:
-    """An input that gives a few positions along each axis, for a convolution of torch.nn or a transposed one."""
-    paddings = [0] * len(conv.stride) if isinstance(conv.padding, str) else conv.padding
-    axes = zip(conv.kernel_size, conv.dilation, conv.stride, paddings, strict=True)
-    sizes = [2 * p + 2 if conv.transposed else max(d * (k - 1), p) + 1 + s for k, d, s, p in axes]
-    return noise_for(conv, 2, conv.in_channels, *sizes)
-
 
 # `accelerate` swaps the inner layer. These two only let channels-last tensors pass through its wrapper.
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ... import functional as AF
+from .._activations import with_signed_zeros
 from .._noise import noise_for
 from .._registry import accuracy_of, register
 from .cells import State, cell_obstacle, gates_of
@@ -39,7 +40,7 @@ def _prepared(cell: Any, x: Tensor) -> tuple[Tensor, Step]:
 
     def step(projected: Tensor, state: State) -> State:
         z = torch.addmm(projected, state[0], transposed)
-        return (AF.modrelu(z, threshold) if is_fused else cell.nonlinearity(z),)
+        return (with_signed_zeros(AF.modrelu(z, threshold), z) if is_fused else cell.nonlinearity(z),)
 
     return cell.V(x), step
 

@@ -2,18 +2,14 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ... import functional as AF
 from .._noise import noise_for
-from .._real_channels import from_real_channels, to_real_channels
 from .._registry import register
+from .._upsampling import upsample, upsampling_samples
+from .._windows import per_axis, pooling_samples, windows_fit
 from .common import in_each_rank, named, rank_of, serves
-
-
-def _per_axis(option: Any, axes: int) -> tuple[Any, ...]:
-    return tuple(option) if isinstance(option, (tuple, list)) else (option,) * axes
 
 
 def _is_batch(layer: Any, z: Tensor) -> bool:
@@ -21,22 +17,11 @@ def _is_batch(layer: Any, z: Tensor) -> bool:
 
 
 def _windows_fit(layer: Any, z: Tensor, dilation: Any = 1) -> bool:
-    """Whether each axis holds a whole window even without its padding, which is at most half of the kernel."""
-    if not _is_batch(layer, z):
-        return False
-    options = [_per_axis(x, z.dim() - 2) for x in (layer.kernel_size, layer.padding, dilation)]
-    if any(len(option) != z.dim() - 2 for option in options):
-        return False
-    return all(0 <= 2 * p <= k and d * (k - 1) < size for size, k, p, d in zip(z.shape[2:], *options, strict=True))
+    return _is_batch(layer, z) and windows_fit(z, z.dim() - 2, layer.kernel_size, layer.padding, dilation)
 
 
 def _window_samples(layer: Any) -> list[Tensor]:
-    """One channel is all zeros, so that each of its windows is a tie."""
-    axes = rank_of(layer)
-    dilation = max(_per_axis(getattr(layer, "dilation", 1), axes))
-    sample = noise_for(layer, 2, 3, *(2 * k * dilation + 1 for k in _per_axis(layer.kernel_size, axes)))
-    sample[:, 1] = 0
-    return [sample]
+    return pooling_samples(layer, rank_of(layer), layer.kernel_size, getattr(layer, "dilation", 1))
 
 
 @register(*named(*in_each_rank("AvgPool")), samples=_window_samples)
@@ -62,31 +47,12 @@ def max_pool(layer: Any, input: Tensor) -> Any:
     *named(*in_each_rank("AdaptiveAvgPool")), samples=lambda layer: [noise_for(layer, 2, 2, *[5] * rank_of(layer))]
 )
 def adaptive_average_pool(layer: Any, input: Tensor) -> Any:
-    if not _is_batch(layer, input) or 0 in _per_axis(layer.output_size, 1):
+    if not _is_batch(layer, input) or 0 in per_axis(layer.output_size, 1):
         return NotImplemented
     pool = (AF.adaptive_avg_pool1d, AF.adaptive_avg_pool2d, AF.adaptive_avg_pool3d)[input.dim() - 3]
     return pool(input, layer.output_size)
 
 
-def _upsampling_samples(layer: Any) -> list[Tensor]:
-    listed = [len(option) for option in (layer.size, layer.scale_factor) if isinstance(option, (tuple, list))]
-    axes = listed[0] if listed else {"linear": 1, "trilinear": 3}.get(layer.mode, 2)
-    # An axis must keep some of its samples.
-    return [noise_for(layer, 2, 2, *(3 + int(1 / factor) for factor in _per_axis(layer.scale_factor or 1, axes)))]
-
-
-@register(*named("Upsample"), samples=_upsampling_samples)
-def upsample(layer: Any, input: Tensor) -> Any:
-    if not serves(input) or input.dim() not in (3, 4, 5):
-        return NotImplemented
-    options = layer.size, layer.scale_factor, layer.mode, layer.align_corners, layer.recompute_scale_factor
-    if layer.mode in ("bilinear", "trilinear") and input.dim() > 3:
-        # PyTorch's channels-last kernels blend faster than ours.
-        return from_real_channels(torch.nn.functional.interpolate(to_real_channels(input), *options))
-    if layer.mode != "nearest" or layer.align_corners is not None or layer.size is not None:
-        return NotImplemented
-    # For other than whole factors, the samples that PyTorch picks depend on its choice of kernel.
-    is_whole = all(
-        factor is not None and factor >= 1 and factor % 1 == 0 for factor in _per_axis(layer.scale_factor, 1)
-    )
-    return AF.interpolate(input, *options) if is_whole else NotImplemented
+@register(*named("Upsample"), samples=upsampling_samples)
+def resize(layer: Any, input: Tensor) -> Any:
+    return upsample(layer, input)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ... import functional as AF
 from ...nn._order import call_in_any_order
+from .._guards import overridden
 from .._noise import noise_for
 from .._registry import register
 from .common import named, serves
@@ -48,7 +49,7 @@ def _fast_length(least: int) -> int:
     return next(factor * power for factor in (3, 4, 5, 6) if factor * power >= least)
 
 
-@register(*named("S4D", "DSS"), samples=_samples)
+@register(*named("S4D", "DSS"), samples=_samples, obstacle=lambda layer: overridden(layer, "SSMBase", "_kernel"))
 def convolution(layer: Any, input: Tensor) -> Any:
     if not _is_sequence(layer, input, layer.log_dt, layer.A_imag, layer.B, layer.C, layer.D):
         return NotImplemented

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ... import functional
-from .._real_layers import is_named
+from .._guards import is_named
 
 
 def activate(function: Any, x: Tensor) -> Any:

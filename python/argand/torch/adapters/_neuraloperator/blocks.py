@@ -8,8 +8,9 @@ from torch import Tensor
 
 from ... import functional
 from ..._autocast import nominal_dtype
+from .._guards import is_named, overridden
 from .._noise import noise_for
-from .._real_layers import is_named, real_noise_for
+from .._real_layers import real_noise_for
 from .._registry import register
 from .activations import activate
 
@@ -26,7 +27,7 @@ def _obstacle(layer: Any) -> str | None:
         return "has norms that cannot be probed without their embedding"
     if not layer.complex_data and layer.non_linearity is not torch.nn.functional.gelu:
         return "has an activation that is no faster in Argand"
-    return None
+    return overridden(layer, "FNOBlocks", "forward_with_preactivation", "forward_with_postactivation")
 
 
 def _normalize(layer: Any, index: int, which: int, x: Tensor) -> Any:

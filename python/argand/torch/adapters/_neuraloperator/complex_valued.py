@@ -7,9 +7,9 @@ from torch import Tensor
 
 from ... import functional
 from ..._autocast import nominal_dtype
+from .._guards import has_precision_of, is_named
 from .._noise import noise_for
-from .._pairs import is_complex_for, is_pair, pair_bias, pair_samples, run_pair
-from .._real_layers import is_named
+from .._pairs import is_pair, pair_bias, pair_samples, run_pair
 from .._registry import accuracy_of, register
 from .pointwise import is_pointwise
 
@@ -19,7 +19,7 @@ def _both(layer: Any, name: str) -> bool:
 
 
 def _linear_skip(real: Any, imaginary: Any, x: Tensor) -> Any:
-    if not (is_pair(real, imaginary) and is_pointwise(real) and is_complex_for(real.weight, x)):
+    if not (is_pair(real, imaginary) and is_pointwise(real) and has_precision_of(x, real=[real.weight])):
         return NotImplemented
     if x.dim() < 3 or x.shape[1] != real.in_channels:
         return NotImplemented
@@ -32,7 +32,7 @@ def _linear_skip(real: Any, imaginary: Any, x: Tensor) -> Any:
 
 
 def _gate(real: Any, imaginary: Any, x: Tensor) -> Any:
-    if not is_complex_for(real.weight, x) or (real.bias is None) != (imaginary.bias is None):
+    if not has_precision_of(x, real=[real.weight]) or (real.bias is None) != (imaginary.bias is None):
         return NotImplemented
     if x.dim() != real.weight.dim() or x.shape[1] != real.weight.shape[1]:
         return NotImplemented

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ... import functional as AF
 from .. import _activations
-from .._guards import is_known_zero_free
+from .._guards import can_look_at, is_known_zero_free
 from .._noise import noise_for
 from .._registry import register
 
@@ -45,7 +45,7 @@ def zrelu(layer: nn.Module, z: Tensor) -> Any:
 def leaky_zrelu(layer: Any, z: Tensor) -> Any:
     if not _keeps_dtype(layer.a, z):
         return NotImplemented
-    return AF.where(_in_first_quadrant(z), z, AF.mul(z, layer.a))
+    return z * torch.where(_in_first_quadrant(z), 1, layer.a)
 
 
 @register("torchcvnn.nn.Mod", samples=_samples)
@@ -59,11 +59,11 @@ def modrelu(layer: Any, z: Tensor) -> Any:
     if not _keeps_dtype(bias, z):
         return NotImplemented
     y = AF.modrelu(z, bias.view(1))
-    if is_known_zero_free(z):
-        return y
-    # Ours is 0 at 0. The package takes the phase of a zero, which is 0 or pi by the sign of the real part.
-    z = z.detach()
-    return AF.add(y, (z == 0).to(z.real.dtype).copysign(z.real) * bias.relu())
+    cuts = not can_look_at(bias) or bias.item() < 0
+    if not is_known_zero_free(z):
+        # Ours is 0 at 0. The package takes the phase of a zero, which is 0 or pi by the sign of the real part.
+        y = AF.add(y, (z == 0).to(z.real.dtype).copysign(z.detach().real) * bias.relu())
+    return _activations.with_signed_zeros(y, z) if cuts else y
 
 
 @register("torchcvnn.nn.Cardioid", samples=_samples)

@@ -8,8 +8,9 @@ from torch import Tensor
 from ... import functional as AF
 from ..._autocast import nominal_dtype
 from ...nn._order import call_in_any_order
+from .._attention import attend_in_full
 from .._noise import noise_for
-from .._registry import register
+from .._registry import accuracy_of, register
 
 
 def _samples(layer: Any) -> list[tuple[Any, ...]]:
@@ -26,14 +27,6 @@ def _fit(layer: Any, query: Tensor, key: Tensor, value: Tensor) -> bool:
     return bool(dtype.is_complex and alike and query.shape[2] == key.shape[2] == layer.embed_dim)
 
 
-def _attend_in_full(q: Tensor, k: Tensor, v: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
-    """Holds all the weights, to return them or to drop some by PyTorch's mask."""
-    # Re(q conj(k)) is the dot product of the parts, and the weights are real, so both products are real ones.
-    q, k, v = (torch.view_as_real(x).flatten(-2) for x in (q * q.shape[-1] ** -0.5, k, v))
-    weights = torch.nn.functional.dropout((q @ k.mT).softmax(-1), dropout)
-    return torch.view_as_complex((weights @ v).unflatten(-1, (-1, 2))), weights
-
-
 @register("torchcvnn.nn.MultiheadAttention", samples=_samples)
 def attention(
     layer: Any, query: Tensor, key: Tensor, value: Tensor, need_weights: bool = True, average_attn_weights: bool = True
@@ -45,7 +38,7 @@ def attention(
         query, key, value = (x.transpose(0, 1) for x in (query, key, value))
     biases = (None,) * 3 if layer.in_proj_bias is None else layer.in_proj_bias.chunk(3)
     projections = zip((query, key, value), layer.in_proj_weight.chunk(3), biases, strict=True)
-    q, k, v = (AF.linear(x, weight, bias) for x, weight, bias in projections)
+    q, k, v = (AF.linear(x, weight, bias, accuracy=accuracy_of(layer)) for x, weight, bias in projections)
     # The norms may be the user's own, so they get the package's shape and memory order, [length, batch, features].
     q, k = call_in_any_order(layer.q_norm, q.contiguous()), call_in_any_order(layer.k_norm, k.contiguous())
     length, batch, features = query.shape
@@ -54,7 +47,9 @@ def attention(
     # With the batch first, the package returns no weights even if it is asked for them.
     returns_weights = need_weights and not layer.batch_first
     if returns_weights or dropout > 0:
-        heads, weights = _attend_in_full(q, k, v, dropout)
+        heads, weights = attend_in_full(
+            q, k, v, layer.head_dim**-0.5, lambda x: torch.nn.functional.dropout(x, dropout)
+        )
     else:
         heads = AF.scaled_dot_product_attention(q, k, v)
     output = layer.out_proj(heads.transpose(1, 2).reshape(-1, features)).view(batch, length, features)
