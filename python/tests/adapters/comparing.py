@@ -27,6 +27,10 @@ def with_zeros(*shape, dtype=torch.complex64):
     return z
 
 
+def channels_last(x):
+    return x.movedim(1, -1).contiguous().movedim(-1, 1) if x.dim() > 1 else x
+
+
 def _step(forward, layer, inputs, options):
     """The results, the gradients, the buffers and the generator's state after one call."""
     inputs = [x.clone().requires_grad_() for x in inputs]
@@ -73,7 +77,7 @@ def assert_same_layer(layer, *inputs, **options):
     with torch.no_grad():
         for parameter in layer.parameters():
             parameter.add_(0.2 * torch.rand_like(parameter))
-    reordered = [x.movedim(1, -1).contiguous().movedim(-1, 1) if x.dim() > 1 else x for x in inputs]
+    reordered = [channels_last(x) for x in inputs]
     _assert_same_steps(layer, copy.deepcopy(layer), adapted, inputs, reordered, options)
 
 

@@ -8,7 +8,7 @@ from torch import nn
 
 from packages import package
 
-from .comparing import adapted, assert_same_layer, assert_same_model, with_zeros
+from .comparing import adapted, assert_same_layer, assert_same_model, channels_last, with_zeros
 
 complex_nn, models = package("asteroid.complex_nn"), package("asteroid.models")
 norms, activations = package("asteroid.masknn.norms"), package("asteroid.masknn.activations")
@@ -47,7 +47,8 @@ REAL_LAYERS = {
 @pytest.mark.parametrize("name", COMPLEX_LAYERS)
 def test_complex_layer(name):
     make, shape = COMPLEX_LAYERS[name]
-    assert_same_layer(make(), with_zeros(*shape))
+    z = with_zeros(*shape)
+    assert_same_layer(make(), channels_last(z) if "batch norm" in name else z)
 
 
 @pytest.mark.parametrize("name", REAL_LAYERS)
@@ -62,7 +63,7 @@ def test_options_of_a_call():
 
 
 def test_what_would_differ_is_declined():
-    z = with_zeros(2, 3, 4)
+    z = channels_last(with_zeros(2, 3, 4))
     unlike = OnReIm(nn.BatchNorm1d, 3)
     unlike.im_module.eps = 0.1
     for layer in (unlike, OnReIm(nn.BatchNorm1d, 3, momentum=None), OnReIm(nn.ReLU, inplace=True)):

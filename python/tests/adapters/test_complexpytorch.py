@@ -6,7 +6,7 @@ from torch import nn
 
 from packages import package
 
-from .comparing import accelerated, adapted, assert_same_layer, assert_same_model, with_zeros
+from .comparing import accelerated, adapted, assert_same_layer, assert_same_model, channels_last, with_zeros
 
 layers = package("complexPyTorch.complexLayers")
 
@@ -41,7 +41,8 @@ def _seed():
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_equals_the_packages(name):
     make, shape = LAYERS[name]
-    assert_same_layer(make(), with_zeros(*shape))
+    z = with_zeros(*shape)
+    assert_same_layer(make(), channels_last(z) if "Naive" in name else z)
 
 
 def test_every_layer_passes_its_probe():
@@ -57,7 +58,7 @@ def test_a_network():
 
 
 def test_other_calls_are_left_to_the_layer():
-    z = with_zeros(*IMAGES)
+    z = channels_last(with_zeros(*IMAGES))
     frozen = layers.NaiveComplexBatchNorm2d(4)
     frozen.bn_i.eval()
     calls = [
@@ -68,6 +69,7 @@ def test_other_calls_are_left_to_the_layer():
         (layers.ComplexBatchNorm2d(4), z[:1, :, :1, :1]),
         (layers.NaiveComplexBatchNorm2d(4, momentum=None), z),
         (frozen, z),
+        (layers.NaiveComplexBatchNorm2d(4), z.contiguous()),
     ]
     for layer, x in calls:
         assert adapted(layer, x) is NotImplemented, layer

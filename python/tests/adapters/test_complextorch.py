@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 
+from argand.torch import accelerate
 from argand.torch._acceleration.swapping import Swapped
 from argand.torch.adapters._complextorch import polar_form, state_space
 from argand.torch.adapters._registry import adapter_for
@@ -136,6 +137,21 @@ def test_a_phase_of_minus_pi_is_kept_and_scaled(monkeypatch):
     z = torch.tensor([[-2 - 1e-30j], [-2 + 0j], [-2 - 1e-3j]])
     torch.testing.assert_close(adapted(layer, z), torch.tensor([[-2j], [2j], [2]]))
     torch.testing.assert_close(adapted(layer, z), layer(z))
+
+
+def test_what_modrelu_cuts_off_keeps_its_phase():
+    layer, z = ct.modReLU(-2.0), torch.tensor([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
+    assert torch.equal(adapted(layer, z).angle(), layer(z).angle())
+
+
+def test_a_kernel_of_ones_own_is_kept_even_if_the_probe_cannot_tell():
+    class Truncated(ct.S4D):
+        def _kernel(self, length):
+            return super()._kernel(min(length, 16))
+
+    layer, x = Truncated(64, 3), torch.randn(2, 40, 64, dtype=torch.cfloat)
+    wanted = layer(x)
+    torch.testing.assert_close(accelerate(nn.Sequential(layer, ct.Mod()))(x), wanted.abs(), rtol=1e-4, atol=1e-4)
 
 
 def test_a_scan_carries_its_state_from_chunk_to_chunk(monkeypatch):

@@ -66,6 +66,18 @@ def test_an_activation_of_the_phase_without_zeros(name):
     assert_same_layer(getattr(cvnn, name)(), torch.randn(IMAGES, dtype=torch.complex128))
 
 
+@pytest.mark.parametrize("zero", [[], [0j]])
+def test_what_modrelu_cuts_off_keeps_its_phase(zero):
+    layer, z = _modrelu(-2.0), torch.tensor([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, *zero])
+    assert torch.equal(adapted(layer, z).angle(), layer(z).angle())
+
+
+def test_autocast_does_not_round_the_real_products_of_attention():
+    layer, z = cvnn.MultiheadAttention(8, 2, norm_layer=nn.Identity), with_zeros(4, 3, 8)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(adapted(layer, z, z, z), layer(z, z, z))
+
+
 @pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
 def test_the_loss_equals_the_packages(reduction):
     assert_same_layer(cvnn.ComplexMSELoss(reduction=reduction), with_zeros(4, 5), with_zeros(4, 5))

@@ -36,7 +36,7 @@ def _interleaved(real: Tensor | None, imaginary: Tensor | None) -> Tensor | None
 
 
 def split_batch_norm(f: Any, g: Any, z: Tensor) -> Any:
-    """f(Re z) + i g(Im z), or NotImplemented."""
+    """f(Re z) + i g(Im z), or NotImplemented. It gains only where the channels are last, and need no copy."""
     if z.dim() not in batch_norm_ranks(f) or f is g or type(f) is not type(g) or _options(f) != _options(g):
         return NotImplemented
     pairs = [(f.running_mean, g.running_mean), (f.running_var, g.running_var), (f.weight, g.weight), (f.bias, g.bias)]
@@ -45,7 +45,7 @@ def split_batch_norm(f: Any, g: Any, z: Tensor) -> Any:
     tracks = f.running_mean is not None
     if tracks != f.track_running_stats or f.momentum is None or not 0 <= f.momentum <= 1 or f.eps <= 0:
         return NotImplemented
-    if z.shape[1] != f.num_features or count_per_channel(z) < 2:
+    if z.shape[1] != f.num_features or z.stride(1) != 1 or count_per_channel(z) < 2:
         return NotImplemented
     mean, variance, weight, bias = (_interleaved(a, b) for a, b in pairs)
     y = AF.batch_norm(to_real_channels(z), mean, variance, weight, bias, f.training or not tracks, f.momentum, f.eps)

@@ -71,9 +71,7 @@ def batch_norm(layer: Any, input: Tensor) -> Any:
 
 @register(*named("NaiveBatchNorm1d", "NaiveBatchNorm2d"), samples=lambda layer: split_norm_samples(layer.bn_r))
 def naive_batch_norm(layer: Any, input: Tensor) -> Any:
-    """It gains only where the channels are last, and need no copy."""
-    is_last = input.dim() > 1 and input.stride(1) == 1
-    return split_batch_norm(layer.bn_r, layer.bn_i, input) if is_last else NotImplemented
+    return split_batch_norm(layer.bn_r, layer.bn_i, input)
 
 
 @register(*named(*in_each_rank("MagBatchNorm")), samples=lambda layer: [z + 0.1 for z in _batch_samples(layer)])

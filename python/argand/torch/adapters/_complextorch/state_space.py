@@ -14,6 +14,8 @@ from .common import named, serves
 
 # A scan takes so many steps at a time that it holds about this many states.
 _CHUNK_STATES = 1 << 19
+# Over fewer steps, a loop is faster than a scan.
+_LEAST_STEPS = 4
 
 
 def _samples(layer: Any) -> list[Tensor]:
@@ -74,7 +76,7 @@ def block(layer: Any, input: Tensor) -> Any:
 @register(*named("MambaBlock"), samples=_samples)
 def selective_scan(layer: Any, input: Tensor) -> Any:
     """The package runs the recurrence in a Python loop."""
-    if not _is_sequence(layer, input, layer.A_imag, layer.D):
+    if not _is_sequence(layer, input, layer.A_imag, layer.D) or input.shape[1] < _LEAST_STEPS:
         return NotImplemented
     x = layer.in_proj(input)
     low_rank, b, c = layer.x_proj(x).split([layer.dt_rank, layer.state_size, layer.state_size], -1)

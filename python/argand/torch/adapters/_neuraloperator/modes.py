@@ -8,11 +8,19 @@ package's choice of bins has two oddities, on which trained weights depend:
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ... import functional
+
+# Below this many elements, PyTorch's transforms are faster, since they are cheaper to call.
+_LEAST_ELEMENTS = 16384
+
+
+def _transforms(x: Tensor) -> Any:
+    return torch.fft if x.numel() < _LEAST_ELEMENTS and x.dtype in (torch.float32, torch.complex64) else functional
 
 
 def _bins(first: int, count: int, size: int, device: torch.device) -> Tensor:
@@ -23,12 +31,12 @@ def analyse(x: Tensor, kept: Sequence[int], is_complex: bool, norm: str) -> Tens
     if is_complex:
         first = -(x.shape[-1] // 2) if len(kept) > 1 else 0
         bins = _bins(first, kept[-1], x.shape[-1], x.device)
-        modes = functional.fft(x, norm=norm).index_select(-1, bins)
+        modes = _transforms(x).fft(x, norm=norm).index_select(-1, bins)
     else:
-        modes = functional.rfft(x, norm=norm)[..., : kept[-1]]
+        modes = _transforms(x).rfft(x, norm=norm)[..., : kept[-1]]
     for dim, count in enumerate(kept[:-1], 2):
         bins = _bins(-(count // 2), count, x.shape[dim], x.device)
-        modes = functional.fft(modes, dim=dim, norm=norm).index_select(dim, bins)
+        modes = _transforms(modes).fft(modes, dim=dim, norm=norm).index_select(dim, bins)
     return modes
 
 
@@ -38,5 +46,5 @@ def synthesise(modes: Tensor, grid: Sequence[int], sizes: Sequence[int], is_comp
         count = modes.shape[dim]
         bins = _bins(-(count // 2) - length % 2, count, length, modes.device)
         spectrum = modes.new_zeros(*modes.shape[:dim], length, *modes.shape[dim + 1 :]).index_copy(dim, bins, modes)
-        modes = functional.ifft(spectrum, size, dim, norm)
+        modes = _transforms(spectrum).ifft(spectrum, size, dim, norm)
     return (functional.ifft if is_complex else functional.irfft)(modes, sizes[-1], -1, norm)
