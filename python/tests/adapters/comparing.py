@@ -5,6 +5,7 @@ import inspect
 import sys
 import warnings
 from functools import cache
+from unittest.mock import patch
 
 import torch
 from torch.utils._pytree import tree_leaves
@@ -109,7 +110,8 @@ def assert_same_model(model, *inputs, declining=()):
         finally:
             sys.setprofile(None)
 
-    _assert_same_steps(model, fast, without_own_forwards, inputs, inputs, {})
+    with patch("argand.torch._acceleration.adapted._is_small", return_value=False):
+        _assert_same_steps(model, fast, without_own_forwards, inputs, inputs, {})
 
 
 def assert_traces(model, *inputs):

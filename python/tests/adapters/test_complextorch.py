@@ -109,7 +109,7 @@ def _name(row):
 def test_a_layer_keeps_its_values_gradients_and_buffers(row, monkeypatch):
     layer, shapes = row[0](), row[1:]
     # Tensors as small as these would get PyTorch's functions, which the probe tries.
-    monkeypatch.setattr(polar_form, "_LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(polar_form, "LEAST_FOR_COSTLY", 0)
     assert_same_layer(layer, *(with_zeros(*shape) for shape in shapes))
     # Some gradients are near 1e12 at 0, and would hide the others.
     assert_same_layer(row[0](), *(torch.randn(shape, dtype=torch.cfloat) for shape in shapes))
@@ -130,7 +130,7 @@ def test_a_divisor_that_nearly_cancels_keeps_its_digits():
 
 
 def test_a_phase_of_minus_pi_is_kept_and_scaled(monkeypatch):
-    monkeypatch.setattr(polar_form, "_LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(polar_form, "LEAST_FOR_COSTLY", 0)
     layer = ct.GTReLU(1, phase_scale=True)
     with torch.no_grad():
         layer.alpha.fill_(1), layer.beta.fill_(0), layer.lambd.fill_(0.5)

@@ -9,6 +9,7 @@ from .._activations import split_activation
 from .._guards import is_named
 from .._noise import noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_CHEAP
 from .._split_norm import batch_norm_ranks, split_batch_norm, split_norm_samples
 
 _ACTIVATIONS = nn.ReLU, nn.LeakyReLU, nn.PReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh
@@ -26,7 +27,7 @@ def _obstacle(layer: Any) -> str | None:
     return f"wraps {type(real).__name__}, which has no complex form"
 
 
-@register("asteroid.complex_nn.OnReIm", samples=_samples, obstacle=_obstacle)
+@register("asteroid.complex_nn.OnReIm", samples=_samples, obstacle=_obstacle, least_elements=LEAST_FOR_CHEAP)
 def on_parts(layer: Any, x: Tensor) -> Any:
     f, g = layer.re_module, layer.im_module
     if batch_norm_ranks(f):

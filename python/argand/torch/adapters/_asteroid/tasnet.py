@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from ... import functional
 from .._real_layers import is_real_for, real_noise_for
 from .._registry import accuracy_of, register
+from .._sizes import LEAST_FOR_COSTLY
 
 
 def _run(layer: Any, x: Tensor) -> Any:
@@ -24,7 +25,9 @@ def _run(layer: Any, x: Tensor) -> Any:
 
 
 @register(
-    "asteroid.masknn.Conv1DBlock", samples=lambda layer: [real_noise_for(layer, 2, layer.res_conv.out_channels, 9)]
+    "asteroid.masknn.Conv1DBlock",
+    samples=lambda layer: [real_noise_for(layer, 2, layer.res_conv.out_channels, 9)],
+    least_elements=LEAST_FOR_COSTLY,
 )
 def conv_block(layer: Any, x: Tensor) -> Any:
     if x.dim() != 3 or not is_real_for(layer.res_conv.weight, x):

@@ -9,6 +9,7 @@ from ... import functional as AF
 from .._guards import has_precision_of
 from .._noise import noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_CHEAP
 from .._split_norm import split_batch_norm, split_norm_samples
 from .._whitening import count_per_channel, whiten_and_measure
 from .common import LAYERS, is_served
@@ -65,6 +66,7 @@ def batch_norm2d(layer: Any, input: Tensor) -> Any:
     f"{LAYERS}.NaiveComplexBatchNorm1d",
     f"{LAYERS}.NaiveComplexBatchNorm2d",
     samples=lambda layer: split_norm_samples(layer.bn_r),
+    least_elements=LEAST_FOR_CHEAP,
 )
 def naive_batch_norm(layer: Any, input: Tensor) -> Any:
     return split_batch_norm(layer.bn_r, layer.bn_i, input) if is_served(input) else NotImplemented

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from ... import functional as AF
 from .._noise import noise_for
 from .._registry import accuracy_of, register
+from .._sizes import LEAST_FOR_COSTLY
 from .common import any_shape, has_channels, named, per_channel, serves
 from .polar_form import modulus_of, phase_of, polar
 
@@ -84,7 +85,11 @@ def strict_frechet_mean(layer: Any, input: Tensor) -> Any:
     return polar(logarithm.exp(), phase_of(_convolved(layer, units, weight, layer.stride)))
 
 
-@register(*named("wFMReLU"), samples=lambda layer: [noise_for(layer, 2, layer.num_channels, 3)])
+@register(
+    *named("wFMReLU"),
+    samples=lambda layer: [noise_for(layer, 2, layer.num_channels, 3)],
+    least_elements=LEAST_FOR_COSTLY,
+)
 def frechet_relu(layer: Any, input: Tensor) -> Any:
     offsets, gains = layer.weight_mag + layer.eps, layer.weight_phase + layer.eps
     if not serves(input, offsets, gains) or not has_channels(input, offsets):
@@ -93,7 +98,7 @@ def frechet_relu(layer: Any, input: Tensor) -> Any:
     return polar(modulus, phase_of(input) * per_channel(gains / gains.square().sum(), input))
 
 
-@register(*named("tReLU"), samples=any_shape)
+@register(*named("tReLU"), samples=any_shape, least_elements=LEAST_FOR_COSTLY)
 def tangent_relu(layer: Any, input: Tensor) -> Any:
     if not serves(input):
         return NotImplemented

@@ -10,6 +10,7 @@ from .._activations import with_signed_zeros
 from .._guards import can_look_at
 from .._noise import noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_COSTLY
 from .common import any_shape, has_channels, kind, named, serves
 from .polar_form import modulus_of, phase_of
 
@@ -33,7 +34,7 @@ def _samples(layer: Any) -> list[Tensor]:
     return [sample, sample + 0.1]
 
 
-@register(*named("GeneralizedPolarActivation"), samples=_samples)
+@register(*named("GeneralizedPolarActivation"), samples=_samples, least_elements=LEAST_FOR_COSTLY)
 def polar_activation(layer: Any, input: Tensor) -> Any:
     """Serves the subclasses too, such as `modReLU`."""
     f, g = layer.activation_mag, layer.activation_phase
@@ -51,22 +52,22 @@ def polar_activation(layer: Any, input: Tensor) -> Any:
     return _with_modulus(input, modulus, f(modulus))
 
 
-@register(*named("Mod"), samples=any_shape)
+@register(*named("Mod"), samples=any_shape, least_elements=LEAST_FOR_COSTLY)
 def mod(layer: Any, input: Tensor) -> Any:
     return modulus_of(input) if serves(input) else NotImplemented
 
 
-@register(*named("CVSigLog"), samples=any_shape)
+@register(*named("CVSigLog"), samples=any_shape, least_elements=LEAST_FOR_COSTLY)
 def siglog(layer: Any, input: Tensor) -> Any:
     return input * (layer.c + modulus_of(input) / layer.r).reciprocal() if serves(input) else NotImplemented
 
 
-@register(*named("zAbsReLU"), samples=any_shape)
+@register(*named("zAbsReLU"), samples=any_shape, least_elements=LEAST_FOR_COSTLY)
 def threshold(layer: Any, input: Tensor) -> Any:
     return input * (modulus_of(input.detach()) >= layer.a) if serves(input) else NotImplemented
 
 
-@register(*named("ComplexRatioMask", "PhaseSigmoid"), samples=_samples)
+@register(*named("ComplexRatioMask", "PhaseSigmoid"), samples=_samples, least_elements=LEAST_FOR_COSTLY)
 def ratio_mask(layer: Any, input: Tensor) -> Any:
     if not serves(input):
         return NotImplemented
@@ -74,7 +75,7 @@ def ratio_mask(layer: Any, input: Tensor) -> Any:
     return _with_modulus(input, modulus, modulus.sigmoid())
 
 
-@register(*named("PhaseSoftMax"), samples=_samples)
+@register(*named("PhaseSoftMax"), samples=_samples, least_elements=LEAST_FOR_COSTLY)
 def phase_softmax(layer: Any, input: Tensor) -> Any:
     if not serves(input) or kind(layer.softmax) != "Softmax":
         return NotImplemented
@@ -82,6 +83,6 @@ def phase_softmax(layer: Any, input: Tensor) -> Any:
     return _with_modulus(input, modulus, layer.softmax(modulus))
 
 
-@register(*named("MagSoftMax"), samples=any_shape)
+@register(*named("MagSoftMax"), samples=any_shape, least_elements=LEAST_FOR_COSTLY)
 def modulus_softmax(layer: Any, input: Tensor) -> Any:
     return layer.softmax(modulus_of(input)) if serves(input) and kind(layer.softmax) == "Softmax" else NotImplemented

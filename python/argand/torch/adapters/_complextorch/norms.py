@@ -9,6 +9,7 @@ from torch import Tensor
 from ... import functional as AF
 from .._noise import noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_CHEAP
 from .._split_norm import split_batch_norm, split_norm_samples
 from .._whitening import affine, count_per_channel, whiten_and_measure, whiten_features
 from .common import in_each_rank, kind, named, rank_of, serves
@@ -69,12 +70,20 @@ def batch_norm(layer: Any, input: Tensor) -> Any:
     return y
 
 
-@register(*named("NaiveBatchNorm1d", "NaiveBatchNorm2d"), samples=lambda layer: split_norm_samples(layer.bn_r))
+@register(
+    *named("NaiveBatchNorm1d", "NaiveBatchNorm2d"),
+    samples=lambda layer: split_norm_samples(layer.bn_r),
+    least_elements=LEAST_FOR_CHEAP,
+)
 def naive_batch_norm(layer: Any, input: Tensor) -> Any:
     return split_batch_norm(layer.bn_r, layer.bn_i, input)
 
 
-@register(*named(*in_each_rank("MagBatchNorm")), samples=lambda layer: [z + 0.1 for z in _batch_samples(layer)])
+@register(
+    *named(*in_each_rank("MagBatchNorm")),
+    samples=lambda layer: [z + 0.1 for z in _batch_samples(layer)],
+    least_elements=LEAST_FOR_CHEAP,
+)
 def modulus_batch_norm(layer: Any, input: Tensor) -> Any:
     if not serves(input) or kind(layer.bn) != f"BatchNorm{rank_of(layer)}d":
         return NotImplemented

@@ -10,6 +10,7 @@ from ... import functional as AF
 from .. import _activations
 from .._noise import noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_COSTLY
 from .common import any_shape, has_channels, named, per_channel, serves
 from .polar_form import modulus_of, phase_of, polar
 
@@ -24,7 +25,7 @@ def _upper_phase(z: Tensor) -> Tensor:
     return phase * ((phase >= 0) | (phase <= -math.pi))
 
 
-@register(*named("GTReLU"), samples=_channel_samples)
+@register(*named("GTReLU"), samples=_channel_samples, least_elements=LEAST_FOR_COSTLY)
 def tangent_relu(layer: Any, input: Tensor) -> Any:
     alpha, beta, gain = layer.alpha, layer.beta, layer.lambd
     if not serves(input, alpha, beta, gain) or not has_channels(input, alpha if gain is None else gain):
@@ -34,7 +35,7 @@ def tangent_relu(layer: Any, input: Tensor) -> Any:
     return polar(modulus_of(z), phase if gain is None else phase * per_channel(gain.clamp(0.5, 2.0), z))
 
 
-@register(*named("EquivariantPhaseReLU"), samples=_channel_samples)
+@register(*named("EquivariantPhaseReLU"), samples=_channel_samples, least_elements=LEAST_FOR_COSTLY)
 def equivariant_relu(layer: Any, input: Tensor) -> Any:
     """Rectifies the phase relative to that of the mean over the channels."""
     gain = layer.phase_gain
@@ -46,7 +47,7 @@ def equivariant_relu(layer: Any, input: Tensor) -> Any:
     return polar(modulus_of(input), phase) * direction
 
 
-@register(*named("zReLU"), samples=any_shape)
+@register(*named("zReLU"), samples=any_shape, least_elements=LEAST_FOR_COSTLY)
 def zrelu(layer: Any, input: Tensor) -> Any:
     """Unlike `AF.zrelu`, it passes the gradient at a zero whose phase is 0."""
     if not serves(input):
@@ -55,12 +56,12 @@ def zrelu(layer: Any, input: Tensor) -> Any:
     return input * ((phase >= 0) & (phase <= math.pi / 2))
 
 
-@register(*named("CVCardiod"), samples=any_shape)
+@register(*named("CVCardiod"), samples=any_shape, least_elements=LEAST_FOR_COSTLY)
 def cardioid(layer: Any, input: Tensor) -> Any:
     return _activations.cardioid(input) if serves(input) else NotImplemented
 
 
-@register(*named("CVSigmoid"), samples=any_shape)
+@register(*named("CVSigmoid"), samples=any_shape, least_elements=LEAST_FOR_COSTLY)
 def sigmoid(layer: Any, input: Tensor) -> Any:
     """The package's exponent has no minus sign."""
     return AF.sigmoid(-input) if serves(input) else NotImplemented

@@ -4,15 +4,14 @@ import torch
 from torch import Tensor
 
 from ... import functional as AF
+from .._sizes import LEAST_FOR_COSTLY
 
-# With gradients, ours win from about this many elements.
-_LEAST_ELEMENTS = 4096
 # PyTorch lacks these functions for most 16-bit dtypes.
 _WIDE = (torch.float32, torch.float64, torch.complex64, torch.complex128)
 
 
 def _is_small(x: Tensor) -> bool:
-    return x.numel() < _LEAST_ELEMENTS and x.dtype in _WIDE
+    return x.numel() < LEAST_FOR_COSTLY and x.dtype in _WIDE
 
 
 def modulus_of(z: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 from ... import functional as AF
 from .._noise import noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_CHEAP, LEAST_FOR_COSTLY
 from .._upsampling import upsample, upsampling_samples
 from .._windows import per_axis, pooling_samples, windows_fit
 from .common import in_each_rank, named, rank_of, serves
@@ -24,7 +25,7 @@ def _window_samples(layer: Any) -> list[Tensor]:
     return pooling_samples(layer, rank_of(layer), layer.kernel_size, getattr(layer, "dilation", 1))
 
 
-@register(*named(*in_each_rank("AvgPool")), samples=_window_samples)
+@register(*named(*in_each_rank("AvgPool")), samples=_window_samples, least_elements=LEAST_FOR_CHEAP)
 def average_pool(layer: Any, input: Tensor) -> Any:
     if not _windows_fit(layer, input):
         return NotImplemented
@@ -34,7 +35,7 @@ def average_pool(layer: Any, input: Tensor) -> Any:
     return (AF.avg_pool2d if input.dim() == 4 else AF.avg_pool3d)(input, *options, layer.divisor_override)
 
 
-@register(*named(*in_each_rank("MagMaxPool")), samples=_window_samples)
+@register(*named(*in_each_rank("MagMaxPool")), samples=_window_samples, least_elements=LEAST_FOR_CHEAP)
 def max_pool(layer: Any, input: Tensor) -> Any:
     if not _windows_fit(layer, input, layer.dilation):
         return NotImplemented
@@ -53,6 +54,6 @@ def adaptive_average_pool(layer: Any, input: Tensor) -> Any:
     return pool(input, layer.output_size)
 
 
-@register(*named("Upsample"), samples=upsampling_samples)
+@register(*named("Upsample"), samples=upsampling_samples, least_elements=LEAST_FOR_COSTLY)
 def resize(layer: Any, input: Tensor) -> Any:
     return upsample(layer, input)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .. import _activations
 from .._registry import register
+from .._sizes import LEAST_FOR_CHEAP
 from .common import any_shape, kind, named, on_parts, serves
 
 
@@ -16,7 +17,7 @@ def _obstacle(layer: Any) -> str | None:
     return "overwrites its input; give it inplace=False" if is_in_place else None
 
 
-@register(*named("GeneralizedSplitActivation"), samples=any_shape, obstacle=_obstacle)
+@register(*named("GeneralizedSplitActivation"), samples=any_shape, obstacle=_obstacle, least_elements=LEAST_FOR_CHEAP)
 def split_activation(layer: Any, input: Tensor) -> Any:
     """Serves the subclasses too, such as `CReLU` and `CGELU`."""
     f, g = layer.activation_r, layer.activation_i

@@ -10,6 +10,7 @@ from ...nn._order import call_in_any_order
 from .._guards import overridden
 from .._noise import noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_COSTLY
 from .common import named, serves
 
 # A scan takes so many steps at a time that it holds about this many states.
@@ -51,7 +52,12 @@ def _fast_length(least: int) -> int:
     return next(factor * power for factor in (3, 4, 5, 6) if factor * power >= least)
 
 
-@register(*named("S4D", "DSS"), samples=_samples, obstacle=lambda layer: overridden(layer, "SSMBase", "_kernel"))
+@register(
+    *named("S4D", "DSS"),
+    samples=_samples,
+    obstacle=lambda layer: overridden(layer, "SSMBase", "_kernel"),
+    least_elements=LEAST_FOR_COSTLY,
+)
 def convolution(layer: Any, input: Tensor) -> Any:
     if not _is_sequence(layer, input, layer.log_dt, layer.A_imag, layer.B, layer.C, layer.D):
         return NotImplemented
@@ -65,7 +71,7 @@ def convolution(layer: Any, input: Tensor) -> Any:
     return AF.ifft(AF.mul(AF.fft(input, size, 1), transfer), dim=1)[:, :length]
 
 
-@register(*named("S4DBlock"), samples=lambda layer: _samples(layer.ssm))
+@register(*named("S4DBlock"), samples=lambda layer: _samples(layer.ssm), least_elements=LEAST_FOR_COSTLY)
 def block(layer: Any, input: Tensor) -> Any:
     """The package's convolution puts time last in memory. This spares the copies to that order and back."""
     if not serves(input):

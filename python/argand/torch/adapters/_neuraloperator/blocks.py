@@ -12,6 +12,7 @@ from .._guards import is_named, overridden
 from .._noise import noise_for
 from .._real_layers import real_noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_COSTLY
 from .activations import activate
 
 
@@ -38,7 +39,7 @@ def _skip(layer: Any, skips: Any, index: int, x: Tensor, output_shape: Sequence[
     return None if skips is None else layer.convs[index].transform(skips[index](x), output_shape=output_shape)
 
 
-@register("neuralop.layers.FNOBlocks", samples=_samples, obstacle=_obstacle)
+@register("neuralop.layers.FNOBlocks", samples=_samples, obstacle=_obstacle, least_elements=LEAST_FOR_COSTLY)
 def fno_block(layer: Any, x: Tensor, index: int = 0, output_shape: Sequence[int] | None = None) -> Any:
     if nominal_dtype(x) != (torch.complex64 if layer.complex_data else torch.float32):
         return NotImplemented

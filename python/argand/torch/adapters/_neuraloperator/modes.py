@@ -14,13 +14,12 @@ import torch
 from torch import Tensor
 
 from ... import functional
-
-# Below this many elements, PyTorch's transforms are faster, since they are cheaper to call.
-_LEAST_ELEMENTS = 16384
+from .._sizes import LEAST_FOR_CHEAP
 
 
 def _transforms(x: Tensor) -> Any:
-    return torch.fft if x.numel() < _LEAST_ELEMENTS and x.dtype in (torch.float32, torch.complex64) else functional
+    """PyTorch's are cheaper to call."""
+    return torch.fft if x.numel() < LEAST_FOR_CHEAP and x.dtype in (torch.float32, torch.complex64) else functional
 
 
 def _bins(first: int, count: int, size: int, device: torch.device) -> Tensor:

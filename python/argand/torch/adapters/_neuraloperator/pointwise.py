@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ... import functional
 from .._real_layers import is_real_for, real_noise_for
 from .._registry import register
+from .._sizes import LEAST_FOR_COSTLY
 from .activations import activate
 
 # From these sizes on, Argand's product was measured to be faster than PyTorch's.
@@ -44,7 +45,11 @@ def _samples(layer: nn.Module, channels: int) -> list[Tensor]:
     return [real_noise_for(layer, 2, channels, 2, channels + 1), real_noise_for(layer, 2, channels, 3)]
 
 
-@register("neuralop.layers.ChannelMLP", samples=lambda layer: _samples(layer, layer.in_channels))
+@register(
+    "neuralop.layers.ChannelMLP",
+    samples=lambda layer: _samples(layer, layer.in_channels),
+    least_elements=LEAST_FOR_COSTLY,
+)
 def channel_mlp(layer: Any, x: Tensor) -> Any:
     if not _fits(layer.fcs[0], x):
         return NotImplemented
@@ -58,6 +63,10 @@ def channel_mlp(layer: Any, x: Tensor) -> Any:
     return y.unflatten(2, x.shape[2:])
 
 
-@register("neuralop.layers.Flattened1dConv", samples=lambda layer: _samples(layer, layer.conv.in_channels))
+@register(
+    "neuralop.layers.Flattened1dConv",
+    samples=lambda layer: _samples(layer, layer.conv.in_channels),
+    least_elements=LEAST_FOR_COSTLY,
+)
 def linear_skip(layer: Any, x: Tensor) -> Any:
     return _mix(layer.conv, x.flatten(2)).unflatten(2, x.shape[2:]) if _fits(layer.conv, x) else NotImplemented

@@ -9,6 +9,7 @@ from .._guards import is_plain
 from .._noise import noise_for
 from .._pairs import pair_samples, run_pair
 from .._registry import register
+from .._sizes import LEAST_FOR_CHEAP, LEAST_FOR_COSTLY
 from .._upsampling import upsample, upsampling_samples
 from .._windows import is_complex_grid, pooling_samples, windows_fit
 
@@ -19,7 +20,9 @@ def conv_transpose(layer: Any, z: Tensor) -> Any:
 
 
 @register(
-    "torchcvnn.nn.MaxPool2d", samples=lambda layer: pooling_samples(layer, 2, layer.m.kernel_size, layer.m.dilation)
+    "torchcvnn.nn.MaxPool2d",
+    samples=lambda layer: pooling_samples(layer, 2, layer.m.kernel_size, layer.m.dilation),
+    least_elements=LEAST_FOR_CHEAP,
 )
 def max_pool(layer: Any, z: Tensor) -> Any:
     pool = layer.m
@@ -35,7 +38,11 @@ def max_pool(layer: Any, z: Tensor) -> Any:
     return (y, indices) if layer.return_indices else y
 
 
-@register("torchcvnn.nn.AvgPool2d", samples=lambda layer: pooling_samples(layer, 2, layer.m.kernel_size))
+@register(
+    "torchcvnn.nn.AvgPool2d",
+    samples=lambda layer: pooling_samples(layer, 2, layer.m.kernel_size),
+    least_elements=LEAST_FOR_CHEAP,
+)
 def avg_pool(layer: Any, z: Tensor) -> Any:
     """The child pools three axes, the last of which holds the two parts."""
     pool = layer.m
@@ -59,6 +66,8 @@ def adaptive_avg_pool(layer: Any, z: Tensor) -> Any:
     return AF.adaptive_avg_pool2d(z, layer.m.output_size)
 
 
-@register("torchcvnn.nn.Upsample", samples=lambda layer: upsampling_samples(layer.up_module))
+@register(
+    "torchcvnn.nn.Upsample", samples=lambda layer: upsampling_samples(layer.up_module), least_elements=LEAST_FOR_COSTLY
+)
 def resize(layer: Any, z: Tensor) -> Any:
     return upsample(layer.up_module, z) if is_plain(layer.up_module, nn.Upsample) else NotImplemented
