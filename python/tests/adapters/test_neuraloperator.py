@@ -43,7 +43,9 @@ def fields(*grid, is_complex=False):
     ],
     ids=str,
 )
-def test_spectral_conv(modes, grid, output_shape, complex_data):
+def test_spectral_conv(modes, grid, output_shape, complex_data, monkeypatch):
+    # Tensors as small as these would get PyTorch's transforms, which the probe tries.
+    monkeypatch.setattr("argand.torch.adapters._neuraloperator.modes.LEAST_FOR_CHEAP", 0)
     layer = SpectralConv(3, 2, modes, complex_data=complex_data)
     assert_same_layer(layer, fields(*grid, is_complex=complex_data), output_shape=output_shape)
 

@@ -1,9 +1,12 @@
 """The adapters of torchcvnn, against the package."""
 
+from unittest.mock import patch
+
 import pytest
 import torch
 from torch import nn
 
+from argand.torch import functional
 from packages import package
 
 from .comparing import accelerated, adapted, assert_same_layer, assert_same_model, assert_traces, with_zeros
@@ -116,6 +119,13 @@ def test_transformers():
 def test_the_layers_that_look_at_values_can_be_traced():
     assert_traces(nn.Sequential(_modrelu(0.3), cvnn.BatchNorm1d(4)), with_zeros(6, 4))
     assert_traces(cvnn.Cardioid(), with_zeros(6, 4))
+
+
+def test_only_large_inputs_go_to_an_activations_adapter():
+    layer = accelerated(cvnn.CReLU())
+    with patch.object(functional, "crelu", wraps=functional.crelu) as crelu:
+        layer(with_zeros(4, 4)), layer(with_zeros(128, 128))
+    assert [call.args[0].shape for call in crelu.call_args_list] == [(128, 128)]
 
 
 def test_every_layer_passes_its_probe():
