@@ -110,7 +110,10 @@ def _serve(
 
 def _is_small(x: Any, least: int) -> bool:
     """A compiled call has no fixed cost to fear, and the layer's own code may not take 16 bits."""
-    return not is_dynamo_compiling() and type(x) is Tensor and x.is_cpu and x.numel() < least and x.dtype not in WIDENED
+    if is_dynamo_compiling() or type(x) is not Tensor or not x.is_cpu:
+        return False
+    # An input in another order would be copied for the layer, and its result again for the next one.
+    return bool(x.numel() < least and x.dtype not in WIDENED and x.is_contiguous())
 
 
 def _accepted(adapter: Adapter) -> tuple[float, tuple[str, ...] | None]:
