@@ -15,6 +15,7 @@ set(sources
     module.cpp
     operation.cpp
     plain_calls.cpp
+    plain_tensors.cpp
     private_functions.cpp
     saved_tensors.cpp)
 list(TRANSFORM sources PREPEND extension/)

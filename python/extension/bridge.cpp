@@ -37,7 +37,7 @@ Device device_of(const std::vector<Tensor>& tensors, Device otherwise = {}) {
   return on_gpu != tensors.end() ? on_gpu->device() : otherwise;
 }
 
-/// A layout is the tuple of a shape, its strides and the name of a dtype.
+/// The inverse of `layout_of`.
 Tensor placeholder_from(std::string_view op, nb::handle layout, Device device) {
   const auto [shape, strides, dtype] =
       nb::cast<std::tuple<std::vector<int64_t>, std::vector<int64_t>, std::string_view>>(layout);
@@ -47,13 +47,6 @@ Tensor placeholder_from(std::string_view op, nb::handle layout, Device device) {
   const View view{nullptr, parse_dtype(dtype), device, Shape(shape), Shape(strides)};
   checked_count(op, view.shape);
   return placeholder(with_usual_strides(view));
-}
-
-nb::tuple tuple_of(const Shape& sizes) { return nb::tuple(nb::cast(std::vector(sizes.begin(), sizes.end()))); }
-
-nb::tuple layout_of(const Tensor& tensor) {
-  const View& view = view_of(tensor);
-  return nb::make_tuple(tuple_of(view.shape), tuple_of(view.strides), std::string_view(to_string(view.dtype)));
 }
 
 /// A layout gives a placeholder on `device`.

@@ -3,6 +3,8 @@
 #include <argand/tensor/impl.hpp>
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 namespace argand::python {
 
@@ -104,6 +106,12 @@ Tensor from_capsule(std::string_view op, nb::handle capsule) {
   }
   const auto loan = std::make_shared<Loan>(std::move(array));
   return TensorImpl::wrap({loan, &loan->storage}, with_usual_strides(view));
+}
+
+nb::tuple layout_of(const Tensor& tensor) {
+  const auto tuple_of = [](const Shape& sizes) { return nb::tuple(nb::cast(std::vector(sizes.begin(), sizes.end()))); };
+  const View& view = view_of(tensor);
+  return nb::make_tuple(tuple_of(view.shape), tuple_of(view.strides), to_string(view.dtype));
 }
 
 nb::object to_result(const Tensor& tensor) { return exported(tensor, encoding_of(tensor.dtype())); }

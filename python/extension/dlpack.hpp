@@ -20,6 +20,9 @@ detail::View with_usual_strides(detail::View view);
 /// on it; let no such tensor outlast a call.
 Tensor from_capsule(std::string_view op, nb::handle capsule);
 
+/// The tuple of its shape, its strides and the name of its dtype.
+nb::tuple layout_of(const Tensor& tensor);
+
 /// A capsule. If the memory came from Python, it is the pair of a capsule and the object that owns the memory.
 nb::object to_result(const Tensor& tensor);
 

@@ -18,14 +18,6 @@ Tensor bytes_through(const Tensor& tensor) {
   return alias(tensor, {start, boolean, view.device, {Extent(view).end - start}, {1}});
 }
 
-bool are_laid_out_alike(const View& a, const View& b) {
-  if (a.shape != b.shape || a.dtype != b.dtype || a.device != b.device) return false;
-  for (int dim = 0; dim < a.rank(); ++dim) {
-    if (a.shape[dim] > 1 && a.strides[dim] != b.strides[dim]) return a.count() == 0;
-  }
-  return true;
-}
-
 }  // namespace
 
 std::vector<Node::Saved*> saved_behind(const std::vector<Tensor>& results) {
@@ -48,6 +40,14 @@ std::vector<Node::Saved*> saved_behind(const std::vector<Tensor>& results) {
 
 std::byte* storage_start(const Tensor& tensor) {
   return is_dry_run() ? placeholder_address() : TensorImpl::of(tensor)->storage->data();
+}
+
+bool are_laid_out_alike(const View& a, const View& b) {
+  if (a.shape != b.shape || a.dtype != b.dtype || a.device != b.device) return false;
+  for (int dim = 0; dim < a.rank(); ++dim) {
+    if (a.shape[dim] > 1 && a.strides[dim] != b.strides[dim]) return a.count() == 0;
+  }
+  return true;
 }
 
 bool share_storage(const Tensor& a, const Tensor& b) {

@@ -11,6 +11,8 @@ std::vector<detail::Node::Saved*> saved_behind(const std::vector<Tensor>& result
 
 /// Where the memory of a tensor that the library has allocated begins.
 std::byte* storage_start(const Tensor& tensor);
+/// The strides of dimensions of size 1 do not count.
+bool are_laid_out_alike(const detail::View& a, const detail::View& b);
 /// False if either is undefined.
 bool share_storage(const Tensor& a, const Tensor& b);
 bool contains(const detail::Extent& whole, const detail::Extent& part);

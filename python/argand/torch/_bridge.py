@@ -9,14 +9,12 @@ from torch.autograd import profiler
 from torch.compiler import is_dynamo_compiling
 
 from ._autocast import precision_for
-from ._operators.autograd import record_directly, run_directly
-from ._operators.kernels import forward_plainly, plain_calls
+from ._operators.autograd import run_directly
 from ._operators.observers import is_observed
+from ._operators.plain import run_if_plain
 from ._operators.schema import GIVES_ONE_TENSOR, Call, Operation, arguments_for, overload
 
 Operand: TypeAlias = Tensor | complex | None
-
-_run_plainly: Any = plain_calls.run
 
 
 def run(operation: Operation, *operands: Operand) -> Tensor:
@@ -26,20 +24,6 @@ def run(operation: Operation, *operands: Operand) -> Tensor:
 
 def run_all(operation: Operation, *operands: Operand) -> Sequence[Tensor]:
     return run_if_plain(operation, operands) or _run_in_general(operation, operands)
-
-
-def run_if_plain(
-    operation: Operation, operands: tuple[Operand, ...], row_major: bool = False
-) -> Sequence[Tensor] | None:
-    """Serves ordinary tensors on the CPU, outside autocast, if nothing but autograd follows the call.
-
-    `row_major` asks for a result in that order, but a recorded call may give any.
-    """
-    if is_dynamo_compiling():
-        return None
-    key, options = operation
-    results: Any = _run_plainly(key, options, operands, row_major)
-    return record_directly(Call(key, operands, options, None), forward_plainly) if results is True else results
 
 
 def _without_numpy(values: tuple[Any, ...]) -> tuple[Any, ...]:

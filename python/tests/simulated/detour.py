@@ -3,10 +3,12 @@
 PyTorch cannot use that device, so its tensors stay on the CPU, and are copied where the package exchanges them.
 """
 
+from types import SimpleNamespace
+
 import torch
 
 from argand.torch import _bridge, _cuda, _exchange
-from argand.torch._operators import kernels
+from argand.torch._operators import kernels, plain
 from argand.torch.functional import _arrange
 
 from .graph import Graph
@@ -23,7 +25,7 @@ class Detour:
         monkeypatch.setattr(_exchange, "from_dlpack", self.from_dlpack)
         monkeypatch.setattr(_exchange, "_moved_to", lambda storage, tensor: tensor)
         monkeypatch.setattr(kernels, "_settings", self.settings)
-        monkeypatch.setattr(_bridge, "_run_plainly", lambda *call: None)
+        monkeypatch.setattr(plain, "_calls", SimpleNamespace(run=lambda *call: None))
         monkeypatch.setattr(_arrange, "run", self.run)
 
     @staticmethod

@@ -74,7 +74,7 @@ class StandIn(_SingleLevelFunction):
         return gradient, None, None
 
 
-def _link_to(x: Tensor) -> Tensor:
+def link_to(x: Tensor) -> Tensor:
     """A tensor without elements, through which a second derivative can reach x although x is not kept."""
     link: Tensor = StandIn.apply(x, x.shape, (0,) * x.dim())
     link.data = link.new_empty(0)
@@ -120,7 +120,7 @@ class Argand(Function):
             elif needs_gradient[i]:
                 with torch.enable_grad():
                     # A compiler cannot trace the link, but it drops a copy that nothing reads.
-                    kept[i] = _link_to(x) if forward in (kernels.forward_plainly, kernels.forward) else x.clone()
+                    kept[i] = link_to(x) if forward is kernels.forward else x.clone()
         ctx.positions = positions
         read_results = [results[i - count] for i in positions if i >= count]
         described = [layout_of(op, x) if isinstance(x, Tensor) else x for x in operands]
@@ -132,21 +132,26 @@ class Argand(Function):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        call, tensors, needs_gradient = ctx.call, ctx.saved_tensors, ctx.needs_input_grad[2:]
-        op, operands, saved = NAMES[call.key], list(call.operands), list(tensors[len(call.operands) :])
-        given = next((x for x in cotangents if x is not None), None)
-        if given is None:
-            return (None,) * (2 + len(operands))
-        is_direct = not (torch.is_grad_enabled() or is_observed(cotangents + tensors))
-        for i, layout in enumerate(operands):
-            if i in ctx.positions:
-                operands[i] = _laid_out(op, tensors[i], layout)
-            elif type(layout) is tuple and not is_direct:
-                operands[i] = _stand_in(op, ctx.parameters.get(i, tensors[i]), layout, given.device)
-        for i, layout in enumerate(ctx.result_layouts):
-            saved[i] = _laid_out(op, saved[i].detach(), layout)
-        gradient = Gradient(call.on(operands), saved, cotangents, needs_gradient, needs_gradient)
-        return None, None, *(kernels.backward(gradient) if is_direct else _evaluated(gradient))
+        return gradients_from(ctx, ctx.saved_tensors, cotangents)
+
+
+def gradients_from(ctx: Any, tensors: tuple[Any, ...], cotangents: tuple[Any, ...]) -> tuple[Tensor | None, ...]:
+    """The backward pass of `Argand`. A checkpoint hands out the saved `tensors` only once."""
+    call, needs_gradient = ctx.call, ctx.needs_input_grad[2:]
+    op, operands, saved = NAMES[call.key], list(call.operands), list(tensors[len(call.operands) :])
+    given = next((x for x in cotangents if x is not None), None)
+    if given is None:
+        return (None,) * (2 + len(operands))
+    is_direct = not (torch.is_grad_enabled() or is_observed(cotangents + tensors))
+    for i, layout in enumerate(operands):
+        if i in ctx.positions:
+            operands[i] = _laid_out(op, tensors[i], layout)
+        elif type(layout) is tuple and not is_direct:
+            operands[i] = _stand_in(op, ctx.parameters.get(i, tensors[i]), layout, given.device)
+    for i, layout in enumerate(ctx.result_layouts):
+        saved[i] = _laid_out(op, saved[i].detach(), layout)
+    gradient = Gradient(call.on(operands), saved, cotangents, needs_gradient, needs_gradient)
+    return None, None, *(kernels.backward(gradient) if is_direct else _evaluated(gradient))
 
 
 class ArgandRecomputed(_SingleLevelFunction):
@@ -236,11 +241,9 @@ def as_stage(call: Call) -> Gradient:
 
 
 def run_directly(call: Call) -> Sequence[Tensor]:
-    return record_directly(call, kernels.forward) if needs_history(call.operands) else kernels.run(call)
-
-
-def record_directly(call: Call, forward: Forward) -> Sequence[Tensor]:
+    if not needs_history(call.operands):
+        return kernels.run(call)
     if FUNCTIONS[call.key]["has_value_dependent_shape"]:  # No dry run could record its history again.
         return record(as_stage(call), lambda: kernels.run(call))
-    results: tuple[Tensor, ...] = Argand.apply(call, forward, *call.operands)
+    results: tuple[Tensor, ...] = Argand.apply(call, kernels.forward, *call.operands)
     return results

@@ -9,10 +9,7 @@ from torch import Tensor
 from ... import _core
 from .. import _cuda
 from .._exchange import adopt, lend, lend_saved
-from .observers import USUAL_KEYS
 from .schema import NAMES, Call, Gradient
-
-plain_calls = _core.PlainCalls(torch, USUAL_KEYS)
 
 
 def _settings(op: str, operands: Sequence[Any]) -> _core.Settings:
@@ -37,12 +34,6 @@ def forward(call: Call, needs_gradient: Sequence[bool]) -> tuple[list[Tensor], l
         [lend(op, x) for x in operands], _settings(op, operands), autocast, needs_gradient
     )
     return [adopt(op, result) for result in results], [adopt(op, residual) for residual in residuals], positions
-
-
-def forward_plainly(call: Call, needs_gradient: Sequence[bool]) -> tuple[list[Tensor], list[Tensor], list[int]]:
-    """The same, for a call that `plain_calls` has found plain."""
-    outcome: Any = plain_calls.forward(call.key, tuple(call.options), tuple(call.operands), needs_gradient)
-    return outcome or forward(call, needs_gradient)
 
 
 def backward(gradient: Gradient) -> list[Tensor | None]:

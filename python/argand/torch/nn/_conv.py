@@ -12,7 +12,8 @@ from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign
 from .._acceleration.mode import without_routing
 from .._acceleration.routes.convolutions import is_filter_bank
-from .._bridge import run, run_all, run_if_plain
+from .._bridge import run, run_all
+from .._operators.plain import run_if_plain
 from .._strides import Order, batch_order, in_order, is_channels_last
 from ..functional._arguments import Accuracy, Dims, draw_seed
 from ._order import AnyOrder

@@ -9,7 +9,7 @@ from torch.types import Device
 from .. import _operators, functional
 from .._acceleration.fallback import has_one_dtype, is_foreign
 from .._acceleration.mode import without_routing
-from .._bridge import run_if_plain
+from .._operators.plain import run_if_plain
 from ..functional._arguments import Accuracy
 
 __all__ = ["Bilinear", "Embedding", "Linear"]
