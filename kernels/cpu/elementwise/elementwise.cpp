@@ -12,6 +12,7 @@
 
 #include <hwy/cache_control.h>
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <utility>
@@ -41,6 +42,16 @@ const std::byte* only_element(const Sequence& elements, Range block) {
   return elements.data + walk.byte_offset(block.begin);
 }
 
+/// Returns about how many times as long as an addition the formula takes for one element.
+int relative_cost(Formula formula) {
+  using enum Formula;
+  constexpr std::array transcendental = {Angle,    Polar,   Exp,  Log, Pow, Elu,   Gelu,  GeluTanh, Silu,
+                                         Softplus, Sigmoid, Tanh, Sin, Cos, Log10, Log1p, Expm1,    Sinc};
+  constexpr std::array with_root = {Abs, Sgn, Sqrt, ModRelu, Cardioid};
+  if (std::ranges::count(transcendental, formula) > 0) return 8;
+  return std::ranges::count(with_root, formula) > 0 ? 3 : 1;
+}
+
 class BlockRunner {
  public:
   explicit BlockRunner(const ElementwiseProblem& problem)
@@ -67,7 +78,8 @@ class BlockRunner {
   }
 
   void run() const {
-    const double cycles_per_element = (kernel_.complex_inputs != 0 ? 0.5 : 0.2) * static_cast<double>(input_count_ + 1);
+    const double cycles_to_add = (kernel_.complex_inputs != 0 ? 0.5 : 0.2) * static_cast<double>(input_count_ + 1);
+    const double cycles_per_element = cycles_to_add * relative_cost(problem_.formula);
     parallel_ranges(count_, block_, threads_for(cycles_per_element * static_cast<double>(count_)),
                     [this](Range range) { run(range); });
   }

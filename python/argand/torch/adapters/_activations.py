@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import functional as AF
-from ._guards import has_precision_of, is_known_zero_free, is_plain
+from ._guards import REAL_OF, can_look_at, has_precision_of, is_known_zero_free, is_plain
 from ._real_channels import from_real_channels, to_real_channels
 
 
@@ -50,7 +50,13 @@ def split_activation(f: Any, g: Any, z: Tensor) -> Any:
 def with_signed_zeros(y: Tensor, z: Tensor) -> Tensor:
     """Gives the +0 of `AF.modrelu(z)` the signs of the product 0 z, whose phase is pi in the second quadrant."""
     # No sum with +0 is -0, but a difference can be.
-    return z.detach() * 0 - (0 - y)
+    zeros = z.detach() * 0
+    if not can_look_at(y) or y.dtype != zeros.dtype or y.dtype not in REAL_OF:
+        return zeros - (0 - y)
+    # No value changes, and no gradient reads y. So this need not be recorded, which spares two passes on the way back.
+    values = y.detach()
+    torch.sub(zeros, torch.sub(zeros.new_zeros(()), values, out=values), out=values)
+    return y
 
 
 def cardioid(z: Tensor) -> Tensor:
