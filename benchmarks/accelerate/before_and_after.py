@@ -47,16 +47,16 @@ def step_times(plain: nn.Module, accelerated: nn.Module, x: Tensor, bench: Bench
     return times["PyTorch"], times["Argand"]
 
 
-def compared(plain: nn.Module, accelerated: nn.Module, x: Tensor, bench: Bench, of_input: bool = True) -> Record:
-    found = differences(plain, accelerated, x, of_input)
+def timed(plain: nn.Module, accelerated: nn.Module, x: Tensor, bench: Bench) -> Record:
     before, after = step_times(plain, accelerated, x, bench)
-    return {"pytorch": before, "ours": after, "ratio": before / after, **found._asdict()}
+    return {"pytorch": before, "ours": after, "ratio": before / after}
 
 
 def eager(row: Row, bench: Bench) -> Record:
     plain, accelerated, x = plain_and_accelerated(MODELS[row.name])
     state = same_state(plain, accelerated)
-    return compared(plain, accelerated, x, bench) | {"same_state": state}
+    found = differences(plain, accelerated, x)
+    return timed(plain, accelerated, x, bench) | found._asdict() | {"same_state": state}
 
 
 def why_not_compiled(model: nn.Module, x: Tensor) -> str:
@@ -78,8 +78,10 @@ def compiled(row: Row, bench: Bench) -> Record:
     if reason := why_not_compiled(accelerated, x):
         return unmeasured | {"remark": f"Only the plain model compiles {MISSED}: {reason}"}
     before, after = (torch.compile(model, fullgraph=True) for model in (plain, accelerated))
-    # The input's gradient would take a second compilation of each.
-    return compared(before, after, x, bench, of_input=False) | {"remark": ""}
+    # The reference is the eager model, from which the compiled plain one may differ too. The input's gradient would
+    # take a second compilation.
+    found = differences(plain, after, x, of_input=False)
+    return timed(before, after, x, bench) | found._asdict() | {"remark": ""}
 
 
 def real_network() -> Subject:

@@ -22,11 +22,12 @@ class ArgandPlain(Function):
 
     @staticmethod
     def forward(ctx: Any, key: str, options: tuple[Any, ...], *operands: Any) -> tuple[Tensor, ...]:
+        results: tuple[Tensor, ...]
         outcome = _calls.forward(key, options, operands)
         if outcome is None:
             ctx.record = None
-            return Argand.forward(ctx, Call(key, operands, options, None), kernels.forward, *operands)
-        results: tuple[Tensor, ...]
+            results = Argand.forward(ctx, Call(key, operands, options, None), kernels.forward, *operands)
+            return results
         results, ctx.record, saved, unlinked = outcome
         for i in unlinked:
             with torch.enable_grad():
