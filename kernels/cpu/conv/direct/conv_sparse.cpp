@@ -290,7 +290,7 @@ bool can_serve(const ConvProblem& problem) {
 
 bool run_sparse_gradient(const ConvProblem& problem, double most_cycles) {
   if (!can_serve(problem)) return false;
-  // These prices are cycles on a Zen 3 core.
+  // These prices are rough cycles of a core with AVX2.
   constexpr double term_vector = 3;
   constexpr double sum_vector = 10;
   constexpr double element = 4;

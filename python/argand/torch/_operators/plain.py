@@ -22,12 +22,11 @@ class ArgandPlain(Function):
 
     @staticmethod
     def forward(ctx: Any, key: str, options: tuple[Any, ...], *operands: Any) -> tuple[Tensor, ...]:
-        results: tuple[Tensor, ...]
         outcome = _calls.forward(key, options, operands)
         if outcome is None:
             ctx.record = None
-            results = Argand.forward(ctx, Call(key, operands, options, None), kernels.forward, *operands)
-            return results
+            return tuple(Argand.forward(ctx, Call(key, operands, options, None), kernels.forward, *operands))
+        results: tuple[Tensor, ...]
         results, ctx.record, saved, unlinked = outcome
         for i in unlinked:
             with torch.enable_grad():
