@@ -25,15 +25,14 @@ class ArgandPlain(Function):
         outcome = _calls.forward(key, options, operands)
         if outcome is None:
             ctx.record = None
-            return tuple(Argand.forward(ctx, Call(key, operands, options, None), kernels.forward, *operands))
-        results: tuple[Tensor, ...]
+            return Argand.forward(ctx, Call(key, operands, options, None), kernels.forward, *operands)
         results, ctx.record, saved, unlinked = outcome
         for i in unlinked:
             with torch.enable_grad():
                 saved[i] = link_to(operands[i])
         ctx.save_for_backward(*saved)
         ctx.set_materialize_grads(False)
-        return results
+        return tuple(results)
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
