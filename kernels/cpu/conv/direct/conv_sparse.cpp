@@ -10,7 +10,6 @@
 #include <argand/kernels/cpu/gemm/product.hpp>
 #include <argand/kernels/cpu/support/walk.hpp>
 #include <argand/kernels/real_time.hpp>
-#include <argand/kernels/staging.hpp>
 
 #include <array>
 #include <atomic>
@@ -269,20 +268,18 @@ double density_of(const View& view) {
     for (int64_t dim = 4, rest = index; dim >= 0; rest /= view.shape[dim--]) {
       offset += rest % view.shape[dim] * view.strides[dim];
     }
-    Element z;
-    convert(packed(view.data + offset * element_size(view.dtype), view.dtype), packed(&z, cf32), 1);
-    found += count_of(z);
+    found += count_of(reinterpret_cast<const Element*>(view.data)[offset]);
   }
   return static_cast<double>(found) / to_double(probes);
 }
 
+/// 16-bit operands would need whole copies in 32 bits, and so lose the memory that they are meant to save.
 bool can_serve(const ConvProblem& problem) {
-  const auto is_narrow_complex = [](const View& view) { return is_complex(view.dtype) && view.dtype != cf64; };
   const int64_t taps = detail::product(detail::part(problem.weight.shape, 2, 5));
   const bool has_short_sums = problem.weight.shape[0] <= most_terms && taps <= most_terms;
   return (problem.computed == ConvOperand::weight || (problem.computed == ConvOperand::input && has_short_sums)) &&
-         problem.groups == 1 && !problem.bias && !is_real_time() && is_narrow_complex(problem.input) &&
-         is_narrow_complex(problem.weight) && is_narrow_complex(problem.output) &&
+         problem.groups == 1 && !problem.bias && !is_real_time() && problem.input.dtype == cf32 &&
+         problem.weight.dtype == cf32 && problem.output.dtype == cf32 &&
          std::ranges::all_of(problem.axes, [](const ConvAxis& axis) { return axis.padding >= 0; });
 }
 
@@ -310,28 +307,12 @@ bool run_sparse_gradient(const ConvProblem& problem, double most_cycles) {
   if (spare_cycles < 0) return false;
 
   // A thread holds a padded sample, the packed filters in both precisions, and the terms of a round.
-  double bytes = threads * (8 * padded + 24 * packed_size + 16 * filters * most_terms);
-  for (const View& view : {problem.input, problem.weight, problem.output}) {
-    bytes += to_double(Staged::bytes_needed(view, cf32, view.order()));
-  }
+  const double bytes = threads * (8 * padded + 24 * packed_size + 16 * filters * most_terms);
   if (bytes > conv_workspace_limit) return false;
   const double density = density_of(problem.output);
   // The zeros that a rectifier alone leaves are too few to trouble the tiles.
   if (density > 0.5 || density * outputs * vectors * term_vector > spare_cycles) return false;
-
-  const Staged input(problem.input, cf32, problem.input.order());
-  const Staged weight(problem.weight, cf32, problem.weight.order());
-  const Staged output(problem.output, cf32, problem.output.order());
-  const bool of_input = problem.computed == ConvOperand::input;
-  (of_input ? weight : input).load();
-  output.load();
-  ConvProblem staged = problem;
-  staged.input = input.view();
-  staged.weight = weight.view();
-  staged.output = output.view();
-  if (!SparseGradient(staged, threads).run()) return false;
-  (of_input ? input : weight).store();
-  return true;
+  return SparseGradient(problem, threads).run();
 }
 
 }  // namespace argand::kernels::cpu
