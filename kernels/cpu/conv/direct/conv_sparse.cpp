@@ -3,6 +3,7 @@
 // Each sample of the input is held padded and channels-last, so a window is the same list of vectors wherever it
 // starts, and each filter is packed as such a list. The data gradient adds to each window a combination of filters. The
 // weight gradient adds to each filter a combination of windows.
+#include <argand/core/allocator.hpp>
 #include <argand/core/recycler.hpp>
 #include <argand/kernels/cost.hpp>
 #include <argand/kernels/cpu/conv/direct/conv_sparse.hpp>
