@@ -135,7 +135,7 @@ TEST(SparseGradients, DeclineAFactorThatIsNotFinite) {
   }
 }
 
-TEST(SparseGradients, TakeLongSumsOnSeveralThreadsButNotInSixteenBits) {
+TEST(SparseGradients, TakeLongSumsOnSeveralThreadsAndInSixteenBits) {
   const ThreadCount threads(4);
   const Tensor cotangent = randn({6, 5, 1, 50, 50}, cf32) * (rand({6, 5, 1, 50, 50}) < 0.25).to(f32);
   for (const ConvOperand computed : {ConvOperand::input, ConvOperand::weight}) {
@@ -144,9 +144,10 @@ TEST(SparseGradients, TakeLongSumsOnSeveralThreadsButNotInSixteenBits) {
         {.computed = computed,
          .conjugated = computed == ConvOperand::input ? ConvOperand::weight : ConvOperand::input}};
     const Tensor expected = drawn.solved(cf64, kernels::cpu::conv_im2col);
-    const Tensor actual = drawn.solved(cf32, [](const ConvProblem& problem) { EXPECT_TRUE(run_sparsely(problem)); });
-    EXPECT_LT(relative_error(actual, expected), 1e-6);
-    drawn.solved(cf16, [](const ConvProblem& problem) { EXPECT_FALSE(run_sparsely(problem)); });
+    for (const auto& [dtype, tolerance] : {std::pair(cf32, 1e-6), std::pair(cf16, 1e-3)}) {
+      const Tensor actual = drawn.solved(dtype, [](const ConvProblem& problem) { EXPECT_TRUE(run_sparsely(problem)); });
+      EXPECT_LT(relative_error(actual, expected), tolerance);
+    }
   }
 }
 

@@ -3,7 +3,6 @@
 // Each sample of the input is held padded and channels-last, so a window is the same list of vectors wherever it
 // starts, and each filter is packed as such a list. The data gradient adds to each window a combination of filters. The
 // weight gradient adds to each filter a combination of windows.
-#include <argand/core/allocator.hpp>
 #include <argand/core/recycler.hpp>
 #include <argand/kernels/cost.hpp>
 #include <argand/kernels/cpu/conv/direct/conv_sparse.hpp>
@@ -11,6 +10,7 @@
 #include <argand/kernels/cpu/gemm/product.hpp>
 #include <argand/kernels/cpu/support/walk.hpp>
 #include <argand/kernels/real_time.hpp>
+#include <argand/kernels/staging.hpp>
 
 #include <array>
 #include <atomic>
@@ -84,7 +84,8 @@ void for_each_position(const View& view, int64_t index, const Visit& visit) {
   }
 }
 
-/// Solves a problem whose operands are `cf32`.
+/// Solves a problem whose weight is `cf32`. The other operands are widened one sample at a time, to keep the memory
+/// that 16 bits save.
 class SparseGradient {
  public:
   SparseGradient(const ConvProblem& problem, int threads)
@@ -116,6 +117,8 @@ class SparseGradient {
   }
 
  private:
+  static Staged sample_of(const View& view, int64_t sample) { return {view.slice(0, sample, 1), cf32, view.order()}; }
+
   int64_t padded_at(int64_t d, int64_t h, int64_t w) const { return d * plane_pitch_ + h * row_pitch_ + w * inputs_; }
   int64_t window_at(int64_t d, int64_t h, int64_t w) const {
     return padded_at(d * problem_.axes[0].stride, h * problem_.axes[1].stride, w * problem_.axes[2].stride);
@@ -127,10 +130,10 @@ class SparseGradient {
 
   /// Calls `visit(element, index)` for each element of a sample of the input, with its index in the padded sample.
   template <class Visit>
-  void for_each_input(int64_t sample, const Visit& visit) const {
+  void for_each_input(const View& sample, const Visit& visit) const {
     const int64_t start = padded_at(problem_.axes[0].padding, problem_.axes[1].padding, problem_.axes[2].padding);
-    const int64_t step = problem_.input.strides[1];
-    for_each_position(problem_.input, sample, [&](Element* channels, int64_t d, int64_t h, int64_t w) {
+    const int64_t step = sample.strides[1];
+    for_each_position(sample, 0, [&](Element* channels, int64_t d, int64_t h, int64_t w) {
       const int64_t first = start + padded_at(d, h, w);
       for (int64_t c = 0; c < inputs_; ++c) visit(channels[c * step], first + c);
     });
@@ -163,12 +166,14 @@ class SparseGradient {
       filters.im(i) = sign * z.imag();
     });
     require_finite(filters);
-    const int64_t step = problem_.output.strides[1];
     parallel_ranges(problem_.input.shape[0], 1, threads_, [&](Range samples) {
       const Planes sums(sample_size_);
       std::array<SparseTerm, most_terms> terms{};
       for (int64_t sample = samples.begin; sample < samples.end && all_finite_; ++sample) {
-        for_each_position(problem_.output, sample, [&](const Element* channels, int64_t d, int64_t h, int64_t w) {
+        const Staged output = sample_of(problem_.output, sample);
+        output.load();
+        const int64_t step = output.view().strides[1];
+        for_each_position(output.view(), 0, [&](const Element* channels, int64_t d, int64_t h, int64_t w) {
           std::size_t count = 0;
           for (int64_t c = 0; c < outputs_; ++c) {
             const Element z = channels[c * step];
@@ -180,7 +185,9 @@ class SparseGradient {
                             runs_.vectors);
         });
         require_finite(sums);
-        for_each_input(sample, [&](Element& z, int64_t i) { z = {sums.re(i), sums.im(i)}; });
+        const Staged result = sample_of(problem_.input, sample);
+        for_each_input(result.view(), [&](Element& z, int64_t i) { z = {sums.re(i), sums.im(i)}; });
+        result.store();
         sums.clear();
       }
     });
@@ -208,14 +215,18 @@ class SparseGradient {
       positions = 0;
       if (++rounds % most_rounds == 0) widen();
     };
-    const int64_t step = problem_.output.strides[1];
     for (int64_t sample = samples.begin; sample < samples.end && all_finite_; ++sample) {
-      for_each_input(sample, [&](Element z, int64_t i) {
+      const Staged given = sample_of(problem_.input, sample);
+      const Staged output = sample_of(problem_.output, sample);
+      given.load();
+      output.load();
+      const int64_t step = output.view().strides[1];
+      for_each_input(given.view(), [&](Element z, int64_t i) {
         input.re(i) = z.real();
         input.im(i) = z.imag();
       });
       require_finite(input);
-      for_each_position(problem_.output, sample, [&](const Element* channels, int64_t d, int64_t h, int64_t w) {
+      for_each_position(output.view(), 0, [&](const Element* channels, int64_t d, int64_t h, int64_t w) {
         if (positions == most_terms) end_round();
         const int64_t window = window_at(d, h, w);
         for (int64_t c = 0; c < outputs_; ++c) {
@@ -269,18 +280,20 @@ double density_of(const View& view) {
     for (int64_t dim = 4, rest = index; dim >= 0; rest /= view.shape[dim--]) {
       offset += rest % view.shape[dim] * view.strides[dim];
     }
-    found += count_of(reinterpret_cast<const Element*>(view.data)[offset]);
+    Element z;
+    convert(packed(view.data + offset * element_size(view.dtype), view.dtype), packed(&z, cf32), 1);
+    found += count_of(z);
   }
   return static_cast<double>(found) / to_double(probes);
 }
 
-/// 16-bit operands would need whole copies in 32 bits, and so lose the memory that they are meant to save.
 bool can_serve(const ConvProblem& problem) {
+  const auto is_narrow_complex = [](const View& view) { return is_complex(view.dtype) && view.dtype != cf64; };
   const int64_t taps = detail::product(detail::part(problem.weight.shape, 2, 5));
   const bool has_short_sums = problem.weight.shape[0] <= most_terms && taps <= most_terms;
   return (problem.computed == ConvOperand::weight || (problem.computed == ConvOperand::input && has_short_sums)) &&
-         problem.groups == 1 && !problem.bias && !is_real_time() && problem.input.dtype == cf32 &&
-         problem.weight.dtype == cf32 && problem.output.dtype == cf32 &&
+         problem.groups == 1 && !problem.bias && !is_real_time() && is_narrow_complex(problem.input) &&
+         is_narrow_complex(problem.weight) && is_narrow_complex(problem.output) &&
          std::ranges::all_of(problem.axes, [](const ConvAxis& axis) { return axis.padding >= 0; });
 }
 
@@ -308,12 +321,24 @@ bool run_sparse_gradient(const ConvProblem& problem, double most_cycles) {
   if (spare_cycles < 0) return false;
 
   // A thread holds a padded sample, the packed filters in both precisions, and the terms of a round.
-  const double bytes = threads * (8 * padded + 24 * packed_size + 16 * filters * most_terms);
+  double bytes = threads * (8 * padded + 24 * packed_size + 16 * filters * most_terms);
+  bytes += to_double(Staged::bytes_needed(problem.weight, cf32, problem.weight.order()));
+  for (const View& view : {problem.input, problem.output}) {
+    bytes += threads * to_double(Staged::bytes_needed(view.slice(0, 0, 1), cf32, view.order()));
+  }
   if (bytes > conv_workspace_limit) return false;
   const double density = density_of(problem.output);
   // The zeros that a rectifier alone leaves are too few to trouble the tiles.
   if (density > 0.5 || density * outputs * vectors * term_vector > spare_cycles) return false;
-  return SparseGradient(problem, threads).run();
+
+  const Staged weight(problem.weight, cf32, problem.weight.order());
+  const bool of_input = problem.computed == ConvOperand::input;
+  if (of_input) weight.load();
+  ConvProblem staged = problem;
+  staged.weight = weight.view();
+  if (!SparseGradient(staged, threads).run()) return false;
+  if (!of_input) weight.store();
+  return true;
 }
 
 }  // namespace argand::kernels::cpu
