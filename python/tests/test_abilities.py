@@ -410,7 +410,8 @@ def test_a_shared_module_is_swapped_once():
 
 
 @pytest.mark.parametrize("layer", [nn.AdaptiveAvgPool2d(1), nn.Sigmoid(), nn.Upsample(1, mode="area")], ids=str)
-def test_a_layer_without_parameters_goes_back_where_pytorch_takes_complex_values(layer):
+def test_a_layer_without_parameters_goes_back_where_pytorch_takes_complex_values(layer, monkeypatch):
+    monkeypatch.setattr("argand.torch.nn._activation._LEAST_ELEMENTS", 0)
     z = batch()
     wanted = operators(make_fx(layer)(z))
     accelerate(nn.ModuleList([Pair(1), layer]))

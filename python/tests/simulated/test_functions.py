@@ -50,7 +50,8 @@ def test_layers_that_run_the_code_of_the_cpp_ones_work_in_a_graph(name, detour):
         assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_an_accelerated_complex_network_trains_as_on_the_cpu():
+def test_an_accelerated_complex_network_trains_as_on_the_cpu(monkeypatch):
+    monkeypatch.setattr("argand.torch.nn._activation._LEAST_ELEMENTS", 0)
     plain = torch.nn.Sequential(
         torch.nn.Conv1d(1, 4, 5, padding="same", dtype=torch.cfloat),
         torch.nn.Tanh(),

@@ -2,6 +2,8 @@
 #include <argand/kernels/cpu/conv/direct/conv_implicit_kernels.hpp>
 #include <argand/kernels/cpu/simd/targets.hpp>
 
+#include <limits>
+
 namespace argand::kernels::cpu {
 namespace {
 
@@ -26,6 +28,16 @@ int64_t smaller(int64_t size, int64_t total) {
   return ceil_div(total, ceil_div(total, size - std::max<int64_t>(1, size / 8)));
 }
 
+/// Activations have 16 bits to save memory, which the threads' 32-bit copies of them should not take back. A large
+/// weight still gets boxes that repay reading it.
+double workspace_budget(const Correlation& operands, DType dtype) {
+  if (element_size(real_dtype(operands.signal.dtype)) > 2) return std::numeric_limits<double>::infinity();
+  const auto bytes = [](const View& view, DType as) { return static_cast<double>(view.count() * element_size(as)); };
+  constexpr double least = 1 << 20;
+  const double saving = bytes(operands.signal, operands.signal.dtype) + bytes(operands.result, operands.result.dtype);
+  return std::max({least, saving, 2 * bytes(operands.weight, dtype)});
+}
+
 }  // namespace
 
 PaddedBoxes::PaddedBoxes(const Correlation& operands, DType dtype, bool channels_last, int threads)
@@ -38,8 +50,9 @@ PaddedBoxes::PaddedBoxes(const Correlation& operands, DType dtype, bool channels
     if (size == 1) axes_[i].stride = 1;
     if (axes_[i].taps == 1) axes_[i].dilation = 1;
   }
+  const double budget = workspace_budget(operands, dtype);
   const auto is_too_large = [&] {
-    if (positions() > most_positions) return true;
+    if (positions() > most_positions || (samples_ > 1 && threads * bytes() > budget)) return true;
     if (bytes() > (positions() > ample_positions ? static_cast<double>(l2_cache_bytes()) / 2 : most_bytes)) return true;
     const int64_t tasks = count() * operands.weight.shape[0];
     return tasks % threads != 0 && tasks < int64_t{8} * threads && positions() >= few_positions;
