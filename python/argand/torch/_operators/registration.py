@@ -50,10 +50,18 @@ def _traced_forward(keys: DispatchKeySet, call: Call, needs_gradient: Sequence[b
     return outputs[: len(results)], outputs[len(results) :], positions
 
 
-def _with_private_copies(call: Call) -> Call:
-    """The caller may overwrite an operand that the gradient does not read, but all will be saved."""
-    _, _, read = shapes.infer(call, [isinstance(x, Tensor) and x.requires_grad for x in call.operands])
-    return call.on([x.clone() if isinstance(x, Tensor) and i not in read else x for i, x in enumerate(call.operands)])
+def _to_be_saved(call: Call) -> Call:
+    """All operands will be saved, but the caller may overwrite those that the gradient does not read."""
+    function, operands = FUNCTIONS[call.key], list(call.operands)
+    results, _, read = shapes.infer(call, [isinstance(x, Tensor) and x.requires_grad for x in operands])
+    is_written = [parameter["is_written"] for parameter in function["parameters"] if parameter["is_operand"]]
+    updates = len(results) > function["result_count"] and any(is_written)
+    for i, x in enumerate(operands):
+        if isinstance(x, Tensor) and i not in read:
+            # Statistics that are being updated do not affect the gradient. If a compiler found them in the backward
+            # pass, it could repeat the update there, as that of PyTorch 2.8 does.
+            operands[i] = torch.ones_like(x) if updates and is_written[i] else x.clone()
+    return call.on(operands)
 
 
 def _function_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> Any:
@@ -63,8 +71,8 @@ def _function_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> Any:
     if autograd.needs_history(call.operands) and not shapes.depends_on_values(call):
         if _can_trace_residuals(call):
             return call.returned(autograd.Argand.apply(call, partial(_traced_forward, keys), *call.operands))
-        call = _with_private_copies(call)
-    return call.returned(_recorded(key, keys, call.arguments(), autograd.as_stage(call)))
+        call = _to_be_saved(call)
+    return call.returned(_recorded(key, keys, arguments, autograd.as_stage(call)))
 
 
 def _forward_autograd(key: str, keys: DispatchKeySet, *arguments: Any) -> list[Tensor]:
