@@ -154,4 +154,5 @@ def _define_all() -> None:
 
 _define_all()
 # PyTorch caches compiled code on disk, and that code knows the layouts and the residuals of one build.
-torch.compiler.config.cache_key_tag += f" argand {__version__} {Path(_core.__file__).stat().st_size}"
+_BUILD = sum(file.stat().st_size for file in (Path(_core.__file__), *Path(__file__).parent.glob("*.py")))
+torch.compiler.config.cache_key_tag += f" argand {__version__} {_BUILD}"
