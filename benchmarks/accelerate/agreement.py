@@ -66,11 +66,12 @@ def _one_pass(model: nn.Module, x: Tensor, of_input: bool) -> list[dict[str, Ten
     """The output, the gradients for a random cotangent, and the buffers afterwards. Dropout gets the same seed."""
     torch.manual_seed(1)
     x = x.clone().requires_grad_(of_input)
-    leaves = {name: leaf for name, leaf in [("input", x), *model.named_parameters()] if leaf.requires_grad}
+    layers = getattr(model, "_orig_mod", model)  # A compiled model has a prefix in its names.
+    leaves = {name: leaf for name, leaf in [("input", x), *layers.named_parameters()] if leaf.requires_grad}
     y = model(x)
     gradients = torch.autograd.grad(y, list(leaves.values()), noise_like(y), allow_unused=True)
     used = {name: gradient for name, gradient in zip(leaves, gradients, strict=True) if gradient is not None}
-    return [{"output": y.detach()}, used, {name: buffer.detach() for name, buffer in model.named_buffers()}]
+    return [{"output": y.detach()}, used, {name: buffer.detach() for name, buffer in layers.named_buffers()}]
 
 
 def differences(plain: nn.Module, accelerated: nn.Module, x: Tensor, of_input: bool = True) -> Differences:
