@@ -1,7 +1,6 @@
 """The adapters of complexPyTorch, against the package."""
 
 import pytest
-import torch
 from torch import nn
 
 from packages import package
@@ -31,11 +30,6 @@ LAYERS = {
     ),
     "NaiveBatchNorm2d": (lambda: layers.NaiveComplexBatchNorm2d(4), IMAGES),
 }
-
-
-@pytest.fixture(autouse=True)
-def _seed():
-    torch.manual_seed(0)
 
 
 @pytest.mark.parametrize("name", LAYERS)

@@ -53,11 +53,6 @@ LAYERS = {name: (getattr(cvnn, name), IMAGES) for name in _ACTIVATIONS} | {
 }
 
 
-@pytest.fixture(autouse=True)
-def _seed():
-    torch.manual_seed(0)
-
-
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_equals_the_packages(name):
     make, shape = LAYERS[name]
